@@ -1,0 +1,1 @@
+"""Tree files to running py_trees. Knows nothing of robots."""

@@ -1,0 +1,112 @@
+"""Finds unset variables and wrong values in a parsed tree, following constants into subtrees."""
+
+import itertools
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from bt_stretch.engine.arguments import Reference, evaluate, references, whole_reference
+from bt_stretch.engine.ports import Port, classes, field_types
+from bt_stretch.engine.source import Scalar, Value
+from bt_stretch.engine.syntax import Call
+from bt_stretch.errors import Failed, suggest
+
+_MAX_COMBINATIONS = 64  # of loop items; any beyond are checked when the node starts
+
+
+@dataclass(frozen=True)
+class Binding:
+    """What is known of a variable before the run."""
+
+    annotation: Any = Any
+    values: tuple[Any, ...] = ()  # every value that it can take, if they are known
+    is_parameter: bool = False
+
+
+Known = Mapping[str, Binding]
+
+
+def either(outcomes: Iterable[Known | None]) -> Known | None:
+    """What is certain after any one of several paths. None stands for a path that never succeeds."""
+    possible = [known for known in outcomes if known is not None]
+    if not possible:
+        return None
+    merged = {}
+    for name, first in possible[0].items():
+        if all(name in known for known in possible):
+            if all(known[name] is first for known in possible):
+                merged[name] = first
+            elif all(known[name].annotation == first.annotation for known in possible):
+                merged[name] = Binding(first.annotation)
+            else:
+                merged[name] = Binding()
+    return merged
+
+
+class Checker:
+    def __init__(self) -> None:
+        self.problems: list[str] = []
+
+    def check(self, call: Call, known: Known) -> Known | None:
+        for name, value in call.arguments.items():
+            self.bind(call.word.written_ports[name], value, known, call.word.name)
+        after = call.word.flow(call, known, self)
+        if after is None or not call.into:
+            return after
+        return self.assign(call, call.into, Binding(call.word.result), after)
+
+    def assign(self, call: Call, name: str, binding: Binding, known: Known) -> Known:
+        if name in known and known[name].is_parameter:
+            self.problems.append(f"{call.where}: '{name}' is a parameter of this tree and cannot be changed")
+        return {**known, name: binding}
+
+    def bind(self, port: Port, value: Value, known: Known, owner: str) -> Binding:
+        """Check an argument, and say what is known of its value."""
+        used = list(references(value))
+        types = [self._type_of(reference, known) for reference in used]
+        if any(found is None for found in types):
+            return Binding(port.annotation)
+        names = list(dict.fromkeys(reference.name for reference in used))
+        if all(known[name].values for name in names):
+            combinations = itertools.product(*(known[name].values for name in names))
+            try:
+                values = [
+                    port.convert(value, partial(_look_up, dict(zip(names, combination, strict=True))))
+                    for combination in itertools.islice(combinations, _MAX_COMBINATIONS)
+                ]
+            except Failed as failure:
+                self.problems.append(f"{value.where}: {owner}: {failure.message}")
+                values = []
+            return Binding(port.annotation, tuple(values))
+        whole = whole_reference(value)
+        given = types[0] if whole else str if isinstance(value, Scalar) else Any
+        if not port.may_accept(given):
+            kind = " or ".join(kind.__name__ for kind in classes(given))
+            self.problems.append(
+                f"{value.where}: {owner}: '{port.name}' must be {port.expects()}, but {whole or 'this'} is {kind}"
+            )
+        return Binding(given if whole else port.annotation)
+
+    def _type_of(self, reference: Reference, known: Known) -> Any:
+        if reference.name not in known:
+            hint = suggest(reference.name, known) or "; set it with 'into' on every path that leads here"
+            self.problems.append(f"{reference.where}: ${reference.name} is not set here{hint}")
+            return None
+        annotation = known[reference.name].annotation
+        for name in reference.fields:
+            fields = field_types(annotation)
+            if fields is not None and name not in fields:
+                self.problems.append(f"{reference.where}: {reference} has no field '{name}'{suggest(name, fields)}")
+                return None
+            annotation = Any if fields is None else fields[name]
+        return annotation
+
+
+def _look_up(values: dict[str, Any], reference: Reference) -> Any:
+    return reference.follow(values[reference.name])
+
+
+def constant(value: Value) -> Any:
+    """The text of an argument that holds no reference."""
+    return evaluate(value, partial(_look_up, {}), as_typed=True)

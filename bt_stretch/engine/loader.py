@@ -1,0 +1,77 @@
+"""From a name or a text to a checked py_trees tree."""
+
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from bt_stretch.engine.checker import Checker
+from bt_stretch.engine.nodes import Scope
+from bt_stretch.engine.parser import SUFFIXES, Parser, TooLarge, trees_in
+from bt_stretch.engine.registry import Registry
+from bt_stretch.engine.source import Value, Where, parse_yaml
+from bt_stretch.engine.subtree import Subtree, TreeFile
+from bt_stretch.engine.syntax import Call
+from bt_stretch.errors import BadInput, suggest
+
+
+def locate(name: str | Path, registry: Registry) -> Path:
+    """The file itself if it exists; else `NAME` and `trees/NAME.yaml` find a shipped tree."""
+    path = Path(name)
+    try:
+        if path.exists() and not path.is_dir():
+            return path
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
+    shipped = trees_in(registry.tree_folder)
+    bare = str(name) == path.stem
+    if path.stem in shipped and (bare or (path.parent == Path("trees") and path.suffix.lower() in SUFFIXES)):
+        return shipped[path.stem]
+    hint = suggest(path.stem, shipped | trees_in(path.parent))
+    raise BadInput(f"{path}: no such tree file{hint}")
+
+
+def check_file(name: str | Path, registry: Registry, arguments: Mapping[str, Value]) -> Call:
+    """Parse and check a tree. Required parameters may be missing: a tree can be drawn without them."""
+    return _checked(lambda parser: parser.file(locate(name, registry)), registry, arguments)
+
+
+def check_text(text: str, path: Path, registry: Registry, arguments: Mapping[str, Value]) -> Call:
+    """The same, for a tree that is not in a file; `path` names it and places it among its subtrees."""
+    return _checked(lambda parser: parser.document(parse_yaml(text, str(path)), path), registry, arguments)
+
+
+def build(call: Call) -> Subtree:
+    assert isinstance(call.word, TreeFile)
+    return call.word.build(call, Scope())
+
+
+def require_arguments(call: Call) -> None:
+    missing = [port for port in call.word.ports.values() if port.required and port.name not in call.arguments]
+    if missing:
+        raise BadInput(
+            *(f"{call.where}: set the parameter '{p.name}', {p.expects()}: --set {p.name}=VALUE" for p in missing)
+        )
+
+
+def _checked(parse: Callable[[Parser], TreeFile], registry: Registry, arguments: Mapping[str, Value]) -> Call:
+    parser = Parser(registry)
+    try:
+        tree = parse(parser)
+    except TooLarge as error:
+        raise BadInput(str(error)) from None
+    except BadInput as error:
+        raise BadInput(*parser.problems, *error.problems) from None
+    checker = Checker()
+    for name in arguments:
+        if name not in tree.ports:
+            checker.problems.append(f"{tree.path}: the tree has no parameter '{name}'{suggest(name, tree.ports)}")
+    call = Call(tree, Where(str(tree.path)), {name: value for name, value in arguments.items() if name in tree.ports})
+    checker.check(call, {})
+    if problems := parser.problems + checker.problems:
+        raise BadInput(*sorted(problems, key=_position))
+    return call
+
+
+def _position(problem: str) -> tuple[str, int]:
+    match = re.match(r"(.*?):(\d+): ", problem)
+    return (match[1], int(match[2])) if match else ("", 0)

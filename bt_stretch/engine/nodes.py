@@ -1,0 +1,190 @@
+"""The py_trees behaviour that runs a generator, on which every node is built."""
+
+import itertools
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from py_trees.behaviour import Behaviour
+from py_trees.blackboard import Client
+from py_trees.common import Access, Status
+
+from bt_stretch.engine.arguments import Reference, references
+from bt_stretch.engine.events import NodeEnded, NodeProgressed, NodeStarted, VariableSet
+from bt_stretch.engine.runtime import Runtime, Steps
+from bt_stretch.engine.syntax import Call
+from bt_stretch.errors import Failed
+
+# py_trees draws a node under its name, where these have a meaning to Graphviz. Look-alikes stand in.
+_DOT_SAFE = str.maketrans(':"\\<>', "꞉”⧵‹›")
+_ENDINGS: dict[Status, Literal["success", "failure", "interrupted"]] = {
+    Status.SUCCESS: "success",
+    Status.FAILURE: "failure",
+    Status.INVALID: "interrupted",
+}
+
+
+@dataclass(frozen=True)
+class Scope:
+    """One use of a tree file: a namespace of its own on py_trees' process-wide blackboard."""
+
+    namespace: str = ""
+    ids: Iterator[int] = field(default_factory=itertools.count)
+
+    def enter(self, name: str) -> "Scope":
+        return Scope(f"/{name.replace('.', '_')}_{uuid.uuid4().hex[:12]}", self.ids)
+
+    def key(self, variable: str) -> str:
+        return f"{self.namespace}/{variable}"
+
+    def build(self, call: Call) -> "Node":
+        return call.word.build(call, self)
+
+
+class Node(Behaviour):
+    """`yield` is RUNNING, `return` is SUCCESS, `raise Failed` is FAILURE, and interruption closes the generator."""
+
+    ctx: Runtime
+
+    def __init__(self, call: Call, scope: Scope) -> None:
+        # Not super(): the py_trees composites that subclasses mix in only lend their shape to drawings.
+        Behaviour.__init__(self, "".join(filter(str.isprintable, call.label.translate(_DOT_SAFE))))
+        self.call = call
+        self.scope = scope
+        self.number = next(scope.ids)
+        self.result: Any = None
+        self.failure: Failed | None = None
+        self.current_child: Behaviour | None = None
+        self._steps: Steps[Any] | None = None
+        self._visited: list[Behaviour] = []
+        self._keys: set[tuple[str, Access]] = set()
+        for value in call.arguments.values():
+            for reference in references(value):
+                self.declare(scope.key(reference.name), Access.READ)
+        if call.into:
+            self.declare(scope.key(call.into), Access.WRITE)
+
+    def steps(self) -> Steps[Any]:
+        """One run of the node, from its start. Subclasses say what that is."""
+        yield from ()
+
+    def adopt(self, children: Sequence[Behaviour]) -> None:
+        self.children = list(children)
+        for child in children:
+            child.parent = self
+
+    def declare(self, key: str, access: Access) -> None:
+        self._keys.add((key, access))
+        if not self.blackboards:
+            self.attach_blackboard_client()
+        self._board.register_key(key, access)
+
+    @property
+    def _board(self) -> Client:
+        return self.blackboards[0]
+
+    def read(self, reference: Reference, scope: Scope | None = None) -> Any:
+        try:
+            value = self._board.get((scope or self.scope).key(reference.name))
+        except KeyError:
+            raise Failed("bad_value", f"${reference.name} is not set") from None
+        return reference.follow(value)
+
+    def write(self, variable: str, value: Any, scope: Scope | None = None) -> None:
+        self._board.set((scope or self.scope).key(variable), value)
+        self.ctx.events.emit(VariableSet(self.number, variable, value))
+
+    def unset(self, variable: str) -> None:
+        self._board.unset(self.scope.key(variable))
+
+    def setup(self, **kwargs: Any) -> None:
+        self.ctx = kwargs["ctx"]
+        for key, access in list(self._keys):  # again, for a tree that has run and been shut down
+            self.declare(key, access)
+
+    def shutdown(self) -> None:
+        while self.blackboards:
+            self.blackboards.pop().unregister(clear=True)
+
+    def tick_child(self, child: Behaviour) -> Status:
+        self.current_child = child
+        self._visited.extend(child.tick())
+        return child.status
+
+    def run_child(self, child: Behaviour) -> Steps[None]:
+        """Tick the child to its end, and fail as it fails."""
+        while self.tick_child(child) == Status.RUNNING:
+            yield None
+        if child.status != Status.SUCCESS:
+            raise failure_of(child)
+
+    def attempt(self, child: Behaviour) -> Steps[Failed | None]:
+        """Tick the child to its end, and return its failure if it had one."""
+        try:
+            yield from self.run_child(child)
+        except Failed as failure:
+            return failure
+        return None
+
+    def tick(self) -> Iterator[Behaviour]:
+        if self.status != Status.RUNNING:
+            self.initialise()
+        status = self.update()
+        if status != Status.RUNNING:
+            self.stop(status)
+        visited, self._visited = self._visited, []
+        yield from visited
+        yield self
+
+    def initialise(self) -> None:
+        for child in self.children:
+            if child.status != Status.INVALID:
+                child.stop(Status.INVALID)
+        self.failure = self.result = None
+        self.feedback_message = ""
+        self.status = Status.RUNNING  # before any work, so that halting after an exception finds this node
+        self._steps = self.steps()
+        self.ctx.events.emit(NodeStarted(self.number))
+
+    def update(self) -> Status:
+        assert self._steps is not None
+        try:
+            message = next(self._steps)
+        except StopIteration as end:
+            self.result = end.value
+            if self.call.into:
+                self.write(self.call.into, end.value)
+            return Status.SUCCESS
+        except Failed as failure:
+            failure.where = failure.where or str(self.call.where)
+            self.failure = failure
+            self.feedback_message = failure.message
+            return Status.FAILURE
+        if message is not None and str(message) != self.feedback_message:
+            self.feedback_message = str(message)
+            self.ctx.events.emit(NodeProgressed(self.number, self.feedback_message))
+        return Status.RUNNING
+
+    def stop(self, new_status: Status) -> None:
+        for child in self.children:
+            if child.status == Status.RUNNING or (new_status == Status.INVALID and child.status != Status.INVALID):
+                child.stop(Status.INVALID)
+        self.status = new_status
+        self.terminate(new_status)
+
+    def terminate(self, new_status: Status) -> None:
+        steps, self._steps = self._steps, None
+        if steps is None:  # py_trees terminates a node again when it resets it
+            return
+        try:
+            steps.close()
+        finally:
+            cause = (self.failure.reason, self.failure.message) if self.failure else ("", "")
+            self.ctx.events.emit(NodeEnded(self.number, _ENDINGS[new_status], *cause))
+
+
+def failure_of(node: Behaviour) -> Failed:
+    if isinstance(node, Node) and node.failure:
+        return node.failure
+    return Failed("failed", node.feedback_message or f"{node.name} failed")

@@ -1,0 +1,237 @@
+"""YAML values to calls: resolves names, follows subtrees, and gathers every problem on the way."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from bt_stretch.engine.arguments import NAME, references
+from bt_stretch.engine.controls import SEQUENCE
+from bt_stretch.engine.nodes import Node, Scope
+from bt_stretch.engine.params import fixed_value, parse_param
+from bt_stretch.engine.ports import Port, VariableName
+from bt_stretch.engine.registry import Registry
+from bt_stretch.engine.source import Fields, Items, Scalar, Value, Where, read_yaml
+from bt_stretch.engine.subtree import TreeFile
+from bt_stretch.engine.syntax import Call, Slot, Word
+from bt_stretch.errors import BadInput, suggest
+
+VERSION = 1
+MAX_NODES = 10_000
+MAX_LEVELS = 100
+SUFFIXES = (".yaml", ".yml", ".json")
+_TOP_KEYS = ["version", "description", "params", "sim", "do", "returns"]
+_INTO = Port("into", VariableName)
+
+
+class TooLarge(Exception):
+    """Ends the whole parse at once, unlike other problems."""
+
+
+class _Broken(Word):
+    """Stands for a node that could not be read, so that the rest of the tree is still checked."""
+
+    name, kind, summary, result = "?", "instant", "", Any
+
+    def __init__(self) -> None:
+        self.ports = {}
+
+    def build(self, call: Call, scope: Scope) -> Node:
+        raise BadInput(f"{call.where}: this node could not be read")
+
+
+def trees_in(folder: Path | None) -> dict[str, Path]:
+    if folder is None or not folder.is_dir():
+        return {}
+    files = sorted(folder.iterdir(), key=lambda file: file.suffix.lower() == ".yaml")  # .yaml wins a clash
+    return {file.stem: file for file in files if file.suffix.lower() in SUFFIXES}
+
+
+class Parser:
+    def __init__(self, registry: Registry) -> None:
+        self.problems: list[str] = []
+        self._registry = registry
+        self._parsed: dict[Path, TreeFile | BadInput] = {}
+        self._calling: list[Path] = []
+        self._folders: dict[Path, dict[str, Path]] = {}
+        self._nodes = 0
+        self._level = 0
+
+    def file(self, path: Path) -> TreeFile:
+        key = path.resolve()
+        if key not in self._parsed:
+            try:
+                self._parsed[key] = self.document(read_yaml(path), path)
+            except BadInput as error:
+                self._parsed[key] = error
+        parsed = self._parsed[key]
+        if isinstance(parsed, BadInput):
+            raise parsed
+        return parsed
+
+    def document(self, root: Value, path: Path) -> TreeFile:
+        if not isinstance(root, Fields):
+            raise BadInput(f"{root.where}: a tree file is a mapping whose 'do:' lists the steps")
+        given = root.values
+        if "version" in given and fixed_value(Port("version", int), given["version"], "the file") != VERSION:
+            raise BadInput(f"{given['version'].where}: this bt-stretch reads trees of version {VERSION} only")
+        self.problems += root.unknown_keys(_TOP_KEYS, "a tree file")
+        if "do" not in given:
+            raise BadInput(f"{root.where}: a tree file needs 'do:', the list of its steps")
+        description = given.get("description", Scalar(root.where, ""))
+        if not isinstance(description, Scalar):
+            raise BadInput(f"{description.where}: 'description' must be text; put it in quotes")
+        ports = self._params(given.get("params"))
+        if "returns" in given:
+            list(references(given["returns"]))
+        self._calling.append(path)
+        try:
+            body = Call(SEQUENCE, root.keys["do"], slots={"do": self._list(given["do"], "do")})
+        finally:
+            self._calling.pop()
+        self._limit(body.size, body.depth, body.where)
+        summary = " ".join(description.text.split())
+        return TreeFile(path.stem, path, summary, ports, body, given.get("returns"), given.get("sim"))
+
+    @contextmanager
+    def _gathering(self) -> Iterator[None]:
+        try:
+            yield
+        except BadInput as error:
+            self.problems += error.problems
+
+    @staticmethod
+    def _limit(nodes: int, levels: int, where: Where) -> None:
+        if nodes > MAX_NODES:
+            raise TooLarge(f"{where}: more than {MAX_NODES:,} nodes once aliases and subtrees are expanded")
+        if levels > MAX_LEVELS:
+            raise TooLarge(f"{where}: more than {MAX_LEVELS} levels once aliases and subtrees are expanded")
+
+    def _params(self, block: Value | None) -> dict[str, Port]:
+        if block is None or (isinstance(block, Scalar) and block.is_empty):
+            return {}
+        if not isinstance(block, Fields):
+            raise BadInput(f"{block.where}: 'params' must map each name to its type and default")
+        ports = {name: Port(name, Any) for name in block.values}
+        for name, declared in block.values.items():
+            with self._gathering():
+                ports[name] = parse_param(name, declared)
+        return ports
+
+    def _list(self, value: Value, key: str) -> list[Call]:
+        if not isinstance(value, Items) or not value.items:
+            raise BadInput(f"{value.where}: '{key}' must be a list of at least one node, each starting with '- '")
+        return [self._node(item) for item in value.items]
+
+    def _node(self, value: Value) -> Call:
+        self._nodes += 1
+        self._level += 1
+        try:
+            self._limit(self._nodes, self._level, value.where)
+            return self._call(value)
+        except BadInput as error:
+            self.problems += error.problems
+            return Call(_Broken(), value.where, into=_intended_into(value))
+        finally:
+            self._level -= 1
+
+    def _call(self, value: Value) -> Call:
+        if isinstance(value, Scalar) and not value.is_empty:
+            name, body = value.text, None
+        elif isinstance(value, Fields) and len(value.values) == 1:
+            ((name, body),) = value.values.items()
+        elif isinstance(value, Fields) and value.values:
+            first, second, *_ = value.values
+            stray = value.values[second]
+            hint = f"indent '{second}' under it, or start a new node with '- '"
+            if isinstance(stray, Scalar) and stray.is_empty:
+                hint = "a comma separates keys, so put text that holds one in quotes"
+            raise BadInput(f"{value.keys[second]}: a node has one key, here '{first}'; {hint}")
+        else:
+            raise BadInput(f"{value.where}: a node is a name, or a mapping with one key")
+        call = Call(self._word(name, value.where), value.where)
+        self._fill(call, _by_key(call, body))
+        return call
+
+    def _word(self, name: str, where: Where) -> Word:
+        if name in self._registry.words:
+            return self._registry.words[name]
+        folder = self._calling[-1].parent
+        if folder not in self._folders:
+            self._folders[folder] = trees_in(self._registry.tree_folder) | trees_in(folder)
+        trees = self._folders[folder]
+        if name not in trees:
+            hint = "; put a space after the colon" if ":" in name else suggest(name, [*self._registry.words, *trees])
+            raise BadInput(f"{where}: unknown node '{name}'{hint}")
+        if trees[name].resolve() in [path.resolve() for path in self._calling]:
+            cycle = " → ".join([*(path.stem for path in self._calling), name])
+            raise BadInput(f"{where}: a tree cannot call itself; this is a cycle: {cycle}")
+        return self.file(trees[name])
+
+    def _fill(self, call: Call, given: Fields) -> None:
+        word = call.word
+        allowed = [*word.written_ports, *(slot.name for slot in word.slots)]
+        problems = given.unknown_keys([*allowed, "into"], word.name)
+        for name, port in word.written_ports.items():
+            if name in given.values:
+                call.arguments[name] = given.values[name]
+                try:
+                    list(references(given.values[name]))
+                    if port.fixed:
+                        fixed_value(port, given.values[name], word.name)
+                except BadInput as error:
+                    problems += error.problems
+            elif port.required and not problems:
+                problems.append(f"{call.where}: {word.name} needs '{name}': {port.expects()}")
+        for slot in word.slots:
+            if slot.name in given.values:
+                call.slots[slot.name] = self._slot(call, slot, given.values[slot.name], given.keys[slot.name])
+            elif slot.required:
+                problems.append(f"{call.where}: {word.name} needs '{slot.name}'")
+        if "into" in given.values:
+            if word.result is None:
+                problems.append(f"{given.keys['into']}: {word.name} has no result to keep with 'into'")
+            call.into = fixed_value(_INTO, given.values["into"], word.name)
+        if problems:
+            raise BadInput(*problems)
+
+    def _slot(self, call: Call, slot: Slot, value: Value, where: Where) -> list[Call]:
+        if slot.form == "branches":
+            return self._list(value, call.word.name)
+        if slot.form == "cases":
+            if not isinstance(value, Fields) or not value.values:
+                raise BadInput(f"{value.where}: '{slot.name}' must map each name to a list of nodes")
+            return [self._titled(name, steps, value.keys[name]) for name, steps in value.values.items()]
+        if slot.name != "do" and not isinstance(value, Items):
+            value = Items(value.where, [value])
+        steps = self._titled(slot.name, value, where)
+        return steps.children if len(steps.children) == 1 and len(call.word.slots) == 1 else [steps]
+
+    def _titled(self, title: str, value: Value, where: Where) -> Call:
+        return Call(SEQUENCE, where, slots={"do": self._list(value, title)}, title=title)
+
+
+def _by_key(call: Call, body: Value | None) -> Fields:
+    """Spell out the short forms: nothing, a list of nodes, or the first parameter alone."""
+    word = call.word
+    if body is None or (isinstance(body, Scalar) and body.is_empty):
+        return Fields(call.where)
+    if word.name == "not" and not isinstance(body, Items) and "do" not in getattr(body, "values", ()):
+        body = Items(body.where, [body])
+    if isinstance(body, Fields):
+        return body
+    if word.slots and (isinstance(body, Items) or not word.ports):
+        key = next(slot.name for slot in word.slots if slot.required)
+    elif word.ports:
+        key = next(iter(word.written_ports))
+    else:
+        raise BadInput(f"{body.where}: {word.name} takes no value")
+    return Fields(body.where, {key: body}, {key: body.where})
+
+
+def _intended_into(value: Value) -> str | None:
+    """So that one mistake does not also report its result as unset."""
+    body = next(iter(value.values.values()), None) if isinstance(value, Fields) else None
+    into = body.values.get("into") if isinstance(body, Fields) else None
+    return into.text if isinstance(into, Scalar) and re.fullmatch(NAME, into.text) else None

@@ -1,0 +1,83 @@
+"""The words that one load knows, and the plug-in routes that add to them."""
+
+import hashlib
+import importlib.metadata
+import importlib.util
+import sys
+import traceback
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from bt_stretch.engine.behaviours import is_behaviour, word_for
+from bt_stretch.engine.controls import CONTROL_WORDS
+from bt_stretch.engine.syntax import Word
+from bt_stretch.errors import BadInput
+
+Plugin = str | Path | ModuleType | Callable[..., Any]
+"""A Python file, a folder of them, a module, or one marked function or class."""
+
+
+class Registry:
+    def __init__(self, tree_folder: Path | None = None) -> None:
+        self.words: dict[str, Word] = {word.name: word for word in CONTROL_WORDS}
+        self.tree_folder = tree_folder  # of the trees that any file may call
+        self._added: set[object] = set()
+
+    def add_word(self, word: Word, origin: str) -> None:
+        if word.name in self.words:
+            raise BadInput(f"{origin}: there is already a node named '{word.name}'")
+        if "into" in word.written_ports:
+            raise BadInput(f"{origin}: '{word.name}' cannot have a parameter named 'into', which keeps results")
+        self.words[word.name] = word
+
+    def add(self, plugin: Plugin) -> None:
+        if isinstance(plugin, str | Path):
+            self._add_path(Path(plugin))
+        elif isinstance(plugin, ModuleType):
+            for member in filter(is_behaviour, list(vars(plugin).values())):
+                self.add(member)
+        elif plugin not in self._added:  # one plug-in may import another's behaviours
+            self._added.add(plugin)
+            origin = getattr(sys.modules.get(plugin.__module__), "__file__", None) or plugin.__module__
+            try:
+                word = word_for(plugin)
+            except (TypeError, NameError) as error:
+                raise BadInput(f"{origin}: {error}") from error
+            self.add_word(word, origin)
+
+    def add_installed(self, group: str) -> None:
+        for entry in importlib.metadata.entry_points(group=group):
+            try:
+                plugin = entry.load()
+            except Exception as error:
+                raise BadInput(f"the installed plug-in {entry.value} failed to load: {error!r}") from error
+            self.add(plugin)
+
+    def _add_path(self, path: Path) -> None:
+        if not path.exists():
+            raise BadInput(f"{path}: no such file or folder of behaviours")
+        files: Iterable[Path] = [path]
+        if path.is_dir():
+            skipped = ("_", ".", "test_", "conftest")
+            files = (file for file in sorted(path.glob("*.py")) if not file.name.startswith(skipped))
+        for file in files:
+            if file.resolve() not in self._added:
+                self._added.add(file.resolve())
+                self.add(_import_file(file))
+
+
+def _import_file(file: Path) -> ModuleType:
+    name = f"_bt_stretch_plugin_{hashlib.sha256(bytes(file.resolve())).hexdigest()[:12]}"
+    spec = importlib.util.spec_from_file_location(name, file)
+    if spec is None or spec.loader is None:
+        raise BadInput(f"{file}: behaviours are Python files, ending in .py")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == spec.origin]
+        line = lines[-1] if lines else getattr(error, "lineno", 1)
+        raise BadInput(f"{file}:{line}: {type(error).__name__}: {error}") from error
+    return module

@@ -1,0 +1,35 @@
+"""What the engine needs of a context. Applications extend it with their own parts."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import TypeVar
+
+from bt_stretch.engine.clock import Clock
+from bt_stretch.engine.events import Events
+from bt_stretch.engine.jobs import Jobs
+
+T = TypeVar("T")
+
+Steps = Generator[str | None, None, T]
+"""What a behaviour that takes time returns: each `yield` ends a tick, with an optional progress message."""
+
+
+@dataclass
+class Runtime:
+    clock: Clock
+    events: Events
+    jobs: Jobs
+
+    def now(self) -> float:
+        """Seconds on the robot's clock."""
+        return self.clock.now()
+
+    def sleep(self, seconds: float, message: str = "waiting") -> Steps[None]:
+        """`yield from` this to let robot time pass."""
+        end = self.now() + seconds - 1e-9
+        while self.now() < end:
+            yield message
+
+    def background(self, work: Callable[[], T], *, seconds: float = 0.0, message: str = "thinking") -> Steps[T]:
+        """`yield from` this to run slow work off the tick. In simulation it takes `seconds` of robot time."""
+        return self.jobs.run(work, seconds, message)

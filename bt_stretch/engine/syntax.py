@@ -1,0 +1,101 @@
+"""The parsed form of a tree, and the interface of the words that it is written in."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from bt_stretch.engine.arguments import Lookup, written
+from bt_stretch.engine.ports import Port
+from bt_stretch.engine.source import Value, Where
+
+if TYPE_CHECKING:
+    from bt_stretch.engine.checker import Checker, Known
+    from bt_stretch.engine.nodes import Node, Scope
+
+Kind = Literal["control", "behaviour", "instant", "tree"]
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A key under which a word takes nodes.
+
+    `steps` is a list that runs in order as one child, `branches` a list with a child for each item,
+    and `cases` a mapping from names to steps.
+    """
+
+    name: str
+    form: Literal["steps", "branches", "cases"] = "steps"
+    required: bool = True
+
+
+class Word(ABC):
+    """Something that a tree can name: a control word, a behaviour or another tree."""
+
+    name: str
+    kind: Kind
+    summary: str
+    ports: dict[str, Port]  # by Python name
+    slots: tuple[Slot, ...] = ()
+    result: Any = None  # the annotation of what `into` keeps
+
+    @cached_property
+    def written_ports(self) -> dict[str, Port]:
+        return {port.name: port for port in self.ports.values()}
+
+    @abstractmethod
+    def build(self, call: "Call", scope: "Scope") -> "Node": ...
+
+    def flow(self, call: "Call", known: "Known", checker: "Checker") -> "Known | None":
+        """Check what lies below the call. Return the variables set if it succeeds; None if it never does."""
+        return known
+
+    def below(self, call: "Call") -> list["Call"]:
+        return call.children
+
+    def is_instant(self, call: "Call") -> bool:
+        """Whether it always ends within one tick."""
+        return self.kind == "instant"
+
+
+@dataclass
+class Call:
+    """One node as it was written."""
+
+    word: Word
+    where: Where
+    arguments: dict[str, Value] = field(default_factory=dict)  # by written name
+    into: str | None = None
+    slots: dict[str, list["Call"]] = field(default_factory=dict)
+    title: str = ""  # of a sequence that stands for a slot or a case
+
+    @property
+    def children(self) -> list["Call"]:
+        return [child for children in self.slots.values() for child in children]
+
+    @cached_property
+    def size(self) -> int:
+        return 1 + sum(child.size for child in self.word.below(self))
+
+    @cached_property
+    def depth(self) -> int:
+        return 1 + max((child.depth for child in self.word.below(self)), default=0)
+
+    @property
+    def label(self) -> str:
+        first = next(iter(self.word.written_ports), None)
+        shown = [
+            written(value) if name == first and self.word.written_ports[name].required else f"{name}={written(value)}"
+            for name, value in self.arguments.items()
+        ]
+        text = " ".join([self.title or self.word.name, ", ".join(shown), f"→ {self.into}" if self.into else ""])
+        text = " ".join(text.split())
+        return text if len(text) <= 72 else text[:71] + "…"
+
+    def evaluate(self, lookup: Lookup) -> dict[str, Any]:
+        """The arguments that were given, checked, by Python name."""
+        return {
+            name: port.convert(self.arguments[port.name], lookup)
+            for name, port in self.word.ports.items()
+            if port.name in self.arguments
+        }

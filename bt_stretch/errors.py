@@ -1,0 +1,41 @@
+"""The three ways in which work ends badly. Every layer may raise them."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class Failed(Exception):
+    """A step did not reach its goal: `reason` is a short code for trees, `message` is for people."""
+
+    def __init__(self, reason: str, message: str = "") -> None:
+        super().__init__(reason, message)
+        self.reason = reason
+        self.message = message or reason.replace("_", " ")
+        self.where = ""  # file:line of the node that failed first; the engine fills it in
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.message}"
+
+
+class BadInput(Exception):
+    """A file or an argument is wrong. Nothing has moved."""
+
+    def __init__(self, *problems: str) -> None:
+        self.problems = tuple(dict.fromkeys(problems))
+        super().__init__(*self.problems)
+
+    def __str__(self) -> str:
+        return "\n".join(self.problems)
+
+
+class Unavailable(Exception):
+    """A robot or a service is unreachable or refuses. No tree can recover from this."""
+
+
+def suggest(name: str, choices: Iterable[str]) -> str:
+    """The end of an error message: the nearest valid name, or all of them if they are few."""
+    valid = sorted(choices)
+    by_lower = {choice.lower(): choice for choice in valid}
+    if nearest := difflib.get_close_matches(name.lower()[:100], by_lower, n=1):
+        return f"; did you mean '{by_lower[nearest[0]]}'?"
+    return f"; choose from {', '.join(valid)}" if 0 < len(valid) <= 20 else ""
