@@ -1,0 +1,49 @@
+"""Where there is floor and where there is something on it, from depth and lidar."""
+
+import numpy as np
+
+from bt_stretch.memory.cloud import Cloud
+from bt_stretch.memory.view import View
+from bt_stretch.robot.kinematics import LIDAR_AT, Array, Pose
+
+DEPTH_RANGE = 3.2
+ROBOT_HEIGHT = 1.5  # with a margin
+LIDAR_RANGE = 3.0
+_LIDAR_BINS = 360
+_UNDERFOOT = np.array([(x, y) for x in np.arange(-0.45, 0.46, 0.03) for y in np.arange(-0.45, 0.46, 0.03)])
+_UNDERFOOT = _UNDERFOOT[np.hypot(*_UNDERFOOT.T) < 0.45]
+
+
+class Occupancy:
+    def __init__(self) -> None:
+        self.floor, self.solid, self.lidar = Cloud(), Cloud(), Cloud()
+
+    @property
+    def obstacles(self) -> Array:
+        return np.vstack([self.solid.points, self.lidar.points])
+
+    def add_view(self, view: View) -> None:
+        self.solid.remove(view.seen_through(self.solid.points))
+        points, depths, _, _ = view.surface
+        points, depths = points[depths < DEPTH_RANGE], depths[depths < DEPTH_RANGE]
+        level = 0.025 + 0.004 * depths**2  # what noise can lift the floor by
+        self.floor.add(points[np.abs(points[:, 2]) <= level] * (1, 1, 0))
+        self.solid.add(points[(points[:, 2] > level) & (points[:, 2] < ROBOT_HEIGHT)])
+
+    def add_scan(self, pose: Pose, scan: Array) -> None:
+        # The robot hides the floor next to it from its own camera; the lidar covers that ring.
+        self.floor.add(np.column_stack([pose.to_world(_UNDERFOOT), np.zeros(len(_UNDERFOOT))]))
+        bins, ranges = _polar(scan)
+        free = np.full(_LIDAR_BINS, np.inf)
+        np.minimum.at(free, bins, ranges)
+        free[np.isinf(free)] = 0.0  # no return proves nothing
+        free = np.minimum(free, np.minimum(np.roll(free, 1), np.roll(free, -1)))
+        old_bins, old_ranges = _polar(pose.to_base(self.lidar.points[:, :2]))
+        self.lidar.remove(np.flatnonzero(old_ranges < free[old_bins] - 0.05))
+        near = pose.to_world(scan[ranges < LIDAR_RANGE])
+        self.lidar.add(np.column_stack([near, np.full(len(near), LIDAR_AT[2])]))
+
+
+def _polar(points: Array) -> tuple[np.typing.NDArray[np.intp], Array]:
+    x, y = (points - LIDAR_AT[:2]).T
+    return np.floor(np.arctan2(y, x) / (2 * np.pi) * _LIDAR_BINS).astype(np.intp) % _LIDAR_BINS, np.hypot(x, y)

@@ -1,0 +1,1 @@
+"""Where the base can go, and how it gets there."""

@@ -1,0 +1,51 @@
+"""The map from above."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from bt_stretch.memory.cloud import CELL
+from bt_stretch.memory.occupancy import Occupancy
+from bt_stretch.robot.kinematics import Array, Pose
+
+Mask = NDArray[np.bool_]
+Cells = tuple[NDArray[np.intp], NDArray[np.intp]]
+
+# Room that the wheel axle's centre needs. The base is 0.17 m to its sides and sweeps 0.315 m when it turns.
+DRIVE_CLEARANCE = 0.27
+TURN_CLEARANCE = 0.39
+_MARGIN = 1.0
+
+
+class Grid:
+    """Arrays are indexed by x, then y. What has not been seen is treated as solid."""
+
+    def __init__(self, occupancy: Occupancy, pose: Pose) -> None:
+        self.obstacles = occupancy.obstacles
+        floor = occupancy.floor.points[:, :2]
+        everything = np.vstack([floor, self.obstacles[:, :2], pose[:2]])
+        self.origin: Array = np.floor((everything.min(axis=0) - _MARGIN) / CELL) * CELL
+        self.shape = tuple(np.ceil((everything.max(axis=0) + _MARGIN - self.origin) / CELL).astype(int))
+        self.height = np.zeros(self.shape)
+        np.maximum.at(self.height, self.cells(self.obstacles[:, :2]), self.obstacles[:, 2])
+        self.occupied: Mask = self.height > 0
+        seen = self.occupied.copy()
+        seen[self.cells(floor)] = True
+        self.known: Mask = ndimage.binary_closing(seen, np.ones((3, 3), bool))  # far floor is sampled sparsely
+        self.clearance: Array = ndimage.distance_transform_edt(self.known & ~self.occupied) * CELL
+
+    def cells(self, points: NDArray[Any]) -> Cells:
+        """Points beyond the edge fall on it, where nothing is known."""
+        index = np.floor((points - self.origin) / CELL).astype(np.intp).clip(0, np.subtract(self.shape, 1))
+        return index[..., 0], index[..., 1]
+
+    def centres(self, cells: tuple[NDArray[np.intp], ...]) -> Array:
+        centres: Array = self.origin + (np.stack(cells, axis=-1) + 0.5) * CELL
+        return centres
+
+    def narrowest(self, start: Array, end: Array) -> float:
+        """The least clearance along a straight line."""
+        samples = 2 + int(np.hypot(*(end - start)) / CELL * 2)
+        return float(self.clearance[self.cells(np.linspace(start, end, samples))].min())

@@ -1,0 +1,120 @@
+"""Routes of straight legs, joined by turns on the spot where the base has room to swing its tail."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
+
+from bt_stretch.memory.cloud import CELL
+from bt_stretch.memory.occupancy import Occupancy
+from bt_stretch.navigation.grid import DRIVE_CLEARANCE, TURN_CLEARANCE, Grid
+from bt_stretch.robot.kinematics import BASE_BACK, BASE_FRONT, BASE_HALF_WIDTH, TURN_RADIUS, Array, Pose
+
+_AXES = ((1, 0), (1, 1), (0, 1), (-1, 1))
+_TURN_COST = 0.5  # metres of driving that a turn is worth
+_COMFORT = 0.55  # clearance beyond which more is no better
+
+
+@dataclass(frozen=True)
+class Leg:
+    x: float
+    y: float
+    reverse: bool = False
+
+
+class Planner:
+    """The cost of reaching every place at which the robot could stop and turn.
+
+    The search runs over cells and the four axes of the grid, and changes axis only where a turn fits.
+    """
+
+    def __init__(self, occupancy: Occupancy, pose: Pose) -> None:
+        self.grid = grid = Grid(occupancy, pose)
+        self._pose = pose
+        drivable = grid.clearance >= DRIVE_CLEARANCE
+        self._cells = np.nonzero(drivable)
+        self._count = len(self._cells[0])
+        self._node = np.full(grid.shape, -1)
+        self._node[drivable] = np.arange(self._count)
+        self._turnable = grid.clearance[drivable] >= TURN_CLEARANCE
+        self.cost: Array = np.full(grid.shape, np.inf)
+        self._exit = self._way_out()
+        if self._exit is not None:
+            start = int(self._node[grid.cells(np.array([self._exit.x, self._exit.y]))])
+            starts = start + self._count * np.arange(len(_AXES))
+            costs, self._before, _ = dijkstra(self._graph(), False, starts, return_predecessors=True, min_only=True)
+            self._costs = costs.reshape(len(_AXES), -1)
+            self.cost[drivable] = np.where(self._turnable, self._costs.min(axis=0), np.inf)
+
+    def places(self) -> tuple[Array, Array]:
+        """The reachable places, and their costs."""
+        cells = np.nonzero(np.isfinite(self.cost))
+        return self.grid.centres(cells), self.cost[cells]
+
+    def route(self, goal: Array) -> list[Leg] | None:
+        cell = self.grid.cells(goal)
+        if self._exit is None or not np.isfinite(self.cost[cell]):
+            return None
+        index = self._node[cell]
+        node, nodes = index + self._count * self._costs[:, index].argmin(), []
+        while node >= 0:
+            nodes.append(node % self._count)
+            node = self._before[node]
+        path = np.array([index for index, _ in itertools.groupby(reversed(nodes))])
+        points = self.grid.centres((self._cells[0][path], self._cells[1][path]))
+        points[0], points[-1] = (self._exit.x, self._exit.y), goal
+        legs = [self._exit] + [Leg(*point) for point in self._straighten(points, self._turnable[path])]
+        return legs[1:] if self._pose.distance_to(self._exit.x, self._exit.y) < 0.01 else legs
+
+    def _graph(self) -> sparse.csr_array:
+        x, y = self._cells
+        toll = 1 + 3 * np.clip(1 - self.grid.clearance[x, y] / _COMFORT, 0, 1)
+        turning = np.flatnonzero(self._turnable)
+        edges = []
+        for axis, (dx, dy) in enumerate(_AXES):
+            neighbours, layer = self._node[x + dx, y + dy], axis * self._count
+            here = np.flatnonzero(neighbours >= 0)
+            edges.append((here + layer, neighbours[here] + layer, toll[here] * np.hypot(dx, dy) * CELL))
+            next_layer = (axis + 1) % len(_AXES) * self._count
+            edges.append((turning + layer, turning + next_layer, np.full(len(turning), _TURN_COST)))
+        starts, ends, costs = (np.concatenate(column) for column in zip(*edges, strict=True))
+        return sparse.csr_array((costs, (starts, ends)), shape=(len(_AXES) * self._count,) * 2)
+
+    def _straighten(self, points: Array, turnable: np.typing.NDArray[np.bool_]) -> list[list[float]]:
+        """Skip every corner that can be skipped without passing closer to anything than the path does."""
+        room = self.grid.clearance[self.grid.cells(points)]
+        stops = np.flatnonzero(turnable).tolist()
+        corners, at = [], 0
+        while at < len(points) - 1:
+            later = [stop for stop in stops if stop > at]
+            for stop in reversed(later):
+                needed = max(DRIVE_CLEARANCE, min(room[at : stop + 1].min() - 0.03, TURN_CLEARANCE))
+                if stop == later[0] or self.grid.narrowest(points[at], points[stop]) >= needed:
+                    break
+            at = stop
+            corners.append(points[at].tolist())
+        return corners
+
+    def _way_out(self) -> Leg | None:
+        """The first place with room to turn: here, just beside here, or straight ahead or back."""
+        here = np.array(self._pose[:2])
+        if self.grid.clearance[self.grid.cells(here)] >= TURN_CLEARANCE:
+            return Leg(*here)
+        local = self._pose.to_base(self.grid.obstacles[:, :2])
+        if np.hypot(*local.T).min(initial=np.inf) > TURN_RADIUS + 0.03:
+            spots = self.grid.centres(self._cells)[self._turnable]
+            distances = np.hypot(*(spots - here).T)
+            for index in np.argsort(distances)[:50]:
+                if distances[index] < 0.6 and self.grid.narrowest(here, spots[index]) >= DRIVE_CLEARANCE:
+                    return Leg(*spots[index])
+        beside = local[np.abs(local[:, 1]) < BASE_HALF_WIDTH + 0.02, 0]
+        ahead = beside[beside > 0].min(initial=np.inf) - BASE_FRONT - 0.05
+        behind = beside[beside < 0].max(initial=-np.inf) - BASE_BACK + 0.05
+        for travel in sorted(np.arange(-1.5, 1.51, CELL), key=abs):
+            spot = self._pose.to_world(np.array([travel, 0.0]))
+            roomy = self.grid.clearance[self.grid.cells(spot)] >= TURN_CLEARANCE
+            if roomy and behind < travel < ahead and self.grid.narrowest(here, spot) > 0:
+                return Leg(spot[0], spot[1], reverse=bool(travel < 0))
+        return None

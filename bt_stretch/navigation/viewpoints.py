@@ -1,0 +1,71 @@
+"""Where to stand: to see most of what is unknown, or beside a thing."""
+
+import numpy as np
+from scipy import ndimage
+
+from bt_stretch.memory.cloud import CELL
+from bt_stretch.memory.memory import Memory
+from bt_stretch.memory.objects import Thing
+from bt_stretch.navigation.grid import Grid, Mask
+from bt_stretch.navigation.planner import Planner
+from bt_stretch.robot.kinematics import Array
+
+SPACING = 0.45  # between two viewpoints
+WORTHWHILE = 0.15  # square metres that a viewpoint must promise
+_RANGES = np.arange(0.1, 2.8, CELL * 0.7)
+_ANGLES = np.linspace(0, 2 * np.pi, 72, endpoint=False)
+_RAYS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)[:, None] * _RANGES[:, None]
+_AREAS = _RANGES * (_RANGES[1] - _RANGES[0]) * (_ANGLES[1] - _ANGLES[0])
+
+
+def next_viewpoint(planner: Planner, memory: Memory, toward: Array | None = None) -> Array | None:
+    """The reachable place that shows most of the frontier for the drive; None if none is worth a look."""
+    grid = planner.grid
+    places, costs = planner.places()
+    for x, y, *_ in (*memory.viewpoints, *memory.dead_ends):
+        fresh = np.hypot(*(places - (x, y)).T) > SPACING
+        places, costs = places[fresh], costs[fresh]
+    # One candidate to a patch of floor, the roomiest, so that narrow passages keep theirs.
+    order = np.argsort(-grid.clearance[grid.cells(places)], kind="stable")
+    chosen = order[np.unique(np.floor(places[order] / 0.3) @ (1, 1j), return_index=True)[1]]
+    places, costs = places[chosen], costs[chosen]
+    unknown = _open_unknown(grid)
+    blocking = ndimage.binary_closing(grid.occupied, np.ones((3, 3), bool))
+    gains = np.zeros(len(places))
+    for index, place in enumerate(places):
+        cells = grid.cells(place + _RAYS)
+        gains[index] = ((unknown[cells] & ~np.logical_or.accumulate(blocking[cells], axis=1)) @ _AREAS).sum()
+    if gains.max(initial=0.0) < WORTHWHILE:
+        return None
+    scores = np.where(gains >= WORTHWHILE, gains / (costs + 6.0), 0.0)  # a look takes as long as a 6 m drive
+    if toward is not None:
+        scores *= np.exp(-np.minimum(np.hypot(*(places - toward).T), 100.0) / 2)
+    best: Array = places[scores.argmax()]
+    return best
+
+
+def _open_unknown(grid: Grid) -> Mask:
+    """Unknown floor, less the slivers that nobody could stand in."""
+    return ndimage.binary_opening(~grid.known, np.ones((5, 5), bool))
+
+
+def gap_to(thing: Thing, places: Array) -> Array:
+    """The distance along the floor to the thing's box."""
+    outside = np.maximum(np.abs(places - (thing.x, thing.y)) - np.array(thing.size[:2]) / 2, 0.0)
+    gaps: Array = np.linalg.norm(outside, axis=-1)
+    return gaps
+
+
+def place_beside(planner: Planner, thing: Thing, distance: float) -> Array | None:
+    """A reachable place about `distance` from the thing, with nothing unknown or taller than it between."""
+    grid = planner.grid
+    places, costs = planner.places()
+    off = gap_to(thing, places) - distance
+    near = np.flatnonzero((off > -0.05) & (off < 0.25))
+    places = places[near[np.argsort(costs[near] + 25 * np.abs(off[near]), kind="stable")]]
+    for place in places:
+        line = np.linspace(place, (thing.x, thing.y), 80)
+        cells = grid.cells(line[gap_to(thing, line) > 0.12])
+        if grid.known[cells].all() and grid.height[cells].max(initial=0.0) < max(thing.z, 0.2) + 0.05:
+            return np.array(place)
+    return None

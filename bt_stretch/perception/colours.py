@@ -1,0 +1,28 @@
+"""Everyday names for colours."""
+
+import colorsys
+
+RGB = {
+    "red": (205, 35, 35),
+    "orange": (245, 140, 25),
+    "yellow": (240, 215, 45),
+    "green": (55, 160, 70),
+    "blue": (50, 100, 210),
+    "purple": (135, 65, 180),
+    "pink": (250, 140, 190),
+    "brown": (135, 90, 50),
+    "white": (250, 250, 250),
+    "grey": (130, 130, 135),
+    "black": (32, 32, 35),
+}
+_HUES = ((15, "red"), (42, "orange"), (70, "yellow"), (170, "green"), (255, "blue"), (300, "purple"), (345, "pink"))
+
+
+def colour_name(red: float, green: float, blue: float) -> str:
+    hue, saturation, value = colorsys.rgb_to_hsv(red / 255, green / 255, blue / 255)
+    if value < 0.18:
+        return "black"
+    if saturation < 0.2:
+        return "white" if value > 0.57 else "grey"
+    name = next((name for limit, name in _HUES if hue * 360 < limit), "red")
+    return "brown" if name == "orange" and value < 0.56 else name

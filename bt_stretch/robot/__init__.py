@@ -1,0 +1,1 @@
+"""The Stretch: its geometry, the rules of its bridge, and the interface that behaviours drive."""

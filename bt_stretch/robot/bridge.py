@@ -1,0 +1,180 @@
+"""The rules of stretch_ai's bridge, traps included, played over a simulated body."""
+
+import math
+from collections.abc import Callable, Generator
+from typing import Protocol
+
+from bt_stretch.errors import Unavailable
+from bt_stretch.robot.commands import speech_seconds
+from bt_stretch.robot.kinematics import MANIPULATING, STOWED, Array, CameraName, Joints, Pose, wrap
+from bt_stretch.robot.link import Command, Frame, Mode, State
+from bt_stretch.robot.motors import Motors
+
+STEP_SECONDS = 0.1
+MODES = ("navigation", "manipulation")
+
+Busy = Generator[None, None, None]
+"""The command thread at work: each `yield` is a step in which it reads no command."""
+
+
+class Body(Protocol):
+    motors: Motors
+
+    def advance(self, seconds: float) -> None: ...
+
+    def measure(self) -> tuple[Pose, Joints, Joints, Joints]:
+        """The pose, and the joints' positions, velocities and efforts."""
+
+    def frame(self, camera: CameraName, full_size: bool) -> Frame: ...
+
+    def scan(self) -> Array: ...
+
+    def speak(self, text: str) -> None: ...
+
+
+class Bridge:
+    """A `Link` that runs its body up to the clock's time whenever it is polled."""
+
+    def __init__(self, body: Body, now: Callable[[], float]) -> None:
+        self.body = body
+        self.death: str | None = None  # why the command thread died; the streams go on regardless
+        self.at_goal = False
+        self._now = now
+        self._time = now()
+        self._mode: Mode = "navigation"
+        self._step = -1
+        self._unread: Command | None = None
+        self._busy: Busy | None = None
+        self._base_zero = body.motors.pose
+
+    def send(self, command: Command) -> None:
+        if self.death:
+            raise Unavailable(f"the bridge's command thread has died: {self.death}")
+        self._unread = command  # the newest wins
+
+    def poll(self) -> State:
+        while self._time < self._now() - 1e-6:
+            self._time += STEP_SECONDS
+            self._work()
+            self.body.advance(STEP_SECONDS)
+        pose, *joints = self.body.measure()
+        return State(pose._replace(heading=wrap(pose.heading)), *joints, mode=self._mode, step=self._step)  # type: ignore[misc]
+
+    def frame(self, camera: CameraName, full_size: bool) -> Frame:
+        return self.body.frame(camera, full_size)
+
+    def scan(self) -> Array:
+        return self.body.scan()
+
+    def _work(self) -> None:
+        if self._busy is None and self._unread is not None and not self.death:
+            self._busy, self._unread = self._handle(self._unread), None
+        if self._busy is not None:
+            try:
+                next(self._busy)
+            except StopIteration:
+                self._busy = None
+            except (AttributeError, KeyError, TypeError, ValueError) as error:
+                self._busy, self.death = None, f"{type(error).__name__}: {error}"
+
+    def _handle(self, command: Command) -> Busy:
+        step = command.get("step", -1)
+        if step <= self._step:
+            return
+        motors = self.body.motors
+        if "posture" in command:
+            yield from self._posture(command["posture"])
+        elif "control_mode" in command:
+            yield from self._switch(command["control_mode"])
+        elif "say" in command or "say_sync" in command:
+            text = command.get("say", command.get("say_sync"))
+            if not isinstance(text, str):
+                raise TypeError("speech must be text")
+            yield from _wait(0.1 * speech_seconds(text))  # synthesis
+            self.body.speak(text)
+            yield from _wait(0 if "say" in command else speech_seconds(text))
+        elif "xyt" in command:
+            yield from self._go_to(command["xyt"], command["nav_relative"])
+        elif "base_velocity" in command:
+            self._need("navigation", "base_velocity")
+            motors.drive(*_numbers([command["base_velocity"]["v"], command["base_velocity"]["w"]]))
+        elif "joint" in command:
+            self._need("manipulation", "joint")
+            self._move_joints(command)
+        elif "head_to" in command:
+            pan, tilt = _numbers(command["head_to"])
+            motors.move_to(motors.joints._replace(head_pan=pan, head_tilt=tilt))
+            end = self._time + 0.8
+            while self._time < end and max(abs(motors.joints.head_pan - pan), abs(motors.joints.head_tilt - tilt)) > 0.2:
+                yield
+            yield from _wait(0.2)
+        elif "gripper" in command:
+            motors.move_to(motors.joints._replace(gripper=_numbers([command["gripper"]])[0]))
+            yield from _wait(2.2)
+        self._step = step
+
+    def _need(self, mode: Mode, key: str) -> None:
+        if self._mode != mode:
+            raise ValueError(f"'{key}' needs {mode} mode")
+
+    def _switch(self, mode: Mode) -> Busy:
+        if mode not in MODES:
+            return
+        if mode == "manipulation":
+            yield from _wait(1.0 if self._mode == "navigation" else 0.0)
+            self._base_zero = self.body.motors.pose
+        self._mode = mode
+
+    def _posture(self, name: Mode) -> Busy:
+        if name not in MODES:
+            return
+        motors = self.body.motors
+        yield from _wait(1.0)
+        motors.move_to((STOWED if name == "navigation" else MANIPULATING)._replace(gripper=motors.joints.gripper))
+        self._base_zero, self._mode = motors.pose, name
+
+    def _move_joints(self, command: Command) -> None:
+        motors = self.body.motors
+        base_x, lift, arm, yaw, pitch, roll = _numbers(command["joint"])
+        now = motors.joints
+        pan, tilt = _numbers(command.get("head_to", (now.head_pan, now.head_tilt)))
+        (gripper,) = _numbers([command.get("gripper", now.gripper)])
+        motors.move_to(Joints(lift, arm, gripper, roll, pitch, yaw, pan, tilt))
+        x, y, heading = self._base_zero
+        motors.roll(base_x - (motors.pose.x - x) * math.cos(heading) - (motors.pose.y - y) * math.sin(heading))
+
+    def _go_to(self, xyt: list[float], relative: bool) -> Busy:
+        """The robot's own controller: blind to obstacles, loose by 0.15, and deaf to commands until it ends."""
+        motors = self.body.motors
+        x, y, heading = _numbers(xyt)
+        if relative:
+            x, y, _, _ = motors.pose.matrix() @ (x, y, 0.0, 1.0)
+            heading += motors.pose.heading
+        self._mode, self.at_goal = "navigation", False
+        near = motors.pose.distance_to(x, y) < 0.15 and abs(wrap(heading - motors.pose.heading)) < 0.15
+        tolerance, end = 0.1 if near else 0.15, self._time + 30.0
+        while self._time < end and not self.at_goal:
+            distance, forward = motors.pose.distance_to(x, y), 0.0
+            if distance > tolerance:
+                error = wrap(motors.pose.bearing_to(x, y) - motors.pose.heading)
+                reverse = distance < 0.5 and abs(error) > math.pi / 2
+                error = wrap(error + math.pi) if reverse else error
+                if abs(error) < math.pi / 4:
+                    forward = math.sqrt(0.2 * distance) * (-1 if reverse else 1)
+            else:
+                error = wrap(heading - motors.pose.heading)
+                self.at_goal = abs(error) <= tolerance
+            motors.drive(forward, 0.0 if self.at_goal else math.copysign(math.sqrt(0.4 * abs(error)), error))
+            yield
+
+
+def _wait(seconds: float) -> Busy:
+    for _ in range(round(seconds / STEP_SECONDS)):
+        yield
+
+
+def _numbers(values: list[float]) -> list[float]:
+    numbers = [float(value) for value in values]
+    if not all(map(math.isfinite, numbers)):
+        raise ValueError("a number is not finite, and the real bridge would pass it to the driver")
+    return numbers

@@ -1,0 +1,97 @@
+"""A Stretch without physics or noise, in one small room of boxes. Tests read it and poke it."""
+
+import numpy as np
+
+from bt_stretch.robot.kinematics import GRIPPER_CLOSED, STOWED, Array, CameraName, Joints, Pose, camera_pose, wrap
+from bt_stretch.robot.link import Frame
+from bt_stretch.robot.motors import FINGER_GIVE, Motors
+from bt_stretch.robot.scene import Scene
+
+_OBJECT_WIDTH = 0.2  # in gripper units
+
+
+class MockStretch:
+    """It starts stowed at the origin of a square room, facing +x."""
+
+    def __init__(self, *, holding: bool = False, room: float = 4.0) -> None:
+        self.motors = Motors(Pose(), STOWED._replace(gripper=_OBJECT_WIDTH - FINGER_GIVE if holding else 0.0))
+        if holding:
+            self.motors.move_to(STOWED._replace(gripper=GRIPPER_CLOSED))
+        self.holding = holding
+        """Whether an object is between the fingers. It falls when they open."""
+        self.pull = 0.0
+        """The effort with which someone pulls the gripper outward."""
+        self.said: list[str] = []
+        self._squeezing = holding
+        self._boxes: list[tuple[str | None, Array, Array, tuple[int, int, int]]] = []
+        self._scene: Scene | None = None
+        self.add(None, 0, 0, size=(room, room, 0.1), bottom=-0.1)
+        for side in (-room / 2 - 0.05, room / 2 + 0.05):
+            self.add(None, side, 0, size=(0.1, room + 0.2, 2.4))
+            self.add(None, 0, side, size=(room + 0.2, 0.1, 2.4))
+
+    @property
+    def pose(self) -> Pose:
+        return self.motors.pose._replace(heading=wrap(self.motors.pose.heading))
+
+    @property
+    def joints(self) -> Joints:
+        return self.motors.joints
+
+    @property
+    def moving(self) -> bool:
+        return self.motors.moving
+
+    def add(
+        self,
+        label: str | None,
+        x: float,
+        y: float,
+        *,
+        size: tuple[float, float, float] = (0.3, 0.3, 1.7),
+        bottom: float = 0.0,
+        rgb: tuple[int, int, int] = (150, 150, 150),
+    ) -> None:
+        """Put a box in the room. The detector reports it under `label`, unless that is None."""
+        self._boxes.append((label, np.array([x, y, bottom + size[2] / 2]), np.array(size) / 2, rgb))
+        self._scene = None
+
+    def remove(self, label: str) -> None:
+        self._boxes = [box for box in self._boxes if box[0] != label]
+        self._scene = None
+
+    # The bridge's side.
+
+    def advance(self, seconds: float) -> None:
+        self.motors.advance(seconds)
+        self._squeezing = self.holding and self.motors.stall_gripper(_OBJECT_WIDTH)
+        self.holding &= self.joints.gripper <= _OBJECT_WIDTH or self.motors.velocities.gripper <= 0
+
+    def measure(self) -> tuple[Pose, Joints, Joints, Joints]:
+        squeezing = self._squeezing or self.joints.gripper < -0.05
+        efforts = Joints(arm=-self.pull, gripper=-40.0 if squeezing else 0.0)
+        return self.pose, self.joints, self.motors.velocities, efforts
+
+    def frame(self, camera: CameraName, full_size: bool) -> Frame:
+        pose = self.pose.matrix() @ camera_pose(camera, self.joints)
+        return self._shapes().photograph(camera, pose, 1.0 if full_size else 0.15)
+
+    def scan(self) -> Array:
+        return self._shapes().scan(self.pose)
+
+    def speak(self, text: str) -> None:
+        self.said.append(text)
+
+    def _shapes(self) -> Scene:
+        if self._scene is None:
+            labels, positions, sizes, colours = zip(*self._boxes, strict=True)
+            self._scene = Scene(
+                np.zeros(len(labels), np.int32),
+                np.array(sizes),
+                np.array(positions),
+                np.tile(np.eye(3), (len(labels), 1, 1)),
+                np.array(colours, float),
+                np.array([-1 if label is None else index for index, label in enumerate(labels)], np.int16),
+                tuple(label or "" for label in labels),
+            )
+        return self._scene
