@@ -8,7 +8,7 @@ import numpy as np
 
 from bt_stretch.memory.cloud import Cloud
 from bt_stretch.memory.view import View, depth_error
-from bt_stretch.perception.colours import RGB, colour_name
+from bt_stretch.perception.colours import colour_name
 from bt_stretch.perception.detector import Detection
 from bt_stretch.robot.kinematics import Array
 
@@ -32,10 +32,12 @@ class Thing:
 
     def is_called(self, name: str) -> bool:
         """Whether `name` is its label, with or without an article and its colour."""
-        words = name.lower().replace("_", " ").replace("gray", "grey").split()
-        words = words[1:] if words[:1] in (["a"], ["an"], ["the"]) else words
-        label = self.label.lower().split()
-        return words == label or (words[1:] == label and words[0] in RGB and words[0] == self.colour)
+        return bare_name(name) in (bare_name(self.label), f"{self.colour} {bare_name(self.label)}")
+
+
+def bare_name(name: str) -> str:
+    words = name.lower().replace("_", " ").replace("gray", "grey").split()
+    return " ".join(words[1:] if words[:1] in (["a"], ["an"], ["the"]) else words)
 
 
 @dataclass(eq=False)
@@ -47,6 +49,7 @@ class _Instance:
     sightings: int = 0
     denials: int = 0  # frames in which the detector called it something else
     seen_at: float = 0.0
+    thing: Thing | None = None  # as it last looked
 
     @property
     def confirmed(self) -> bool:
@@ -56,8 +59,9 @@ class _Instance:
         mine = self.cloud.points
         return float(np.maximum(mine.min(axis=0) - points.max(axis=0), points.min(axis=0) - mine.max(axis=0)).max())
 
-    def thing(self) -> Thing:
-        low, high = np.quantile(self.cloud.points, (0.01, 0.99), axis=0)
+    def describe(self) -> Thing:
+        stray = len(self.cloud) // 100
+        low, high = np.sort(self.cloud.points, axis=0)[[stray, -1 - stray]]
         x, y, z = ((low + high) / 2).round(3).tolist()
         size = tuple((high - low).round(3).tolist())
         return Thing(self.id, self.label, self.colours.most_common(1)[0][0], x, y, z, size)
@@ -69,9 +73,10 @@ class Objects:
     def __init__(self) -> None:
         self._instances: list[_Instance] = []
         self._ids = itertools.count(1)
+        self._believed: list[tuple[Thing, float]] = []  # replaced whole, so that a tick can read it without the lock
 
     def things(self, *, seen_since: float = -np.inf) -> list[Thing]:
-        return [i.thing() for i in self._instances if i.confirmed and i.seen_at >= seen_since]
+        return [thing for thing, seen_at in self._believed if seen_at >= seen_since]
 
     def add_view(self, view: View, detections: list[Detection], now: float) -> bool:
         """Return whether something was seen that another look should confirm."""
@@ -94,6 +99,8 @@ class Objects:
         for instance in seen:
             instance.sightings += 1
             instance.seen_at = now
+            instance.thing = instance.describe()
+        self._believed = [(i.thing, i.seen_at) for i in self._instances if i.thing and i.confirmed]
         return any(not instance.confirmed for instance in seen)
 
     def _check(self, instance: _Instance, view: View, detections: list[Detection]) -> None:

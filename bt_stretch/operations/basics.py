@@ -1,0 +1,31 @@
+"""Speaking, waiting and failing."""
+
+from typing import NoReturn
+
+from bt_stretch.context import Context
+from bt_stretch.engine.behaviours import behaviour
+from bt_stretch.engine.ports import Seconds
+from bt_stretch.engine.runtime import Steps
+from bt_stretch.errors import Failed
+
+
+@behaviour
+def say(ctx: Context, text: str, pause: Seconds = 0.0) -> Steps[None]:
+    """Speak, once at rest. It lasts as long as the words take, plus `pause`."""
+    if text.strip():
+        with ctx.robot.say(text) as speech:
+            while not speech.done:
+                yield "speaking"
+    yield from ctx.sleep(pause, "pausing")
+
+
+@behaviour
+def wait(ctx: Context, seconds: Seconds) -> Steps[None]:
+    """Let time pass."""
+    return ctx.sleep(seconds)
+
+
+@behaviour
+def fail(ctx: Context, reason: str = "failed", message: str = "") -> NoReturn:
+    """Fail, with a short reason for trees and a message for people."""
+    raise Failed(reason, message)

@@ -1,0 +1,88 @@
+"""The head, the cameras, and what they have seen."""
+
+import itertools
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from PIL import Image
+from pydantic import Field
+
+from bt_stretch.context import Context
+from bt_stretch.engine.behaviours import behaviour
+from bt_stretch.engine.runtime import Steps
+from bt_stretch.errors import Failed
+from bt_stretch.memory.objects import Thing
+from bt_stretch.operations.steps import Place, hold_still, joint_range, map_scan, move, observe
+from bt_stretch.robot.kinematics import HIGHEST, LOWEST, STOWED, CameraName, head_toward
+
+SWEEP_TILTS = (-0.35, -0.95)  # together they cover from the robot's feet to above its head
+SWEEP_PANS = 9
+PICTURES = Path("pictures")
+
+FileName = Annotated[str, Field(pattern=r"^\w[\w -]{0,79}$", description="letters, digits, spaces, _ and -")]
+
+
+@behaviour
+def move_head(
+    ctx: Context,
+    pan: Annotated[float, joint_range("head_pan", "radians")] | None = None,
+    tilt: Annotated[float, joint_range("head_tilt", "radians")] | None = None,
+) -> Steps[None]:
+    """Turn the head. A pan of 0 is ahead and -1.57 is along the arm; a negative tilt is down."""
+    return move(ctx, "moving the head", head_pan=pan, head_tilt=tilt)
+
+
+@behaviour
+def look_around(ctx: Context) -> Steps[None]:
+    """Sweep the head all around, and map what it sees."""
+    pans = np.linspace(HIGHEST.head_pan, LOWEST.head_pan, SWEEP_PANS).tolist()
+    for tilt in SWEEP_TILTS:
+        for pan in pans:
+            yield from move(ctx, "looking around", head_pan=pan, head_tilt=tilt)
+            yield from observe(ctx, "looking around")
+        pans.reverse()
+    yield from map_scan(ctx, "looking around")
+    ctx.memory.viewpoints.append(ctx.robot.pose)
+    yield from move(ctx, "looking around", head_pan=STOWED.head_pan, head_tilt=STOWED.head_tilt)
+
+
+@behaviour
+def look_at(ctx: Context, target: Thing | Place) -> Steps[None]:
+    """Point the head at a thing or a place, and map what it sees."""
+    pan, tilt = head_toward(ctx.robot.pose, target.x, target.y, target.z)
+    yield from move(ctx, f"looking at {target}", head_pan=pan, head_tilt=tilt)
+    yield from observe(ctx, f"looking at {target}")
+
+
+@behaviour
+def recall(ctx: Context, target: str) -> Thing:
+    """The nearest thing seen so far with this name: a detector's label, with a colour before it if you like."""
+    named = [thing for thing in ctx.memory.objects.things() if thing.is_called(target)]
+    if not named:
+        raise Failed("not_found", f"the robot has seen no {target}")
+    return min(named, key=lambda thing: ctx.robot.pose.distance_to(thing.x, thing.y))
+
+
+@behaviour
+def take_picture(ctx: Context, camera: CameraName = "head", name: FileName = "picture") -> Steps[str]:
+    """Save a picture as pictures/NAME-1.png, or under the next free number. The result is its path."""
+    yield from hold_still(ctx, "taking a picture")
+    rgb = ctx.robot.frame(camera, full_size=True).rgb
+
+    def save() -> str:
+        PICTURES.mkdir(exist_ok=True)
+        numbers = itertools.count(1)
+        while True:
+            path = PICTURES / f"{name}-{next(numbers)}.png"
+            try:
+                with path.open("xb") as file:
+                    Image.fromarray(rgb).save(file, "png")
+            except FileExistsError:
+                continue
+            return str(path)
+
+    try:
+        return (yield from ctx.background(save, message="taking a picture"))
+    except OSError as error:
+        raise Failed("not_saved", f"{error.filename or PICTURES}: {error.strerror}") from None

@@ -1,0 +1,136 @@
+"""The one place that wires a robot, perception and memory into a Context, and runs a tree on it."""
+
+import threading
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from bt_stretch import trees
+from bt_stretch.context import Context, Said
+from bt_stretch.engine.arguments import literal
+from bt_stretch.engine.clock import Clock, VirtualClock
+from bt_stretch.engine.events import Event, Events, Listener
+from bt_stretch.engine.jobs import Jobs
+from bt_stretch.engine.loader import build, check_file, require_arguments
+from bt_stretch.engine.registry import Plugin, Registry
+from bt_stretch.engine.runner import release, run_tree
+from bt_stretch.engine.source import Value, Where
+from bt_stretch.engine.subtree import Subtree
+from bt_stretch.engine.syntax import Call
+from bt_stretch.errors import BadInput, suggest
+from bt_stretch.memory.memory import Memory
+from bt_stretch.operations import FAMILIES
+from bt_stretch.perception.detector import Detector
+from bt_stretch.perception.labels import LabelDetector
+from bt_stretch.robot.bridge import Bridge
+from bt_stretch.robot.link import Link
+from bt_stretch.robot.robot import Robot
+from bt_stretch.sim.catalogue import LABELS
+from bt_stretch.sim.staging import Staging, Verdict, check_staging, staging_for
+
+if TYPE_CHECKING:
+    from bt_stretch.sim.simulation import Simulation
+
+PLUGIN_GROUP = "bt_stretch.behaviours"
+PERCEPTIONS = ("labels",)
+
+
+@dataclass(frozen=True)
+class Options:
+    world: str | Path = "apartment"
+    seed: int = 0
+    person: str = "attentive"
+    speed: float | None = None
+    holding: str | None = None  # None leaves it to the tree
+    perception: str = "labels"
+    effort_noise: float = 1.0
+
+
+@dataclass(frozen=True)
+class Report:
+    """How a run ended. `sim` is the judge's verdict, and None outside the simulator."""
+
+    status: Literal["success", "failure", "interrupted"]
+    reason: str
+    message: str
+    where: str
+    seconds: float
+    said: list[str]
+    result: Any = None
+    sim: Verdict | None = None
+    error: Exception | None = field(default=None, compare=False)
+
+
+def make_registry(behaviours: Iterable[Plugin] = ()) -> Registry:
+    registry = Registry(Path(trees.__file__).parent)
+    for family in FAMILIES:
+        registry.add(family)
+    registry.add_installed(PLUGIN_GROUP)
+    for plugin in behaviours:
+        registry.add(plugin)
+    return registry
+
+
+def python_arguments(params: Mapping[str, Any] | None) -> dict[str, Value]:
+    return {name: literal(value, Where("params")) for name, value in (params or {}).items()}
+
+
+def check(path: str | Path, registry: Registry, arguments: Mapping[str, Value]) -> Call:
+    call = check_file(path, registry, arguments)
+    check_staging(call)
+    return call
+
+
+def make_context(clock: Clock, link: Link, detector: Detector, seed: int) -> Context:
+    events = Events(clock.now)
+    robot = Robot(link, clock.now, lambda text: events.emit(Said(text)))
+    return Context(clock, events, Jobs(clock), robot, detector, Memory(robot.pose), seed)
+
+
+def run_on(root: Subtree, ctx: Context, stop: threading.Event) -> Report:
+    said: list[str] = []
+
+    def hear(time: float, event: Event) -> None:
+        if isinstance(event, Said):
+            said.append(event.text)
+
+    ctx.events.subscribe(hear)
+    start = ctx.now()
+    end = run_tree(root, ctx, ctx.robot, stop)
+    return Report(end.status, end.reason, end.message, end.where, round(ctx.now() - start, 1), list(said), end.result, error=end.error)
+
+
+class Session:
+    """One run of one tree. Making it checks everything; nothing moves before `run`."""
+
+    def __init__(self, tree: Call | Subtree, options: Options) -> None:
+        call = tree.call if isinstance(tree, Subtree) else tree
+        require_arguments(call)
+        if options.perception not in PERCEPTIONS:
+            raise BadInput(f"there is no perception '{options.perception}'{suggest(options.perception, PERCEPTIONS)}")
+        if options.seed < 0 or not (options.speed is None or options.speed > 0):
+            raise BadInput("the seed must be 0 or more, and the speed over 0")
+        self._staging = staging_for(call, options.holding)
+        self.simulation = make_simulation(options, self._staging)
+        clock = VirtualClock(options.speed)
+        detector = LabelDetector(options.seed, LABELS)
+        self.ctx = make_context(clock, Bridge(self.simulation, clock.now), detector, options.seed)
+        self.root = tree if isinstance(tree, Subtree) else build(call)
+
+    def run(self, stop: threading.Event | None = None, listeners: Iterable[Listener] = ()) -> Report:
+        for listener in listeners:
+            self.ctx.events.subscribe(listener)
+        try:
+            report = run_on(self.root, self.ctx, stop or threading.Event())
+        finally:
+            release(self.root)
+        verdict = self.simulation.verdict(self._staging.expect, self.ctx.memory)
+        return Report(**{**vars(report), "sim": verdict})
+
+
+def make_simulation(options: Options, staging: Staging) -> "Simulation":
+    from bt_stretch.sim.simulation import Simulation, load_world  # MuJoCo is slow to import
+
+    world = load_world(options.world, options.seed, options.person)
+    return Simulation(world, options.seed, options.person, staging.holding, options.effort_noise)

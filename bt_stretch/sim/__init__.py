@@ -1,0 +1,1 @@
+"""A simulated Stretch in a simulated home. Only the judge reads its truth."""

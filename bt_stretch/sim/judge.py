@@ -1,0 +1,109 @@
+"""Reads the truth: collisions, drops, who holds what, and whether a tree's expectation came about."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from bt_stretch.memory.memory import Memory
+from bt_stretch.memory.objects import bare_name
+from bt_stretch.sim.people import Person
+from bt_stretch.sim.physics import Physics
+from bt_stretch.sim.staging import Verdict
+from bt_stretch.sim.stretch import SimulatedStretch
+from bt_stretch.sim.world import FloorPlan, Item
+
+DROP_HEIGHT = 0.1
+NEAR = 1.3
+EXPLORED_SHARE = 0.95
+
+
+class Judge:
+    def __init__(self, physics: Physics, robot: SimulatedStretch, people: list[Person]) -> None:
+        self._physics, self._robot, self._people = physics, robot, people
+        self.collisions = self.drops = 0
+        self._metres = 0.0
+        self._pose = robot.pose
+        self._loose = [body for body, item in physics.items.items() if item.movable]
+        self._tops = {body: physics.centre(body)[2] for body in self._loose}  # where each was last at rest or held
+        self._falling: set[int] = set()
+        self._last_contact: dict[int, float] = {}
+
+    def watch(self) -> None:
+        pose = self._robot.pose
+        self._metres += pose.distance_to(self._pose.x, self._pose.y)
+        self._pose = pose
+        self._watch_contacts()
+        self._watch_falls()
+
+    def _watch_contacts(self) -> None:
+        physics, motors = self._physics, self._robot.motors
+        held = physics.gripped()
+        arm_moves = any(motors.velocities._replace(gripper=0, head_pan=0, head_tilt=0))
+        for mine, other in physics.touched:
+            if (mine not in physics.robot_bodies and mine != held) or other in physics.robot_bodies or other == held:
+                continue
+            handling = mine == held or (mine in physics.fingers and other in self._tops)
+            if handling and other not in physics.people and not motors.base_moving:
+                continue
+            lasting = physics.time - self._last_contact.get(other, -math.inf) < 1.0
+            self.collisions += (motors.base_moving or arm_moves) and not lasting
+            self._last_contact[other] = physics.time
+
+    def _watch_falls(self) -> None:
+        physics = self._physics
+        carried = {physics.gripped(), *(person.hand.holds for person in self._people)}
+        for body in self._loose:
+            height = physics.data.xipos[body, 2]
+            start = physics.model.body_dofadr[body]
+            if body not in carried and self._tops[body] - height > DROP_HEIGHT and body not in self._falling:
+                self.drops += not self._is_over_basket(body)
+                self._falling.add(body)
+            if body in carried or abs(physics.data.qvel[start : start + 3]).max() < 1e-3:
+                self._tops[body] = height
+                self._falling.discard(body)
+
+    def _is_over_basket(self, body: int) -> bool:
+        at = self._physics.centre(body)[:2]
+        return any(item.kind == "basket" and item.gap_to(at) == 0 for item in self._physics.items.values())
+
+    def verdict(self, expect: dict[str, Any], memory: Memory | None) -> Verdict:
+        items, gripped = self._physics.items, self._physics.gripped()
+        taken = [items[p.hand.holds] for p in self._people if p.hand.holds is not None and p.hand.holds != gripped]
+        held = [] if gripped is None else [items[gripped]]
+        results = []
+        for key, wanted in expect.items():
+            if key in ("holding", "person_holds"):
+                have = held if key == "holding" else taken
+                results.append(not have if wanted == "none" else any(is_named(item, wanted) for item in have))
+            elif key == "near":
+                results.append(any(gap < NEAR for gap in self._gaps(wanted, *self._pose[:2])))
+            elif key == "seen":
+                things = [thing for thing in memory.objects.things() if thing.is_called(wanted)] if memory else []
+                results.append(any(gap < 0.3 for thing in things for gap in self._gaps(wanted, thing.x, thing.y)))
+            else:
+                results.append((memory is not None and self.explored_share(memory) >= EXPLORED_SHARE) == wanted)
+        names = [item.name for item in taken]
+        expected = all(results) if results else None
+        return Verdict(expected, held[0].name if held else None, names, self.drops, self.collisions, round(self._metres, 2))
+
+    def explored_share(self, memory: Memory) -> float:
+        """Of the floor that the robot could drive on, how much is in its map."""
+        plan = FloorPlan(self._physics.world, with_people=True)
+        floor = plan.points[plan.reachable(self._physics.world.robot, 0.35)]
+        mapped = memory.occupancy.floor.points[:, :2]
+        return float((KDTree(mapped).query(floor)[0] < 0.1).mean()) if len(floor) and len(mapped) else 0.0
+
+    def _gaps(self, name: str, x: float, y: float) -> list[float]:
+        """From a point to everything that goes by this name."""
+        gaps = [person.pose.distance_to(x, y) - 0.15 for person in self._people if bare_name(name).split()[-1:] == ["person"]]
+        for body, item in self._physics.items.items():
+            if is_named(item, name):
+                moved = self._physics.data.xpos[body, :2] - item.pose[:2]
+                gaps.append(float(item.gap_to(np.array([x, y]) - moved)))
+        return gaps
+
+
+def is_named(item: Item, name: str) -> bool:
+    return bare_name(name) in (bare_name(item.name), item.kind, f"{item.colour} {item.kind}")

@@ -1,0 +1,170 @@
+"""People, as scripts that act on the robot only through a hand."""
+
+import itertools
+import math
+import random
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import ndimage
+
+from bt_stretch.robot.commands import speech_seconds
+from bt_stretch.robot.kinematics import Array, Pose, wrap
+from bt_stretch.sim.catalogue import PERSON_RADIUS
+from bt_stretch.sim.physics import Hand, Physics
+from bt_stretch.sim.stretch import SimulatedStretch
+from bt_stretch.sim.world import FloorPlan
+
+MANNERS = ("attentive", "slow", "distracted", "bumps", "leaves", "refuses")
+STEP = 0.1
+REACH = 0.9  # along the floor, from the middle of the body, leaning a little
+WALKING_SPEED = 0.8
+FORCE = (2.6, 10.0)  # newtons with which people take an object that is still gripped
+PATIENCE = (2.5, 5.0)  # seconds for which they keep that up
+RAMP = 0.5
+GRAVITY = 9.81
+
+Script = Iterator[None]
+
+
+class Person:
+    def __init__(self, physics: Physics, robot: SimulatedStretch, index: int, manner: str, seed: int) -> None:
+        self.manner = manner
+        self.pose = physics.world.people[index].pose
+        self.hand = Hand(physics, index)
+        self.took_hold_at: float | None = None  # first
+        self._physics, self._robot, self._index = physics, robot, index
+        self._dice = random.Random(f"person {index} {seed}")
+        self._offered_for = 0.0
+        self._script = self._live()
+        self.hand.position[:] = self._resting_place()
+
+    def advance(self) -> None:
+        self._offered_for = self._offered_for + STEP if self._is_offered() else 0.0
+        self._move_hand(self._resting_place())
+        next(self._script)
+
+    def _live(self) -> Script:
+        dice = self._dice
+        while not self._offered_for:
+            yield
+        if self.manner == "leaves":
+            yield from self._wait(dice.uniform(0.0, 3.0))
+            yield from self._walk_away()
+        if self.manner == "distracted":
+            yield from self._until_noticed()
+        if self.manner not in ("leaves", "refuses"):
+            yield from self._wait(dice.uniform(5.0, 10.0) if self.manner == "slow" else dice.uniform(0.3, 2.0))
+            for _ in range(dice.randint(1, 3) if self.manner == "bumps" else 0):
+                yield from self._bump()
+                yield from self._wait(dice.uniform(1.0, 3.0))
+            while self.hand.holds is None:
+                yield from self._take()
+                yield from self._wait(0 if self.hand.holds else dice.uniform(2.0, 4.0))
+        yield from itertools.repeat(None)
+
+    def _is_offered(self) -> bool:
+        """An object held out, within reach, on an arm that has stopped."""
+        motors = self._robot.motors
+        if motors.joints.arm < 0.08 or motors.joints.lift < 0.4 or self._physics.gripped() is None:
+            return False
+        arm_moves = motors.velocities.lift or motors.velocities.arm or motors.velocities.wrist_pitch
+        return not (arm_moves or motors.base_moving) and self.pose.distance_to(*self._robot.grasp_point[:2]) < REACH
+
+    def _wait(self, seconds: float) -> Script:
+        for _ in range(round(seconds / STEP)):
+            yield
+
+    def _until_noticed(self) -> Script:
+        """Each sentence has an even chance of getting through; unprompted, they look up every 40 s or so."""
+        heard = len(self._robot.said)
+        while self._dice.random() > STEP / 40:
+            if heard < len(self._robot.said):
+                heard += 1
+                if self._dice.random() < 0.5:
+                    yield from self._wait(speech_seconds(self._robot.said[-1][1]))
+                    return
+            yield
+
+    def _reach(self) -> Iterator[None]:
+        """Turn to the object and bring the hand to it, unless it is withdrawn."""
+        while self._offered_for and (body := self._physics.gripped()) is not None:
+            centre = self._physics.centre(body)
+            turn = wrap(self.pose.bearing_to(*centre[:2]) - self.pose.heading)
+            self._stand(self.pose._replace(heading=self.pose.heading + min(max(turn, -0.3), 0.3)))
+            if abs(turn) < 0.6:
+                if np.linalg.norm(self.hand.position - centre) < 0.05:
+                    return
+                self._move_hand(centre)
+            yield
+
+    def _take(self) -> Script:
+        yield from self._reach()
+        if not self._offered_for or (body := self._physics.gripped()) is None:
+            return
+        self.hand.grasp(body)
+        self.took_hold_at = self.took_hold_at or self._physics.time
+        # Anything from a level pull to a straight lift.
+        rise, strength = self._dice.uniform(0, math.pi / 2), self._dice.uniform(*FORCE)
+        toward = math.atan2(*(self.pose[:2] - self.hand.position[:2])[::-1])
+        force = strength * np.array([math.cos(toward) * math.cos(rise), math.sin(toward) * math.cos(rise), math.sin(rise)])
+        patience = self._dice.uniform(*PATIENCE)
+        for tick in itertools.count(1):
+            if self._physics.gripped() != body:
+                return
+            loosening = self._robot.motors.velocities.gripper > 0
+            if not loosening and (tick * STEP > patience or not self._offered_for):
+                self.hand.let_go()
+                return
+            self.hand.push(force * min(1.0, tick * STEP / RAMP))
+            yield
+
+    def _bump(self) -> Script:
+        """A knock on the gripper, from any side, or a hand that brushes along it."""
+        yield from self._reach()
+        if not self._offered_for:
+            return
+        direction = np.array([self._dice.gauss(0, 1) for _ in range(3)])
+        applied = self._physics.data.xfrc_applied[self._physics.fingers[0], :3]
+        applied[:] = direction / np.linalg.norm(direction) * self._dice.uniform(4.0, 12.0)
+        at = self.hand.position.copy()
+        for _ in self._wait(self._dice.uniform(0.1, 0.6)):
+            self._move_hand(at)
+            yield
+        applied[:] = 0.0
+
+    def _walk_away(self) -> Script:
+        """To the farthest place that they can walk to without squeezing past the robot."""
+        plan = FloorPlan(self._physics.world)
+        free = plan.clearance >= PERSON_RADIUS + 0.03
+        for centre, radius in ((self._robot.pose[:2], 0.6), (self._robot.grasp_point[:2], 0.3)):
+            free &= np.linalg.norm(plan.points - centre, axis=-1) > radius
+        free |= np.linalg.norm(plan.points - self.pose[:2], axis=-1) < 0.1
+        reached = np.zeros_like(free)
+        reached[plan.cell(self.pose.x, self.pose.y)] = True
+        rings = [np.argwhere(reached)]
+        while (ring := ndimage.binary_dilation(reached, mask=free) & ~reached).any() and len(rings) < 200:
+            rings.append(np.argwhere(ring))
+            reached |= ring
+        cells = [rings[-1][0]]
+        for earlier in reversed(rings[:-1]):
+            cells.append(earlier[np.abs(earlier - cells[-1]).sum(axis=1).argmin()])
+        for cell in cells[:: -round(WALKING_SPEED * STEP / 0.05)]:
+            x, y = plan.points[tuple(cell)]
+            self._stand(Pose(x, y, self.pose.bearing_to(x, y)))
+            self.hand.position[:] = self._resting_place()
+            yield
+
+    def _stand(self, pose: Pose) -> None:
+        self.pose = pose
+        self._physics.stand(self._index, pose)
+
+    def _resting_place(self) -> Array:
+        ahead = 0.0 if self.hand.holds is None else 0.2
+        return np.array([*self.pose.to_world(np.array([ahead, -0.2])), 0.78 + 1.5 * ahead])
+
+    def _move_hand(self, goal: Array) -> None:
+        force = 130 * (goal - self.hand.position)
+        force *= min(1.0, 25 / (float(np.linalg.norm(force)) + 1e-9))
+        force[2] += 0.0 if self.hand.holds is None else GRAVITY * self._physics.mass(self.hand.holds)
+        self.hand.push(force)

@@ -1,0 +1,108 @@
+"""The truth of a simulated home: where everything is, and what touches what."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from bt_stretch.robot.kinematics import Array, Pose
+from bt_stretch.robot.scene import Scene
+from bt_stretch.sim.model import TIMESTEP, build_model, yaw_quaternion
+from bt_stretch.sim.world import Item, World
+
+_SHAPES = {mujoco.mjtGeom.mjGEOM_BOX: 0, mujoco.mjtGeom.mjGEOM_SPHERE: 1, mujoco.mjtGeom.mjGEOM_CYLINDER: 2}
+_CONTACT_CHECKS = 4  # in each step
+
+
+class Physics:
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.model: Any = build_model(world)
+        self.data: Any = mujoco.MjData(self.model)
+        self.time = 0.0
+        model = self.model
+        self.items: dict[int, Item] = {model.body(f"item {n}").id: item for n, item in enumerate(world.items)}
+        self.people: list[int] = [model.body(f"person {n}").id for n in range(len(world.people))]
+        self.fingers: tuple[int, int] = (model.body("left_finger").id, model.body("right_finger").id)
+        self.robot_bodies = set(np.flatnonzero(model.body_rootid == model.body("robot").id).tolist())
+        self.touching: set[tuple[int, int]] = set()  # pairs of bodies at the end of the last step, both ways round
+        self.touched: set[tuple[int, int]] = set()  # at any time during it
+        self._shapes = np.array([_SHAPES[mujoco.mjtGeom(kind)] for kind in model.geom_type], np.int32)
+        columns = np.array([(0, 1, 2), (0, 0, 0), (0, 0, 1)])[self._shapes]
+        self._sizes = np.take_along_axis(model.geom_size, columns, axis=1)
+        owners = np.full(model.nbody, -1, np.int16)
+        owners[[*self.items, *self.people]] = np.arange(len(self.items) + len(self.people))
+        self._owners = owners[model.geom_bodyid]
+        self._labels = (*(item.kind for item in world.items), *("person" for _ in self.people))
+        self._scene: Scene | None = None
+
+    def step(self, seconds: float) -> None:
+        self.touched = set()
+        for _ in range(_CONTACT_CHECKS):
+            mujoco.mj_step(self.model, self.data, round(seconds / TIMESTEP / _CONTACT_CHECKS))
+            pairs = self.model.geom_bodyid[self.data.contact.geom].tolist()
+            self.touching = {(a, b) for a, b in pairs} | {(b, a) for a, b in pairs}
+            self.touched |= self.touching
+        self.time += seconds
+
+    def refresh(self) -> None:
+        """After moving something by hand."""
+        mujoco.mj_forward(self.model, self.data)
+
+    def scene(self) -> Scene:
+        """The same object for as long as nothing moves visibly."""
+        positions, rotations = self.data.geom_xpos, self.data.geom_xmat.reshape(-1, 3, 3)
+        if self._scene is None or np.abs(positions - self._scene.positions).max() > 5e-4:
+            colours = self.model.geom_rgba[:, :3] * 255.0
+            self._scene = Scene(self._shapes, self._sizes, positions.copy(), rotations.copy(), colours, self._owners, self._labels)
+        return self._scene
+
+    def centre(self, body: int) -> Array:
+        return np.array(self.data.xipos[body])
+
+    def mass(self, body: int) -> float:
+        return float(self.model.body_mass[body])
+
+    def gripped(self) -> int | None:
+        """The item that both fingers touch."""
+        left, right = self.fingers
+        return next((body for finger, body in sorted(self.touching) if finger == left and (right, body) in self.touching and body in self.items), None)
+
+    def put(self, body: int, position: Iterable[float], rotation: Array) -> None:
+        quaternion = np.empty(4)
+        mujoco.mju_mat2Quat(quaternion, rotation.flatten())
+        self.data.joint(self.model.body_jntadr[body]).qpos[:] = (*position, *quaternion)
+
+    def stand(self, person: int, pose: Pose) -> None:
+        index = self.model.body_mocapid[self.people[person]]
+        self.data.mocap_pos[index], self.data.mocap_quat[index] = (pose.x, pose.y, 0.0), yaw_quaternion(pose.heading)
+
+
+class Hand:
+    """A person's hand. It acts on the world only through the force that it is given."""
+
+    def __init__(self, physics: Physics, person: int) -> None:
+        self._physics, self._person = physics, person
+        body = physics.model.body(f"hand {person}")
+        self._body = body.id
+        self._dofs = slice(body.dofadr[0], body.dofadr[0] + 3)
+        start = physics.model.jnt_qposadr[body.jntadr[0]]
+        self.position: Array = physics.data.qpos[start : start + 3]  # a live view
+        self.holds: int | None = None
+
+    def push(self, force: Array) -> None:
+        self._physics.data.qfrc_applied[self._dofs] = force
+
+    def grasp(self, body: int) -> None:
+        model, data = self._physics.model, self._physics.data
+        self.holds = body
+        model.eq_data[self._weld()] = (0, 0, 0, *(data.xpos[body] - data.xpos[self._body]), *data.xquat[body], 0.1)
+        data.eq_active[self._weld()] = True
+
+    def let_go(self) -> None:
+        self._physics.data.eq_active[self._weld()] = False
+        self.holds = None
+
+    def _weld(self) -> int:
+        return int(self._physics.model.equality(f"hand {self._person} {self._physics.model.body(self.holds).name}").id)

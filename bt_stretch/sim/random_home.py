@@ -1,0 +1,177 @@
+"""A different home for every seed."""
+
+import math
+import random
+from dataclasses import replace
+
+import numpy as np
+
+from bt_stretch.perception.colours import RGB
+from bt_stretch.robot.kinematics import Pose
+from bt_stretch.sim.catalogue import KINDS
+from bt_stretch.sim.world import WALL, Door, FloorPlan, Item, Resident, Room, World
+
+SMALLEST_ROOM = 2.7
+PASSAGE, TURNING = 0.37, 0.47  # clearances at which the robot counts as able to pass, and to turn
+FURNITURE = {  # always there; there at random
+    "living room": (["sofa", "basket"], ["cabinet", "plant", "chair"]),
+    "kitchen": (["counter", "table"], ["fridge", "chair"]),
+    "bedroom": ([], ["bed", "wardrobe", "cabinet"]),
+    "study": ([], ["table", "cabinet", "chair", "plant"]),
+    "hall": ([], ["cabinet", "plant", "wardrobe"]),
+}
+NAMED = ("sofa", "basket", "counter", "sink", "table", "hand sanitizer", "red cup", "toy chicken")
+
+
+class _NoRoom(Exception):
+    """This draw cannot be completed."""
+
+
+def random_home(seed: int) -> World:
+    dice = random.Random(seed)
+    while True:
+        try:
+            return _Builder(dice).build()
+        except _NoRoom:
+            continue
+
+
+class _Builder:
+    def __init__(self, dice: random.Random) -> None:
+        self.dice = dice
+        rooms = self._rooms()
+        self.world = World(rooms, self._doors(rooms), Pose())
+
+    def build(self) -> World:
+        dice, world = self.dice, self.world
+        for room in world.rooms:
+            for kind in FURNITURE[room.name][0]:
+                if not self._against_wall(room, kind):
+                    raise _NoRoom
+        for room in world.rooms:
+            for kind in FURNITURE[room.name][1]:
+                if dice.random() < 0.7:
+                    self._against_wall(room, kind)
+        tops = [item for item in world.items if item.kind in ("table", "counter", "cabinet")]
+        self._on(dice.choice(tops), "cup", "red cup", "red")
+        self._on_floor("toy chicken", "yellow")
+        for kind in dice.choices(["cup", "bottle", "block", "apple"], k=dice.randint(1, 4)):
+            self._on(dice.choice(tops), kind, kind, dice.choice(["blue", "green", "yellow", "purple", "orange"]))
+        for kind in dice.choices(["box", "shoe", "chair", "block", "plant"], k=dice.randint(1, 4)):
+            self._on_floor(kind, KINDS[kind].colour)
+        world.people.append(Resident("person", self._free_pose(0.4), dice.choice(list(RGB))))
+        world.robot = self._free_pose(0.55)
+        self._require_reachable()
+        return world
+
+    def _rooms(self) -> list[Room]:
+        dice, count = self.dice, self.dice.randint(3, 5)
+        area, shape = count * dice.uniform(13, 18), dice.uniform(0.7, 1.45)
+        boxes = [((0.0, round(math.sqrt(area * shape), 2)), (0.0, round(math.sqrt(area / shape), 2)))]
+        while len(boxes) < count:
+            boxes.sort(key=lambda box: (box[0][1] - box[0][0]) * (box[1][1] - box[1][0]))
+            x, y = boxes.pop()
+            wide = x[1] - x[0] > y[1] - y[0]
+            low, high = x if wide else y
+            if high - low < 2 * SMALLEST_ROOM:
+                raise _NoRoom
+            cut = round(dice.uniform(low + SMALLEST_ROOM, high - SMALLEST_ROOM), 2)
+            boxes += [(span, y) if wide else (x, span) for span in ((low, cut), (cut, high))]
+        dice.shuffle(boxes)
+        return [Room(name, *box) for name, box in zip(FURNITURE, boxes, strict=False)]
+
+    def _doors(self, rooms: list[Room]) -> list[Door]:
+        dice, doors = self.dice, []
+        pairs = [(a, b) for a in rooms for b in rooms if a is not b]
+        dice.shuffle(pairs)
+        group = {room: index for index, room in enumerate(rooms)}
+        for a, b in pairs:
+            for across, (edge, other, one, two) in enumerate(((a.x[1], b.x[0], a.y, b.y), (a.y[1], b.y[0], a.x, b.x))):
+                low, high, width = max(one[0], two[0]), min(one[1], two[1]), round(dice.uniform(0.8, 1.0), 2)
+                if edge == other and high - low > width + 0.5 and (group[a] != group[b] or dice.random() < 0.25):
+                    along = round(dice.uniform(low + 0.25 + width / 2, high - 0.25 - width / 2), 2)
+                    doors.append(Door(edge, along, width) if across == 0 else Door(along, edge, width))
+                    group = {room: group[a] if number == group[b] else number for room, number in group.items()}
+        return doors
+
+    def _against_wall(self, room: Room, kind: str) -> bool:
+        dice, (depth, width, height) = self.dice, KINDS[kind].size
+        if kind in ("table", "counter", "sofa", "cabinet"):
+            width, height = width * dice.uniform(0.85, 1.15), height * dice.uniform(0.95, 1.03)
+        colour = dice.choice(["blue", "green", "grey", "purple"]) if kind in ("sofa", "bed") else KINDS[kind].colour
+        for _ in range(40):
+            side, inset = dice.randrange(4), depth / 2 + WALL / 2 + 0.01
+            x, y = dice.uniform(*room.x), dice.uniform(*room.y)
+            if kind != "table" or dice.random() < 0.6:  # some tables stand free
+                x, y = [(room.x[0] + inset, y), (x, room.y[0] + inset), (room.x[1] - inset, y), (x, room.y[1] - inset)][side]
+            item = Item(kind, kind, colour, Pose(x, y, side * math.pi / 2), (depth, width, height))
+            items = [item, *self._sink_beside(item)] if kind == "counter" else [item]
+            if all(self._fits(each, room) for each in items):
+                for each in items:
+                    self._add(each)
+                return True
+        return False
+
+    def _sink_beside(self, counter: Item) -> list[Item]:
+        side, (depth, width, _) = self.dice.choice((-1, 1)), counter.size
+        sink, sanitizer = KINDS["sink"], KINDS["hand sanitizer"]
+        at = counter.pose.to_world(np.array([(0, side * (width + sink.size[1] + 0.02) / 2), (depth / 2 - 0.14, side * (width / 2 - 0.12))]))
+        poses = [Pose(x, y, counter.pose.heading) for x, y in at.tolist()]
+        return [
+            Item("sink", "sink", sink.colour, poses[0], sink.size),
+            Item("hand sanitizer", "hand sanitizer", sanitizer.colour, poses[1], sanitizer.size, counter.size[2], "counter"),
+        ]
+
+    def _on(self, support: Item, kind: str, name: str, colour: str) -> None:
+        depth, width, height = support.size
+        for _ in range(20):
+            local = (depth / 2 - self.dice.uniform(0.08, 0.2), self.dice.uniform(-1, 1) * (width / 2 - 0.1))
+            x, y = support.pose.to_world(np.array(local)).tolist()
+            item = Item(name, kind, colour, Pose(x, y), KINDS[kind].size, height, support.name)
+            if not any(other.overlaps(item, 0.12) for other in self.world.items if other.on):
+                self._add(item)
+                return
+        raise _NoRoom
+
+    def _on_floor(self, kind: str, colour: str) -> None:
+        for _ in range(40):
+            room = self.dice.choice(self.world.rooms)
+            pose = Pose(self.dice.uniform(*room.x), self.dice.uniform(*room.y), self.dice.uniform(-math.pi, math.pi))
+            item = Item(kind, kind, colour, pose, KINDS[kind].size)
+            if self._fits(item, room):
+                self._add(item)
+                return
+        raise _NoRoom
+
+    def _fits(self, item: Item, room: Room) -> bool:
+        inside = all(room.contains(x, y, WALL / 2) for x, y in item.corners)
+        doors = np.array([(door.x, door.y) for door in self.world.doors]).reshape(-1, 2)
+        crowded = any(item.overlaps(other, 0.05) for other in self.world.items)
+        return inside and not crowded and bool((item.gap_to(doors) > 1.0).all())
+
+    def _add(self, item: Item) -> None:
+        taken = {other.name for other in self.world.items}
+        names = (item.name, *(f"{item.name} {number}" for number in range(2, len(taken) + 3)))
+        self.world.items.append(replace(item, name=next(name for name in names if name not in taken)))
+
+    def _free_pose(self, clearance: float) -> Pose:
+        plan = FloorPlan(self.world, with_people=True)
+        spots = plan.points[plan.clearance >= clearance]
+        if not len(spots):
+            raise _NoRoom
+        x, y = spots[self.dice.randrange(len(spots))].round(2).tolist()
+        return Pose(x, y, self.dice.uniform(-math.pi, math.pi))
+
+    def _require_reachable(self) -> None:
+        world = self.world
+        plan = FloorPlan(world, with_people=True)
+        stops = plan.points[plan.reachable(world.robot, PASSAGE) & (plan.clearance >= TURNING)]
+        for room in world.rooms:
+            if not ((stops > (room.x[0], room.y[0])) & (stops < (room.x[1], room.y[1]))).all(axis=1).any():
+                raise _NoRoom
+        person = world.people[0].pose
+        wanted = [(item.pose, item.gap_to(stops), 0.5, 0.8) for item in world.items if item.name in NAMED]
+        for pose, gaps, least, most in [*wanted, (person, np.linalg.norm(stops - person[:2], axis=1), 0.95, 1.15)]:
+            room = next(room for room in world.rooms if room.contains(pose.x, pose.y))
+            if not any(room.contains(x, y) for x, y in stops[(gaps > least) & (gaps < most)]):
+                raise _NoRoom

@@ -1,0 +1,88 @@
+"""One simulated home with its robot, people and judge."""
+
+import random
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from bt_stretch.errors import BadInput, suggest
+from bt_stretch.memory.memory import Memory
+from bt_stretch.robot.bridge import STEP_SECONDS
+from bt_stretch.robot.kinematics import HIGHEST, OPENING_PER_UNIT, Array, CameraName, Joints, Pose
+from bt_stretch.robot.link import Frame
+from bt_stretch.sim.judge import Judge, is_named
+from bt_stretch.sim.people import MANNERS, Person
+from bt_stretch.sim.physics import Physics
+from bt_stretch.sim.random_home import random_home
+from bt_stretch.sim.staging import Verdict
+from bt_stretch.sim.stretch import SimulatedStretch
+from bt_stretch.sim.world import World
+from bt_stretch.sim.world_file import read_world
+
+WORLDS = Path(__file__).parent / "worlds"
+
+
+def load_world(name: str | Path, seed: int, manner: str = "attentive") -> World:
+    if manner not in (*MANNERS, "mixed", "none"):
+        raise BadInput(f"there is no manner '{manner}'{suggest(manner, (*MANNERS, 'mixed', 'none'))}")
+    shipped = {path.stem: path for path in WORLDS.glob("*.yaml")}
+    if name == "random":
+        world = random_home(seed)
+    elif name in shipped or Path(name).suffix or Path(name).is_file():
+        world = read_world(shipped.get(str(name), Path(name)))
+    else:
+        raise BadInput(f"{name}: no such world or file{suggest(str(name), [*shipped, 'random'])}")
+    return replace(world, people=[]) if manner == "none" else world
+
+
+def manner_for(manner: str, seed: int) -> str:
+    return random.Random(f"manner {seed}").choice(MANNERS) if manner == "mixed" else manner
+
+
+class Simulation:
+    """A `Body` for the bridge."""
+
+    def __init__(self, world: World, seed: int, manner: str, holding: str | None, effort_noise: float = 1.0) -> None:
+        self.physics = physics = Physics(world)
+        self.robot = SimulatedStretch(physics, seed, None if holding is None else self._body_of(holding), effort_noise)
+        self.motors = self.robot.motors
+        self.people = [Person(physics, self.robot, n, manner_for(manner, seed), seed) for n in range(len(world.people))]
+        for _ in range(5):  # the fingers take hold and loose things settle
+            self._step(STEP_SECONDS)
+        physics.time = 0.0
+        self.judge = Judge(physics, self.robot, self.people)
+
+    def advance(self, seconds: float) -> None:
+        self._step(seconds)
+        self.judge.watch()
+
+    def measure(self) -> tuple[Pose, Joints, Joints, Joints]:
+        return self.robot.measure()
+
+    def frame(self, camera: CameraName, full_size: bool) -> Frame:
+        return self.robot.frame(camera, full_size)
+
+    def scan(self) -> Array:
+        return self.robot.scan()
+
+    def speak(self, text: str) -> None:
+        self.robot.speak(text)
+
+    def verdict(self, expect: dict[str, Any], memory: Memory | None) -> Verdict:
+        for _ in range(10):  # so that what was let go on the last tick has time to fall
+            self.advance(STEP_SECONDS)
+        return self.judge.verdict(expect, memory)
+
+    def _step(self, seconds: float) -> None:
+        for person in self.people:
+            person.advance()
+        self.robot.advance(seconds)
+
+    def _body_of(self, name: str) -> int:
+        widest = HIGHEST.gripper * OPENING_PER_UNIT - 0.02
+        fitting = {body: item for body, item in self.physics.items.items() if item.movable and item.size[1] < widest}
+        for body, item in sorted(fitting.items(), key=lambda pair: pair[1].name != name):
+            if is_named(item, name):
+                return body
+        hint = suggest(name, [*(item.name for item in fitting.values()), "none"])
+        raise BadInput(f"this world has no '{name}' that the robot could hold{hint}")

@@ -1,0 +1,125 @@
+"""The simulated robot: motors that drive the physics, and sensors that read it with noise."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from bt_stretch.robot.kinematics import (
+    GRIPPER_CLOSED,
+    OPENING_PER_UNIT,
+    STOWED,
+    Array,
+    CameraName,
+    Joints,
+    Pose,
+    camera_pose,
+    grasp_pose,
+)
+from bt_stretch.robot.link import Frame
+from bt_stretch.robot.motors import FINGER_GIVE, Motors
+from bt_stretch.robot.scene import LIDAR_RAYS, Scene
+from bt_stretch.sim.model import SERVOS
+from bt_stretch.sim.physics import Physics
+
+DEPTH_NOISE = 0.003  # metres at 1 m; it grows with the square of the depth
+LIDAR_NOISE = 0.005
+EFFORT_NOISE, EFFORT_DRIFT, DRIFT_SECONDS = 0.5, 1.0, 30.0  # one newton reads as one percent
+NEAREST = {"head": 0.2, "gripper": 0.07}
+_SLIP = 0.03  # how far the wheels' set point may run ahead of a base that is held back
+
+
+class SimulatedStretch:
+    def __init__(self, physics: Physics, seed: int, held: int | None, effort_noise: float = 1.0) -> None:
+        self.physics = physics
+        self.motors = Motors(physics.world.robot, STOWED)
+        self.said: list[tuple[float, str]] = []
+        self._effort_noise = effort_noise
+        self._effort_dice, self._sensor_dice = (np.random.default_rng([seed, stream]) for stream in (2, 3))
+        self._drift = self._effort_dice.normal(0, EFFORT_DRIFT, 2)
+        self._noise = np.zeros(2)
+        self._grain = self._sensor_dice.standard_normal(2 * 640 * 480, np.float32)  # drawn from at random offsets
+        self._positions = [physics.model.joint(name).qposadr[0] for name in SERVOS]
+        self._rates = [physics.model.joint(name).dofadr[0] for name in SERVOS]
+        self._last_shot: tuple[tuple[Scene, CameraName, bool], Frame] | None = None
+        if held is not None:
+            self._start_holding(held)
+        physics.data.act[:] = self._set_points()
+        physics.data.qpos[self._positions] = self._set_points()
+        physics.data.qpos[self._positions[-2:]] = 0.0 if held is None else self._width(held) / 2
+        physics.data.joint("middle").qpos[0] = STOWED.arm / 2
+        physics.refresh()
+
+    @property
+    def pose(self) -> Pose:
+        return Pose(*self.physics.data.qpos[self._positions[:3]].tolist())
+
+    @property
+    def joints(self) -> Joints:
+        return self._joints(self.physics.data.qpos[self._positions], self.motors.joints)
+
+    @property
+    def grasp_point(self) -> Array:
+        point: Array = (self.pose.matrix() @ grasp_pose(self.joints))[:3, 3]
+        return point
+
+    def advance(self, seconds: float) -> None:
+        data, motors, pose = self.physics.data, self.motors, self.pose
+        if pose.distance_to(*motors.pose[:2]) > _SLIP or abs(pose.heading - motors.pose.heading) > 3 * _SLIP:
+            motors.pose = pose
+        motors.advance(seconds)
+        if self.physics.gripped() is not None:
+            motors.stall_gripper(float(data.qpos[self._positions[-2:]].sum()) / OPENING_PER_UNIT)
+        data.ctrl[:] = (self._set_points() - data.act) / seconds
+        self.physics.step(seconds)
+        kept = math.exp(-seconds / DRIFT_SECONDS)
+        wander, white = self._effort_dice.standard_normal((2, 2))
+        self._drift = kept * self._drift + EFFORT_DRIFT * math.sqrt(1 - kept**2) * wander
+        self._noise = self._effort_noise * (self._drift + EFFORT_NOISE * white)
+
+    def measure(self) -> tuple[Pose, Joints, Joints, Joints]:
+        data = self.physics.data
+        _, _, _, lift, arm, yaw, pitch, roll, left, right = data.actuator_force.tolist()
+        squeeze = 2 * min(left + right, 0.0) if self.physics.gripped() is not None else 130 * min(self.motors.joints.gripper, 0.0)
+        efforts = Joints(lift + 30 + self._noise[0], arm + self._noise[1], max(squeeze, -100.0), roll, pitch, yaw)
+        return self.pose, self.joints, self._joints(data.qvel[self._rates], self.motors.velocities), efforts
+
+    def frame(self, camera: CameraName, full_size: bool) -> Frame:
+        key, pose = (self.physics.scene(), camera, full_size), self.pose.matrix() @ camera_pose(camera, self.joints)
+        if not self._last_shot or self._last_shot[0] != key or np.abs(self._last_shot[1].pose - pose).max() > 2e-4:
+            self._last_shot = (key, key[0].photograph(camera, pose, 1.0 if full_size else 0.5))
+        frame = self._last_shot[1]
+        start = self._sensor_dice.integers(len(self._grain) - frame.depth.size)
+        grain = self._grain[start : start + frame.depth.size].reshape(frame.depth.shape)
+        depth = frame.depth + DEPTH_NOISE * frame.depth**2 * grain
+        depth[frame.depth < NEAREST[camera]] = 0.0
+        return replace(frame, depth=depth)
+
+    def scan(self) -> Array:
+        return self.physics.scene().scan(self.pose, self._sensor_dice.normal(0, LIDAR_NOISE, LIDAR_RAYS))
+
+    def speak(self, text: str) -> None:
+        self.said.append((self.physics.time, text))
+
+    def _set_points(self) -> Array:
+        to = self.motors.joints
+        finger = to.gripper * OPENING_PER_UNIT / 2
+        finger = finger if self.physics.gripped() is not None else max(finger, 0.0)  # empty fingers stop on each other
+        return np.array([*self.motors.pose, to.lift, to.arm, to.wrist_yaw, to.wrist_pitch, to.wrist_roll, finger, finger])
+
+    @staticmethod
+    def _joints(servos: Array, motors: Joints) -> Joints:
+        """The gripper reports its servo and not its springy fingers, and nothing loads the head."""
+        lift, arm, yaw, pitch, roll = servos[3:8].tolist()
+        return motors._replace(lift=lift, arm=arm, wrist_yaw=yaw, wrist_pitch=pitch, wrist_roll=roll)
+
+    def _width(self, body: int) -> float:
+        return self.physics.items[body].size[1]
+
+    def _start_holding(self, body: int) -> None:
+        grasp = self.physics.world.robot.matrix() @ grasp_pose(STOWED)
+        depth, _, height = self.physics.items[body].size
+        tilt = grasp[:3, :3]
+        self.physics.put(body, grasp[:3, 3] + tilt @ (max(depth / 2 - 0.05, 0.0), 0, -height * 0.45), tilt)
+        self.motors.joints = STOWED._replace(gripper=self._width(body) / OPENING_PER_UNIT - FINGER_GIVE)
+        self.motors.move_to(STOWED._replace(gripper=GRIPPER_CLOSED))

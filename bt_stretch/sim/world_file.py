@@ -1,0 +1,169 @@
+"""World files: read, checked and turned into a `World`."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from bt_stretch.engine.params import fixed_value
+from bt_stretch.engine.ports import REQUIRED, Port
+from bt_stretch.engine.source import Fields, Items, Scalar, Value, Where, read_yaml
+from bt_stretch.errors import BadInput, suggest
+from bt_stretch.perception.colours import RGB
+from bt_stretch.robot.kinematics import BASE_BACK, BASE_FRONT, BASE_HALF_WIDTH, Pose
+from bt_stretch.sim.catalogue import KINDS, PERSON_RADIUS
+from bt_stretch.sim.world import WALL, Door, Item, Resident, Room, World
+
+VERSION = 1
+MOST = {"rooms": 50, "doors": 100, "things": 300, "people": 10}
+SMALLEST_ROOM = 0.8
+
+_Metres = Annotated[float, Field(ge=-50, le=50)]
+_Name = Annotated[str, Field(min_length=1, max_length=60)]
+_FORMS = {
+    "at": (tuple[_Metres, _Metres], "[x, y], each from -50 to 50 metres"),
+    "x": (tuple[_Metres, _Metres], "[from, to], each from -50 to 50 metres"),
+    "y": (tuple[_Metres, _Metres], "[from, to], each from -50 to 50 metres"),
+    "size": (tuple[(Annotated[float, Field(ge=0.02, le=5)],) * 3], "[depth, width, height], each from 0.02 to 5 metres"),  # type: ignore[misc]
+    "name": (_Name, "text of 1 to 60 characters"),
+    "on": (_Name, "the name of a thing"),
+    "kind": (Literal[tuple(KINDS)], None),
+    "colour": (Literal[tuple(RGB)], None),
+    "facing": (Annotated[float, Field(ge=-360, le=360, description="degrees")], None),
+    "width": (Annotated[float, Field(ge=0.3, le=20, description="metres")], None),
+}
+_PORTS = {name: Port(name, annotation) for name, (annotation, _) in _FORMS.items()}
+
+
+def read_world(path: Path) -> World:
+    return _Reader().world(read_yaml(path))
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self._problems: list[str] = []
+
+    def world(self, document: Value) -> World:
+        if not isinstance(document, Fields):
+            raise BadInput(f"{document.where}: a world is a mapping with rooms and robot")
+        version = document.values.get("version")
+        if version and not (isinstance(version, Scalar) and version.text == str(VERSION)):
+            raise BadInput(f"{version.where}: this bt-stretch reads world files of version {VERSION}; upgrade it")
+        self._problems += document.unknown_keys(["version", "description", *MOST, "robot"], "a world")
+        self._problems += [f"{document.where}: a world needs '{key}'" for key in ("rooms", "robot") if key not in document.values]
+        rooms = self._records(document, "rooms", name=REQUIRED, x=REQUIRED, y=REQUIRED)
+        doors = self._records(document, "doors", at=REQUIRED, width=0.9)
+        things = self._records(document, "things", kind=REQUIRED, name=None, colour=None, at=None, on=None, facing=0, size=None)
+        people = self._records(document, "people", name="person", at=REQUIRED, facing=0, colour="green")
+        start = document.values.get("robot")
+        robot = self._record(start, "robot", {"at": REQUIRED, "facing": 0}) if start else {}
+        self._stop_if_wrong()
+        world = World([], [], _pose(robot))
+        for room in rooms:
+            self._add_room(world, Room(room["name"], tuple(sorted(room["x"])), tuple(sorted(room["y"]))), room["where"])
+        self._stop_if_wrong()
+        for door in doors:
+            self._add_door(world, Door(*door["at"], door["width"]), door["where"])
+        for thing in sorted(things, key=lambda thing: thing["on"] is not None):
+            self._add_thing(world, thing)
+        middle = world.robot.to_world(np.array([(BASE_BACK + BASE_FRONT) / 2, 0.0]))
+        size = (BASE_FRONT - BASE_BACK, 2 * BASE_HALF_WIDTH, 1.4)
+        standing = [Item("the robot", "box", "grey", Pose(*middle, world.robot.heading), size)]
+        self._require_space(world, standing[0], robot["where"], [])
+        for person in people:
+            world.people.append(Resident(person["name"], _pose(person), person["colour"]))
+            body = Item(person["name"], "box", "grey", _pose(person), (PERSON_RADIUS, 2 * PERSON_RADIUS, 1.7))
+            self._require_space(world, body, person["where"], standing)
+            standing.append(body)
+        self._stop_if_wrong()
+        return world
+
+    def _stop_if_wrong(self) -> None:
+        if self._problems:
+            raise BadInput(*self._problems)
+
+    def _records(self, document: Fields, key: str, **defaults: Any) -> list[dict[str, Any]]:
+        value = document.values.get(key)
+        if value is None or (isinstance(value, Scalar) and value.is_empty and key != "rooms"):
+            return []
+        if not isinstance(value, Items) or len(value.items) > MOST[key] or (key == "rooms" and not value.items):
+            self._problems.append(f"{value.where}: '{key}' must be a list of up to {MOST[key]} mappings")
+            return []
+        return [self._record(item, f"an entry of '{key}'", defaults) for item in value.items]
+
+    def _record(self, value: Value, owner: str, defaults: dict[str, Any]) -> dict[str, Any]:
+        record = defaults | {"where": value.where}
+        if not isinstance(value, Fields):
+            self._problems.append(f"{value.where}: {owner} must be a mapping with the keys {', '.join(defaults)}")
+            return record
+        self._problems += value.unknown_keys(list(defaults), owner)
+        for key, default in defaults.items():
+            if key in value.values:
+                try:
+                    record[key] = fixed_value(_PORTS[key], value.values[key], owner)
+                except BadInput as error:
+                    form = _FORMS[key][1]
+                    self._problems.append(f"{value.values[key].where}: '{key}' must be {form}" if form else str(error))
+            elif default is REQUIRED:
+                self._problems.append(f"{value.where}: {owner} needs '{key}'")
+        return record
+
+    def _add_room(self, world: World, room: Room, where: Where) -> None:
+        if min(room.x[1] - room.x[0], room.y[1] - room.y[0]) < SMALLEST_ROOM - 1e-9:
+            self._problems.append(f"{where}: '{room.name}' must be at least {SMALLEST_ROOM} m each way")
+        for other in world.rooms:
+            if other.name == room.name:
+                self._problems.append(f"{where}: there is already a room named '{room.name}'")
+            elif all(min(a[1], b[1]) > max(a[0], b[0]) for a, b in ((room.x, other.x), (room.y, other.y))):
+                self._problems.append(f"{where}: '{room.name}' overlaps '{other.name}'")
+        world.rooms.append(room)
+
+    def _add_door(self, world: World, door: Door, where: Where) -> None:
+        half = door.width / 2 - 1e-6
+        for across, along in (((WALL, 0), (0, half)), ((0, WALL), (half, 0))):
+            sides = [
+                {world.room_at(*((door.x, door.y) + side * np.array(across) + end * np.array(along))) for end in (-1, 1)}
+                for side in (-1, 1)
+            ]
+            if len(sides[0]) == len(sides[1]) == 1 and sides[0] != sides[1] and {None} not in sides:
+                world.doors.append(door)
+                return
+        self._problems.append(f"{where}: a door must lie, with all its width, on a wall that two rooms share")
+
+    def _add_thing(self, world: World, thing: dict[str, Any]) -> None:
+        kind, where = KINDS[thing["kind"]], thing["where"]
+        name, colour = thing["name"] or thing["kind"], thing["colour"]
+        colour = colour or next((word for word in name.lower().split() if word in RGB), kind.colour)
+        named = {item.name: item for item in world.items}
+        support = named.get(thing["on"])
+        if name in named:
+            self._problems.append(f"{where}: there is already a thing named '{name}'; give this one a name")
+        elif thing["on"] and not support:
+            self._problems.append(f"{where}: there is no '{thing['on']}' to put it on{suggest(thing['on'], named)}")
+        elif support and support.surface is None:
+            self._problems.append(f"{where}: nothing can rest on '{support.name}'")
+        elif not support and not thing["at"]:
+            self._problems.append(f"{where}: '{name}' needs 'at', 'on' or both")
+        else:
+            pose = _pose({**thing, "at": thing["at"] or (support and support.pose[:2])})
+            item = Item(name, thing["kind"], colour, pose, thing["size"] or kind.size)
+            if support and support.surface is not None:
+                item = replace(item, bottom=support.surface, on=support.name)
+                if support.gap_to(np.array(pose[:2])) > 0:
+                    self._problems.append(f"{where}: '{name}' is not over '{support.name}'; 'at' is in the world's frame")
+            self._require_space(world, item, where, [])
+            world.items.append(item)
+
+    def _require_space(self, world: World, item: Item, where: Where, standing: list[Item]) -> None:
+        walls = [Item("a wall", "box", "grey", Pose(*wall.at[:2]), (wall.half[0] * 2, wall.half[1] * 2, 9)) for wall in world.walls]
+        if world.room_at(item.pose.x, item.pose.y) is None:
+            self._problems.append(f"{where}: '{item.name}' is outside every room")
+        elif other := next((o for o in (*walls, *world.items, *standing) if o.name != item.on and o.overlaps(item)), None):
+            self._problems.append(f"{where}: '{item.name}' overlaps '{other.name}'")
+
+
+def _pose(record: dict[str, Any]) -> Pose:
+    return Pose(record["at"][0], record["at"][1], math.radians(record["facing"]))

@@ -1,0 +1,1 @@
+"""Ways to watch a run. They read events and nothing else."""

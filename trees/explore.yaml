@@ -1,0 +1,10 @@
+description: Map every part of the home that the robot can reach.
+sim:
+  expect: {explored: true}
+do:
+  - repeat:
+      until:
+        - fully_explored
+      do:
+        - go_to_frontier
+        - look_around
