@@ -98,7 +98,16 @@ def run_on(root: Subtree, ctx: Context, stop: threading.Event) -> Report:
     ctx.events.subscribe(hear)
     start = ctx.now()
     end = run_tree(root, ctx, ctx.robot, stop)
-    return Report(end.status, end.reason, end.message, end.where, round(ctx.now() - start, 1), list(said), end.result, error=end.error)
+    return Report(
+        end.status,
+        end.reason,
+        end.message,
+        end.where,
+        round(ctx.now() - start, 1),
+        list(said),
+        end.result,
+        error=end.error,
+    )
 
 
 class Session:

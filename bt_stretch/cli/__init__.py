@@ -1,0 +1,42 @@
+"""The `bt-stretch` command. Each command imports what it needs only when it runs, so that --help is quick."""
+
+import os
+import sys
+
+import typer
+
+from bt_stretch.cli import check, evaluate, listing, render, run, sim
+from bt_stretch.cli.common import BAD_INPUT, INTERRUPTED, UNAVAILABLE, warn
+from bt_stretch.errors import BadInput, Unavailable
+
+app = typer.Typer(
+    help="Behaviour trees for the Hello Robot Stretch.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("run")(run.run)
+app.command("check")(check.check)
+app.command("render")(render.render)
+app.command("list")(listing.list_nodes)
+app.command("schema")(listing.schema)
+app.command("eval")(evaluate.evaluate)
+app.add_typer(sim.app, name="sim")
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small, and idle workers spin
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app()
+    except BadInput as error:
+        warn(*error.problems)
+        sys.exit(BAD_INPUT)
+    except Unavailable as error:
+        warn(str(error))
+        sys.exit(UNAVAILABLE)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)

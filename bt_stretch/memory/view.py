@@ -45,7 +45,9 @@ class View:
         points = self.frame.unproject(rows + middle, columns + middle, depths)
         keep = np.ones(len(points), bool)
         reach = 0.55 + self._joints.arm
-        near = np.flatnonzero((np.abs(points[:, 0] - self.pose.x) < reach) & (np.abs(points[:, 1] - self.pose.y) < reach))
+        near = np.flatnonzero(
+            (np.abs(points[:, 0] - self.pose.x) < reach) & (np.abs(points[:, 1] - self.pose.y) < reach)
+        )
         local = np.column_stack([self.pose.to_base(points[near, :2]), points[near, 2]])
         keep[near] = ~on_robot(local, self._joints, self._holding)
         return points[keep], depths[keep], rows[keep], columns[keep]

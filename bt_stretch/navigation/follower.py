@@ -36,7 +36,9 @@ class Follower:
         for leg in legs:
             if self._robot.pose.distance_to(leg.x, leg.y) > 0.03:
                 if not leg.reverse:
-                    yield from self.turn(wrap(self._robot.pose.bearing_to(leg.x, leg.y) - self._robot.pose.heading), message)
+                    yield from self.turn(
+                        wrap(self._robot.pose.bearing_to(leg.x, leg.y) - self._robot.pose.heading), message
+                    )
                 yield from self._straight(leg, message)
 
     def turn(self, angle: float, message: str) -> Steps[None]:

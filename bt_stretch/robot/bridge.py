@@ -105,7 +105,9 @@ class Bridge:
             pan, tilt = _numbers(command["head_to"])
             motors.move_to(motors.joints._replace(head_pan=pan, head_tilt=tilt))
             end = self._time + 0.8
-            while self._time < end and max(abs(motors.joints.head_pan - pan), abs(motors.joints.head_tilt - tilt)) > 0.2:
+            while (
+                self._time < end and max(abs(motors.joints.head_pan - pan), abs(motors.joints.head_tilt - tilt)) > 0.2
+            ):
                 yield
             yield from _wait(0.2)
         elif "gripper" in command:

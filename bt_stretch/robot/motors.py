@@ -75,7 +75,9 @@ class Motors:
             targets = self._wheel_targets if self._lapse > 1e-9 else (0.0, 0.0)
             self._lapse -= seconds
             before = self._wheels
-            left, right = (now + _within(to - now, WHEEL_ACCELERATION * seconds) for now, to in zip(before, targets, strict=True))
+            left, right = (
+                now + _within(to - now, WHEEL_ACCELERATION * seconds) for now, to in zip(before, targets, strict=True)
+            )
             self._wheels = (left, right)
             self._travel((before[0] + left) / 2 * seconds, (before[1] + right) / 2 * seconds)
 

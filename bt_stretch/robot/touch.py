@@ -44,7 +44,11 @@ def _stepped_up(times: list[float], values: list[float], threshold: float, secon
             continue
         before = median(values[max(0, start - rise - baseline) : start - rise])
         # The step is judged where it happened, so that slow drift cannot add up to one.
-        first = [value for time, value in zip(times[start:], values[start:], strict=True) if time <= times[start] + seconds + 1e-6]
+        first = [
+            value
+            for time, value in zip(times[start:], values[start:], strict=True)
+            if time <= times[start] + seconds + 1e-6
+        ]
         if median(first) - before > threshold and min(values[start:]) - before > threshold / 4:
             return median(values[-3:]) - before > threshold * 0.75
     return False

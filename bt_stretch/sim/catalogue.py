@@ -18,7 +18,9 @@ class Part:
     colour: str | None = None  # the thing's own if None
 
 
-def slab(x: float, y: float, bottom: float, depth: float, width: float, height: float, colour: str | None = None) -> Part:
+def slab(
+    x: float, y: float, bottom: float, depth: float, width: float, height: float, colour: str | None = None
+) -> Part:
     return Part("box", (x, y, bottom + height / 2), (depth / 2, width / 2, height / 2), colour)
 
 
@@ -72,7 +74,11 @@ def _sink(d: float, w: float, h: float) -> list[Part]:
 
 def _plant(d: float, w: float, h: float) -> list[Part]:
     crown = min(d, w, h / 2)
-    return [rod(0, 0, 0, crown * 0.7, h / 3, "brown"), rod(0, 0, 0, 0.04, h - crown / 2), ball(0, 0, h - crown / 2, crown)]
+    return [
+        rod(0, 0, 0, crown * 0.7, h / 3, "brown"),
+        rod(0, 0, 0, 0.04, h - crown / 2),
+        ball(0, 0, h - crown / 2, crown),
+    ]
 
 
 def _bottle(d: float, w: float, h: float) -> list[Part]:

@@ -86,7 +86,9 @@ class Judge:
                 results.append((memory is not None and self.explored_share(memory) >= EXPLORED_SHARE) == wanted)
         names = [item.name for item in taken]
         expected = all(results) if results else None
-        return Verdict(expected, held[0].name if held else None, names, self.drops, self.collisions, round(self._metres, 2))
+        return Verdict(
+            expected, held[0].name if held else None, names, self.drops, self.collisions, round(self._metres, 2)
+        )
 
     def explored_share(self, memory: Memory) -> float:
         """Of the floor that the robot could drive on, how much is in its map."""
@@ -97,7 +99,11 @@ class Judge:
 
     def _gaps(self, name: str, x: float, y: float) -> list[float]:
         """From a point to everything that goes by this name."""
-        gaps = [person.pose.distance_to(x, y) - 0.15 for person in self._people if bare_name(name).split()[-1:] == ["person"]]
+        gaps = [
+            person.pose.distance_to(x, y) - 0.15
+            for person in self._people
+            if bare_name(name).split()[-1:] == ["person"]
+        ]
         for body, item in self._physics.items.items():
             if is_named(item, name):
                 moved = self._physics.data.xpos[body, :2] - item.pose[:2]

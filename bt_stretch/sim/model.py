@@ -26,7 +26,11 @@ SERVOS = {  # stiffness, damping, the most force or torque
     "right_finger": (1200, 40, 25),
 }
 FINGER_THICKNESS = 0.012
-_GEOMS = {"box": mujoco.mjtGeom.mjGEOM_BOX, "sphere": mujoco.mjtGeom.mjGEOM_SPHERE, "cylinder": mujoco.mjtGeom.mjGEOM_CYLINDER}
+_GEOMS = {
+    "box": mujoco.mjtGeom.mjGEOM_BOX,
+    "sphere": mujoco.mjtGeom.mjGEOM_SPHERE,
+    "cylinder": mujoco.mjtGeom.mjGEOM_CYLINDER,
+}
 _SLIDE, _HINGE = mujoco.mjtJoint.mjJNT_SLIDE, mujoco.mjtJoint.mjJNT_HINGE
 # What each class of shape is, and what it meets, as bits.
 _FLOOR, _FIXED, _LOOSE, _ROBOT, _GHOST = (1, 0), (2, 0), (4, 1 | 2 | 4 | 8), (8, 2), (0, 0)
@@ -99,7 +103,9 @@ def _add_hand(spec: Any, index: int, world: World) -> None:
 
 
 def _add_robot(spec: Any) -> None:
-    def link(parent: Any, name: str, kind: Any, axis: tuple[int, int, int], at: Any = (0, 0, 0), heading: float = 0.0) -> Any:
+    def link(
+        parent: Any, name: str, kind: Any, axis: tuple[int, int, int], at: Any = (0, 0, 0), heading: float = 0.0
+    ) -> Any:
         body = _add_body(parent, name, at, heading)
         body.gravcomp = 1
         body.add_joint(name=name, type=kind, axis=axis, armature=0.02 if kind == _HINGE else 0.3)
@@ -111,7 +117,9 @@ def _add_robot(spec: Any) -> None:
         base.add_joint(name=name, type=kind, axis=axis)
     back, front, half = kinematics.BASE_BACK, kinematics.BASE_FRONT, kinematics.BASE_HALF_WIDTH
     _add_parts(base, [slab((back + front) / 2, 0, 0.02, front - back, 2 * half, 0.135)], "black", _ROBOT, 18)
-    _add_parts(base, [slab(-0.06, 0.135, 0.155, 0.04, 0.04, 1.2), slab(-0.03, 0.05, 1.36, 0.1, 0.22, 0.05)], "metal", _ROBOT, 3)
+    _add_parts(
+        base, [slab(-0.06, 0.135, 0.155, 0.04, 0.04, 1.2), slab(-0.03, 0.05, 1.36, 0.1, 0.22, 0.05)], "metal", _ROBOT, 3
+    )
     x, y, z = kinematics.WRIST_AT
     lift = link(base, "lift", _SLIDE, (0, 0, 1), (x, 0, z))
     _add_parts(lift, [slab(0, 0.02, 0.06, 0.07, 0.28, 0.06)], "white", _ROBOT, 1.5)
@@ -119,7 +127,9 @@ def _add_robot(spec: Any) -> None:
     _add_parts(arm, [slab(0, 0.13, 0.065, 0.045, 0.3, 0.045), rod(0, 0, -0.02, 0.045, 0.09)], "black", _ROBOT, 0.8)
     middle = link(lift, "middle", _SLIDE, (0, -1, 0), (0, y, 0))  # the telescope's inner tubes
     _add_parts(middle, [slab(0, 0.15, 0.063, 0.05, 0.3, 0.05)], "black", _ROBOT, 0.2)
-    coupling = spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, objtype=mujoco.mjtObj.mjOBJ_JOINT, name1="middle", name2="arm")
+    coupling = spec.add_equality(
+        type=mujoco.mjtEq.mjEQ_JOINT, objtype=mujoco.mjtObj.mjOBJ_JOINT, name1="middle", name2="arm"
+    )
     coupling.data[:5] = (0, 0.5, 0, 0, 0)
     yaw = link(arm, "wrist_yaw", _HINGE, (0, 0, 1), heading=-math.pi / 2)
     pitch = link(yaw, "wrist_pitch", _HINGE, (0, -1, 0))
@@ -132,7 +142,9 @@ def _add_robot(spec: Any) -> None:
         offset, ahead = side * FINGER_THICKNESS / 2, kinematics.FINGERTIP_AHEAD
         _add_parts(finger, [slab(0, offset, -0.018, 2 * ahead, FINGER_THICKNESS, 0.036)], "black", _GRIPPER, 0.03)
         _add_parts(finger, [slab(-0.07, offset * 1.6, -0.008, 0.1, 0.004, 0.016)], "metal", _GRIPPER, 0.02)
-    centring = spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, objtype=mujoco.mjtObj.mjOBJ_JOINT, name1="left_finger", name2="right_finger")
+    centring = spec.add_equality(
+        type=mujoco.mjtEq.mjEQ_JOINT, objtype=mujoco.mjtObj.mjOBJ_JOINT, name1="left_finger", name2="right_finger"
+    )
     centring.data[:5] = (0, 1, 0, 0, 0)
     for name, (stiffness, damping, most) in SERVOS.items():
         # The control is the set point's speed, so that it moves smoothly between two ticks.

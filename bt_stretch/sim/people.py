@@ -107,7 +107,9 @@ class Person:
         # Anything from a level pull to a straight lift.
         rise, strength = self._dice.uniform(0, math.pi / 2), self._dice.uniform(*FORCE)
         toward = math.atan2(*(self.pose[:2] - self.hand.position[:2])[::-1])
-        force = strength * np.array([math.cos(toward) * math.cos(rise), math.sin(toward) * math.cos(rise), math.sin(rise)])
+        force = strength * np.array(
+            [math.cos(toward) * math.cos(rise), math.sin(toward) * math.cos(rise), math.sin(rise)]
+        )
         patience = self._dice.uniform(*PATIENCE)
         for tick in itertools.count(1):
             if self._physics.gripped() != body:

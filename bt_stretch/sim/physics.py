@@ -55,7 +55,9 @@ class Physics:
         positions, rotations = self.data.geom_xpos, self.data.geom_xmat.reshape(-1, 3, 3)
         if self._scene is None or np.abs(positions - self._scene.positions).max() > 5e-4:
             colours = self.model.geom_rgba[:, :3] * 255.0
-            self._scene = Scene(self._shapes, self._sizes, positions.copy(), rotations.copy(), colours, self._owners, self._labels)
+            self._scene = Scene(
+                self._shapes, self._sizes, positions.copy(), rotations.copy(), colours, self._owners, self._labels
+            )
         return self._scene
 
     def centre(self, body: int) -> Array:
@@ -67,7 +69,14 @@ class Physics:
     def gripped(self) -> int | None:
         """The item that both fingers touch."""
         left, right = self.fingers
-        return next((body for finger, body in sorted(self.touching) if finger == left and (right, body) in self.touching and body in self.items), None)
+        return next(
+            (
+                body
+                for finger, body in sorted(self.touching)
+                if finger == left and (right, body) in self.touching and body in self.items
+            ),
+            None,
+        )
 
     def put(self, body: int, position: Iterable[float], rotation: Array) -> None:
         quaternion = np.empty(4)
@@ -97,7 +106,7 @@ class Hand:
     def grasp(self, body: int) -> None:
         model, data = self._physics.model, self._physics.data
         self.holds = body
-        model.eq_data[self._weld()] = (0, 0, 0, *(data.xpos[body] - data.xpos[self._body]), *data.xquat[body], 0.1)
+        model.eq_data[self._weld(), :11] = (0, 0, 0, *(data.xpos[body] - data.xpos[self._body]), *data.xquat[body], 0.1)
         data.eq_active[self._weld()] = True
 
     def let_go(self) -> None:

@@ -103,7 +103,9 @@ class _Builder:
             side, inset = dice.randrange(4), depth / 2 + WALL / 2 + 0.01
             x, y = dice.uniform(*room.x), dice.uniform(*room.y)
             if kind != "table" or dice.random() < 0.6:  # some tables stand free
-                x, y = [(room.x[0] + inset, y), (x, room.y[0] + inset), (room.x[1] - inset, y), (x, room.y[1] - inset)][side]
+                x, y = [(room.x[0] + inset, y), (x, room.y[0] + inset), (room.x[1] - inset, y), (x, room.y[1] - inset)][
+                    side
+                ]
             item = Item(kind, kind, colour, Pose(x, y, side * math.pi / 2), (depth, width, height))
             items = [item, *self._sink_beside(item)] if kind == "counter" else [item]
             if all(self._fits(each, room) for each in items):
@@ -115,11 +117,21 @@ class _Builder:
     def _sink_beside(self, counter: Item) -> list[Item]:
         side, (depth, width, _) = self.dice.choice((-1, 1)), counter.size
         sink, sanitizer = KINDS["sink"], KINDS["hand sanitizer"]
-        at = counter.pose.to_world(np.array([(0, side * (width + sink.size[1] + 0.02) / 2), (depth / 2 - 0.14, side * (width / 2 - 0.12))]))
+        at = counter.pose.to_world(
+            np.array([(0, side * (width + sink.size[1] + 0.02) / 2), (depth / 2 - 0.14, side * (width / 2 - 0.12))])
+        )
         poses = [Pose(x, y, counter.pose.heading) for x, y in at.tolist()]
         return [
             Item("sink", "sink", sink.colour, poses[0], sink.size),
-            Item("hand sanitizer", "hand sanitizer", sanitizer.colour, poses[1], sanitizer.size, counter.size[2], "counter"),
+            Item(
+                "hand sanitizer",
+                "hand sanitizer",
+                sanitizer.colour,
+                poses[1],
+                sanitizer.size,
+                counter.size[2],
+                "counter",
+            ),
         ]
 
     def _on(self, support: Item, kind: str, name: str, colour: str) -> None:

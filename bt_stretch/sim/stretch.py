@@ -80,7 +80,11 @@ class SimulatedStretch:
     def measure(self) -> tuple[Pose, Joints, Joints, Joints]:
         data = self.physics.data
         _, _, _, lift, arm, yaw, pitch, roll, left, right = data.actuator_force.tolist()
-        squeeze = 2 * min(left + right, 0.0) if self.physics.gripped() is not None else 130 * min(self.motors.joints.gripper, 0.0)
+        squeeze = (
+            2 * min(left + right, 0.0)
+            if self.physics.gripped() is not None
+            else 130 * min(self.motors.joints.gripper, 0.0)
+        )
         efforts = Joints(lift + 30 + self._noise[0], arm + self._noise[1], max(squeeze, -100.0), roll, pitch, yaw)
         return self.pose, self.joints, self._joints(data.qvel[self._rates], self.motors.velocities), efforts
 
@@ -105,7 +109,9 @@ class SimulatedStretch:
         to = self.motors.joints
         finger = to.gripper * OPENING_PER_UNIT / 2
         finger = finger if self.physics.gripped() is not None else max(finger, 0.0)  # empty fingers stop on each other
-        return np.array([*self.motors.pose, to.lift, to.arm, to.wrist_yaw, to.wrist_pitch, to.wrist_roll, finger, finger])
+        return np.array(
+            [*self.motors.pose, to.lift, to.arm, to.wrist_yaw, to.wrist_pitch, to.wrist_roll, finger, finger]
+        )
 
     @staticmethod
     def _joints(servos: Array, motors: Joints) -> Joints:

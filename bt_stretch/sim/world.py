@@ -63,13 +63,18 @@ class Item:
 
     def gap_to(self, points: Array) -> Array:
         """The distance along the floor from each point to its outline."""
-        gaps: Array = np.linalg.norm(np.maximum(np.abs(self.pose.to_base(points)) - np.array(self.size[:2]) / 2, 0), axis=-1)
+        gaps: Array = np.linalg.norm(
+            np.maximum(np.abs(self.pose.to_base(points)) - np.array(self.size[:2]) / 2, 0), axis=-1
+        )
         return gaps
 
     def overlaps(self, other: "Item", margin: float = -0.005) -> bool:
         if self.bottom + self.size[2] <= other.bottom + 1e-6 or other.bottom + other.size[2] <= self.bottom + 1e-6:
             return False
-        if self.pose.distance_to(*other.pose[:2]) > (math.hypot(*self.size[:2]) + math.hypot(*other.size[:2])) / 2 + margin:
+        if (
+            self.pose.distance_to(*other.pose[:2])
+            > (math.hypot(*self.size[:2]) + math.hypot(*other.size[:2])) / 2 + margin
+        ):
             return False
         for one, two in ((self, other), (other, self)):
             local, half = one.pose.to_base(two.corners), np.array(one.size[:2]) / 2 + margin
@@ -119,7 +124,9 @@ class World:
                     lines.setdefault((across, edge), []).append((span[0] - WALL / 2, span[1] + WALL / 2))
         for (across, line), spans in lines.items():
             doors = [((door.x, door.y), door.width / 2) for door in self.doors]
-            gaps = [(at[1 - across] - half, at[1 - across] + half) for at, half in doors if abs(at[across] - line) < WALL]
+            gaps = [
+                (at[1 - across] - half, at[1 - across] + half) for at, half in doors if abs(at[across] - line) < WALL
+            ]
             pieces = list(itertools.pairwise(sorted({end for span in spans + gaps for end in span})))
 
             def covered(piece: tuple[float, float], by: list[tuple[float, float]]) -> bool:

@@ -27,7 +27,10 @@ _FORMS = {
     "at": (tuple[_Metres, _Metres], "[x, y], each from -50 to 50 metres"),
     "x": (tuple[_Metres, _Metres], "[from, to], each from -50 to 50 metres"),
     "y": (tuple[_Metres, _Metres], "[from, to], each from -50 to 50 metres"),
-    "size": (tuple[(Annotated[float, Field(ge=0.02, le=5)],) * 3], "[depth, width, height], each from 0.02 to 5 metres"),  # type: ignore[misc]
+    "size": (
+        tuple[(Annotated[float, Field(ge=0.02, le=5)],) * 3],
+        "[depth, width, height], each from 0.02 to 5 metres",
+    ),  # type: ignore[misc]
     "name": (_Name, "text of 1 to 60 characters"),
     "on": (_Name, "the name of a thing"),
     "kind": (Literal[tuple(KINDS)], None),
@@ -53,10 +56,14 @@ class _Reader:
         if version and not (isinstance(version, Scalar) and version.text == str(VERSION)):
             raise BadInput(f"{version.where}: this bt-stretch reads world files of version {VERSION}; upgrade it")
         self._problems += document.unknown_keys(["version", "description", *MOST, "robot"], "a world")
-        self._problems += [f"{document.where}: a world needs '{key}'" for key in ("rooms", "robot") if key not in document.values]
+        self._problems += [
+            f"{document.where}: a world needs '{key}'" for key in ("rooms", "robot") if key not in document.values
+        ]
         rooms = self._records(document, "rooms", name=REQUIRED, x=REQUIRED, y=REQUIRED)
         doors = self._records(document, "doors", at=REQUIRED, width=0.9)
-        things = self._records(document, "things", kind=REQUIRED, name=None, colour=None, at=None, on=None, facing=0, size=None)
+        things = self._records(
+            document, "things", kind=REQUIRED, name=None, colour=None, at=None, on=None, facing=0, size=None
+        )
         people = self._records(document, "people", name="person", at=REQUIRED, facing=0, colour="green")
         start = document.values.get("robot")
         robot = self._record(start, "robot", {"at": REQUIRED, "facing": 0}) if start else {}
@@ -125,7 +132,10 @@ class _Reader:
         half = door.width / 2 - 1e-6
         for across, along in (((WALL, 0), (0, half)), ((0, WALL), (half, 0))):
             sides = [
-                {world.room_at(*((door.x, door.y) + side * np.array(across) + end * np.array(along))) for end in (-1, 1)}
+                {
+                    world.room_at(*((door.x, door.y) + side * np.array(across) + end * np.array(along)))
+                    for end in (-1, 1)
+                }
                 for side in (-1, 1)
             ]
             if len(sides[0]) == len(sides[1]) == 1 and sides[0] != sides[1] and {None} not in sides:
@@ -153,15 +163,22 @@ class _Reader:
             if support and support.surface is not None:
                 item = replace(item, bottom=support.surface, on=support.name)
                 if support.gap_to(np.array(pose[:2])) > 0:
-                    self._problems.append(f"{where}: '{name}' is not over '{support.name}'; 'at' is in the world's frame")
+                    self._problems.append(
+                        f"{where}: '{name}' is not over '{support.name}'; 'at' is in the world's frame"
+                    )
             self._require_space(world, item, where, [])
             world.items.append(item)
 
     def _require_space(self, world: World, item: Item, where: Where, standing: list[Item]) -> None:
-        walls = [Item("a wall", "box", "grey", Pose(*wall.at[:2]), (wall.half[0] * 2, wall.half[1] * 2, 9)) for wall in world.walls]
+        walls = [
+            Item("a wall", "box", "grey", Pose(*wall.at[:2]), (wall.half[0] * 2, wall.half[1] * 2, 9))
+            for wall in world.walls
+        ]
         if world.room_at(item.pose.x, item.pose.y) is None:
             self._problems.append(f"{where}: '{item.name}' is outside every room")
-        elif other := next((o for o in (*walls, *world.items, *standing) if o.name != item.on and o.overlaps(item)), None):
+        elif other := next(
+            (o for o in (*walls, *world.items, *standing) if o.name != item.on and o.overlaps(item)), None
+        ):
             self._problems.append(f"{where}: '{item.name}' overlaps '{other.name}'")
 
 

@@ -1,0 +1,4 @@
+from bt_stretch.cli import main
+
+if __name__ == "__main__":
+    main()

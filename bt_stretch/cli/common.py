@@ -1,0 +1,78 @@
+"""Options that several commands share, and how they answer."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from bt_stretch.errors import BadInput
+from bt_stretch.views.text import printable
+
+if TYPE_CHECKING:
+    from bt_stretch.engine.source import Value
+
+FAILED, BAD_INPUT, UNAVAILABLE, INTERRUPTED = 1, 2, 3, 130
+
+Tree = Annotated[str, Argument(metavar="TREE", help="A tree file, or the name of a shipped tree.")]
+Settings = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a parameter of the tree.")]
+Behaviours = Annotated[
+    list[Path] | None, Option("--behaviours", metavar="PATH", help="A Python file of behaviours, or a folder of them.")
+]
+World = Annotated[str, Option(metavar="NAME|FILE", help="apartment, random, or a world file.")]
+Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same run.")]
+Person = Annotated[
+    str, Option(metavar="MANNER", help="attentive, slow, distracted, bumps, leaves, refuses, mixed or none.")
+]
+Speed = Annotated[float | None, Option(metavar="X", help="Run at X times real time, and not as fast as possible.")]
+Holding = Annotated[str | None, Option(metavar="NAME|none", help="What the gripper holds at the start.")]
+Perception = Annotated[str, Option(metavar="NAME", help="The detector: labels.")]
+Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
+
+
+def arguments_from(settings: list[str] | None) -> dict[str, "Value"]:
+    """A value is text as typed, unless it is a [list] or a {mapping}."""
+    from bt_stretch.engine.arguments import literal
+    from bt_stretch.engine.source import Scalar, Where, parse_yaml, plain
+
+    arguments: dict[str, Value] = {}
+    for setting in settings or []:
+        name, equals, text = (part.strip() for part in setting.partition("="))
+        where = Where(f"--set {name}")
+        if not equals or name in arguments:
+            raise BadInput(f"{where}: {'it is set twice' if equals else 'write NAME=VALUE'}")
+        arguments[name] = Scalar(where, text.replace("$", "$$"), quoted=not text)
+        if text[:1] + text[-1:] in ("[]", "{}"):
+            arguments[name] = literal(plain(parse_yaml(text, str(where))), where)
+    return arguments
+
+
+def warn(*lines: str) -> None:
+    for line in lines:
+        print(printable(line), file=sys.stderr)
+
+
+def print_json(data: Any) -> None:
+    from pydantic_core import to_json
+
+    def plainly(value: Any) -> Any:
+        return value.tolist() if hasattr(value, "tolist") else str(value)
+
+    print(json.dumps(json.loads(to_json(data, inf_nan_mode="null", bytes_mode="base64", fallback=plainly))), flush=True)
+
+
+def stdout_kept_for(json_output: bool) -> contextlib.AbstractContextManager[object]:
+    """What a user's behaviour prints must not end up among the JSON."""
+    return contextlib.redirect_stdout(sys.stderr) if json_output else contextlib.nullcontext()
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror or error}") from None
+    warn(f"wrote {path}")

@@ -1,0 +1,57 @@
+"""bt-stretch sim"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bt_stretch.cli import common
+from bt_stretch.errors import BadInput
+from bt_stretch.views.text import printable
+
+app = typer.Typer(help="The simulator on its own.", no_args_is_help=True)
+
+
+@app.command()
+def show(
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="PICTURE", help="A .png or .jpg file.")
+    ] = None,
+    world: common.World = "apartment",
+    seed: common.Seed = 0,
+    person: common.Person = "attentive",
+    json: common.Json = False,
+) -> None:
+    """Describe a world, and draw it."""
+    from bt_stretch.sim.picture import picture
+    from bt_stretch.sim.simulation import Simulation, load_world
+
+    if output and output.suffix.lower() not in (".png", ".jpg", ".jpeg"):
+        raise BadInput(f"{output}: the name must end in .png or .jpg")
+    home = load_world(world, seed, person)
+    rows = [(item.name, item.kind, item.colour, item.on, item.pose, item.bottom) for item in home.items]
+    rows += [(resident.name, "person", resident.colour, None, resident.pose, 0.0) for resident in home.people]
+    things = [
+        {
+            "name": name,
+            "kind": kind,
+            "colour": colour,
+            "room": home.room_at(x, y),
+            "on": on,
+            "at": [round(x, 2), round(y, 2), round(z, 2)],
+        }
+        for name, kind, colour, on, (x, y, _), z in rows
+    ]
+    if json:
+        common.print_json({"things": things, "rooms": home.rooms, "doors": home.doors, "robot": home.robot._asdict()})
+    for room in () if json else home.rooms:
+        print(printable(f"{room.name}: x {room.x[0]:g} to {room.x[1]:g}, y {room.y[0]:g} to {room.y[1]:g}"))
+        if room.contains(home.robot.x, home.robot.y):
+            print(f"  the robot, at [{home.robot.x:g}, {home.robot.y:g}]")
+        for thing in (thing for thing in things if thing["room"] == room.name):
+            on = f" on the {thing['on']}" if thing["on"] else ""
+            print(printable(f"  {thing['name']} ({thing['colour']} {thing['kind']}){on}, at {thing['at']}"))
+    if output:
+        image = picture(Simulation(home, seed, person, None).physics)
+        with common.writing(output):
+            image.save(output)

@@ -1,0 +1,58 @@
+"""A labelled picture of a simulated home, from above."""
+
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from bt_stretch.robot.kinematics import Array, transform, turn_x
+from bt_stretch.sim.physics import Physics
+from bt_stretch.sim.world import WALL_HEIGHT
+
+WIDTH = 1100
+_SUPERSAMPLING = 2
+_CUT_WALLS = 0.45
+_Box = tuple[float, float, float, float]
+
+
+def picture(physics: Physics) -> Image.Image:
+    world, scene = physics.world, physics.scene()
+    sizes, positions = scene.sizes.copy(), scene.positions.copy()
+    walls = (sizes[:, 2] == WALL_HEIGHT / 2) & (scene.owners < 0)
+    sizes[walls, 2] = positions[walls, 2] = _CUT_WALLS / 2
+    low, high = world.bounds
+    span = float(max(high - low)) + 1.0
+    rotation = turn_x(np.pi + np.radians(32))
+    camera = transform(np.array([*(low + high) / 2, 0.4]) - rotation[:, 2] * span * 4, rotation)
+    rows = round(WIDTH * ((high - low)[1] * 0.85 + 1.8) / span)
+    frame = replace(scene, sizes=sizes, positions=positions).render(
+        camera, rows * _SUPERSAMPLING, WIDTH * _SUPERSAMPLING, WIDTH * _SUPERSAMPLING * 3.85
+    )
+    image = Image.fromarray(frame.rgb).reduce(_SUPERSAMPLING)
+    draw, taken = ImageDraw.Draw(image), list[_Box]()
+
+    def label(point: Array, text: str, colour: str, size: int = 13, pointer: bool = True) -> None:
+        _, ys, xs, _ = frame.project(point[None])
+        if not len(xs):
+            return
+        x, y, font = float(xs[0]) / _SUPERSAMPLING, float(ys[0]) / _SUPERSAMPLING, ImageFont.load_default(size)
+        for rise in (18, 36, 54, -28, 72, -46) if pointer else (0,):
+            half = draw.textlength(text, font) / 2 + 3
+            middle = min(max(x, half), WIDTH - half)
+            box = (middle - half, y - rise - 8, middle + half, y - rise + 8)
+            if not any(box[0] < b[2] and b[0] < box[2] and box[1] < b[3] and b[1] < box[3] for b in taken):
+                break
+        taken.append(box)
+        draw.line((x, y, x, y - rise), colour)
+        if pointer:
+            draw.rounded_rectangle(box, 4, "white")
+        draw.text((middle, y - rise), text, colour, font, "mm")
+
+    for room in world.rooms:
+        label(np.array([sum(room.x) / 2, sum(room.y) / 2 - 0.45, 0]), room.name.upper(), "#7a6a50", 17, pointer=False)
+    label(np.array([*world.robot[:2], 1.45]), "robot", "#b00020", 15)
+    for person in world.people:
+        label(np.array([*person.pose[:2], 1.7]), person.name, "#b00020", 15)
+    for body, item in sorted(physics.items.items(), key=lambda pair: not pair[1].movable):
+        label(physics.data.xpos[body] + np.array([0, 0, item.size[2]]), " ".join(item.name.split()), "#202020")
+    return image

@@ -1,0 +1,94 @@
+"""Unit-test behaviours and trees on the mock robot, in virtual time."""
+
+import inspect
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from bt_stretch.context import Context
+from bt_stretch.engine.behaviours import word_for
+from bt_stretch.engine.clock import VirtualClock
+from bt_stretch.engine.loader import build, check_text, require_arguments
+from bt_stretch.engine.registry import Plugin
+from bt_stretch.engine.syntax import Call
+from bt_stretch.perception.labels import LabelDetector
+from bt_stretch.robot.bridge import Bridge
+from bt_stretch.robot.mock import MockStretch
+from bt_stretch.session import Report, check, make_context, make_registry, python_arguments, run_on
+
+__all__ = ["Bench", "MockStretch"]
+
+
+class Bench:
+    """A mock Stretch in an empty square room, `room` metres wide, with a detector that never errs.
+
+    Runs on one bench follow each other: the robot, its memory and the clock carry on. An exception in a
+    behaviour is raised once the robot is at rest, and a run that lasts `limit` seconds is interrupted.
+    """
+
+    def __init__(
+        self, *, holding: bool = False, room: float = 4.0, behaviours: Iterable[Plugin] = (), limit: float = 1200.0
+    ) -> None:
+        self.mock = MockStretch(holding=holding, room=room)
+        self._clock = _WatchedClock()
+        detector = LabelDetector(0, (), miss=0.0, mislabel=0.0)
+        self.ctx: Context = make_context(self._clock, Bridge(self.mock, self._clock.now), detector, 0)
+        self._registry = make_registry(behaviours)
+        self._limit = limit
+        self._stop = threading.Event()
+
+    def call(self, node: str | Callable[..., Any], /, **arguments: Any) -> Report:
+        """Run one behaviour, given as its function or its name, or one shipped tree."""
+        if inspect.isfunction(node) or inspect.isclass(node):
+            name = word_for(node).name
+            if name not in self._registry.words:
+                self._registry.add(node)
+            node = name
+        params = ", ".join(f"{name}: {{type: any}}" for name in arguments)
+        word = self._registry.words.get(str(node))
+        if word is None:
+            return self._run(check(str(node), self._registry, python_arguments(arguments)))
+        keeps = word.result is not None
+        passed = ", ".join([*(f"{name}: ${name}" for name in arguments), *(["into: outcome"] if keeps else [])])
+        text = f"params: {{{params}}}\ndo: [{{{node}: {{{passed}}}}}]\n{'returns: $outcome' if keeps else ''}"
+        return self._run(check_text(text, Path("bench.yaml"), self._registry, {}), arguments)
+
+    def run(self, tree: str | Path, params: Mapping[str, Any] | None = None) -> Report:
+        """Run a tree: YAML text if it is a `str`, and a file if it is a `Path`."""
+        arguments = python_arguments(params)
+        if isinstance(tree, Path):
+            return self._run(check(tree, self._registry, arguments))
+        return self._run(check_text(tree, Path("bench.yaml"), self._registry, arguments))
+
+    def after(self, seconds: float, action: Callable[[], object]) -> None:
+        """Call `action` between two ticks, this long from now."""
+        self._clock.actions.append((self._clock.now() + seconds - 1e-9, action))
+
+    def interrupt(self) -> None:
+        """Stop the run, as Ctrl-C does."""
+        self._stop.set()
+
+    def _run(self, call: Call, values: Mapping[str, Any] | None = None) -> Report:
+        for name, value in (values or {}).items():  # as they are: a Thing has no written form
+            call.word.ports[name] = replace(call.word.ports[name], default=value)
+        require_arguments(call)
+        self._stop = stop = threading.Event()
+        self.after(self._limit, stop.set)
+        report = run_on(build(call), self.ctx, stop)
+        if report.error:
+            raise report.error
+        return report
+
+
+class _WatchedClock(VirtualClock):
+    def __init__(self) -> None:
+        super().__init__()
+        self.actions: list[tuple[float, Callable[[], object]]] = []
+
+    def next_tick(self) -> None:
+        super().next_tick()
+        for due in [entry for entry in self.actions if entry[0] <= self.now()]:
+            self.actions.remove(due)
+            due[1]()

@@ -1,0 +1,39 @@
+"""A tree as text, or as a graph."""
+
+import html
+import textwrap
+from collections.abc import Sequence
+
+import pydot
+
+from bt_stretch.engine.events import NodeInfo
+from bt_stretch.views.text import printable
+
+_FILLS = {"tree": "#ffe2b8", "control": "#dbe9f7", "behaviour": "#e2f2dc", "instant": "#f3f3f3"}
+
+
+def as_text(nodes: Sequence[NodeInfo]) -> str:
+    last_child = {node.parent: node.id for node in nodes}
+    indents: dict[int | None, str] = {}
+    lines = []
+    for node in nodes:
+        last = last_child[node.parent] == node.id
+        guide, below = ("", "") if node.parent is None else ("└─ ", "   ") if last else ("├─ ", "│  ")
+        lines.append(indents.get(node.parent, "") + guide + printable(node.label))
+        indents[node.id] = indents.get(node.parent, "") + below
+    return "\n".join(lines)
+
+
+def as_graph(nodes: Sequence[NodeInfo]) -> pydot.Dot:
+    """Parents on the left; the steps of each run from top to bottom."""
+    graph = pydot.Dot("tree", graph_type="digraph", rankdir="LR", ordering="out", nodesep=0.1, ranksep=0.3, pad=0.15)
+    graph.set_node_defaults(shape="box", style='"rounded,filled"', fontname="Helvetica", fontsize=11, height=0.28)
+    graph.set_edge_defaults(color="#8a94a0", arrowhead="none", tailport="e", headport="w")
+    for node in nodes:
+        word, _, rest = printable(node.label).partition(" ")
+        lines = [f"<b>{html.escape(word)}</b>", *map(html.escape, textwrap.wrap(rest, 26))]
+        label = "<br/>".join(lines).replace("\\", "\\\\")  # a backslash would start one of Graphviz's own escapes
+        graph.add_node(pydot.Node(f"node{node.id}", label=f"<{label}>", color="#8a94a0", fillcolor=_FILLS[node.kind]))
+        if node.parent is not None:
+            graph.add_edge(pydot.Edge(f"node{node.parent}", f"node{node.id}"))
+    return graph

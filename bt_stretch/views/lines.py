@@ -1,0 +1,31 @@
+"""A line for each step, for logs and pipes."""
+
+from typing import TextIO
+
+from bt_stretch.context import Said
+from bt_stretch.engine.events import Event, NodeEnded, NodeInfo, NodeStarted, RunStarted
+from bt_stretch.views.text import printable
+
+
+class Lines:
+    def __init__(self, out: TextIO) -> None:
+        self._out = out
+        self._nodes: dict[int, NodeInfo] = {}
+        self._last_instant: dict[int, str] = {}  # a guard's condition ends on every tick; only a change is news
+
+    def __call__(self, time: float, event: Event) -> None:
+        match event:
+            case RunStarted(nodes):
+                self._nodes = {node.id: node for node in nodes}
+            case Said(text):
+                self._print(time, "says", text)
+            case NodeStarted(node) if self._nodes[node].kind in ("behaviour", "tree"):
+                self._print(time, "start", self._nodes[node].label)
+            case NodeEnded(node, status, reason, message) if self._nodes[node].kind != "control":
+                if self._nodes[node].kind == "instant" and self._last_instant.get(node) == status + reason:
+                    return
+                self._last_instant[node] = status + reason
+                self._print(time, status, self._nodes[node].label + (f" ({reason}: {message})" if reason else ""))
+
+    def _print(self, time: float, what: str, text: str) -> None:
+        print(f"{time:7.1f}  {what:<11} {printable(text)}", file=self._out, flush=True)
