@@ -100,7 +100,7 @@ class Fallback(Control, composites.Selector):
 
 
 class Parallel(Control, composites.Parallel):
-    """Run the branches together until all succeed or one fails; with `wait_for: any`, until one succeeds or all fail."""
+    """Run the branches together, until all succeed or one fails (`all`), or one succeeds or all fail (`any`)."""
 
     slots = (Slot("branches", "branches"),)
 

@@ -46,6 +46,7 @@ class Node(Behaviour):
     """`yield` is RUNNING, `return` is SUCCESS, `raise Failed` is FAILURE, and interruption closes the generator."""
 
     ctx: Runtime
+    memory = True  # py_trees asks this of composites when it draws them
 
     def __init__(self, call: Call, scope: Scope) -> None:
         # Not super(): the py_trees composites that subclasses mix in only lend their shape to drawings.
@@ -105,7 +106,10 @@ class Node(Behaviour):
 
     def shutdown(self) -> None:
         while self.blackboards:
-            self.blackboards.pop().unregister(clear=True)
+            board = self.blackboards.pop()
+            for key in board.read & board.write:  # py_trees would drop these twice, and fail
+                board.unregister_key(key, clear=True)
+            board.unregister(clear=True)
 
     def tick_child(self, child: Behaviour) -> Status:
         self.current_child = child

@@ -93,16 +93,14 @@ def go_to_frontier(ctx: Context) -> Steps[None]:
 @behaviour
 def fully_explored(ctx: Context) -> Steps[None]:
     """Succeed if no place that the robot can reach would show anything new."""
-    if ctx.memory.viewpoints:
-        if (yield from _plan(ctx, lambda planner: next_viewpoint(planner, ctx.memory))) is None:
-            yield from _plan(ctx, _require_room)
-            return
-    raise Failed("unexplored", "there is more to see")
+    if not ctx.memory.viewpoints or (yield from _plan(ctx, lambda planner: _frontier(ctx, planner))) is not None:
+        raise Failed("unexplored", "there is more to see")
 
 
-def _require_room(planner: Planner) -> None:
+def _frontier(ctx: Context, planner: Planner, toward: Array | None = None) -> Array | None:
     if not len(planner.places()[0]):
         raise Failed("boxed_in", "the robot has no room to turn or to drive")
+    return next_viewpoint(planner, ctx.memory, toward)
 
 
 def _plan(ctx: Context, use: Callable[[Planner], T]) -> Steps[T]:
@@ -137,7 +135,7 @@ def _to_viewpoint(ctx: Context, toward: Array | None) -> Steps[bool]:
     chosen: list[Array] = []
 
     def goal(planner: Planner) -> Array | None:
-        place = next_viewpoint(planner, ctx.memory, toward)
+        place = _frontier(ctx, planner, toward)
         chosen.extend([] if place is None else [place])
         return place
 

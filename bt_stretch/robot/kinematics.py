@@ -1,4 +1,4 @@
-"""Joints, limits and geometry of a Stretch 3. Metres and radians; x is forward, y left, and the arm extends along -y."""
+"""Joints, limits and geometry of a Stretch 3, in metres and radians. x is forward, and the arm extends along -y."""
 
 import math
 from typing import Literal, NamedTuple

@@ -10,7 +10,7 @@ from bt_stretch.errors import Failed, suggest
 from bt_stretch.robot import kinematics
 from bt_stretch.robot.commands import Drive, Handle, Motion, Speech, speech_seconds
 from bt_stretch.robot.kinematics import GRIPPER_CLOSED, HIGHEST, LOWEST, SPEEDS, Array, CameraName, Joints, Pose, wrap
-from bt_stretch.robot.link import Command, Frame, Link, State
+from bt_stretch.robot.link import Command, Frame, Link
 from bt_stretch.robot.touch import Touch
 
 TOLERANCE = Joints(0.01, 0.01, 0.03, 0.05, 0.05, 0.05, 0.08, 0.08)  # the head reports with a calibration offset
@@ -43,7 +43,8 @@ class Robot:
         self.touch = Touch()
         self._link, self._now, self._on_speech = link, now, on_speech
         self._state = link.poll()
-        self._sensed_at = self._moved_at = now()
+        self._sensed_at = now()
+        self._still_ticks = 2 if self._joints_still(*Joints._fields) else 0
         self._velocity = (0.0, 0.0)
         self._base_still = True
         self._sent_step = self._state.step
@@ -89,8 +90,8 @@ class Robot:
 
     @property
     def is_still(self) -> bool:
-        """Whether nothing has moved since the last tick began, so that a frame matches its pose."""
-        return self._sensed_at > self._moved_at
+        """Whether nothing has moved for two ticks, so that a frame matches its pose."""
+        return self._still_ticks >= 2
 
     def frame(self, camera: CameraName = "head", *, full_size: bool = False) -> Frame:
         return self._link.frame(camera, full_size)
@@ -148,8 +149,8 @@ class Robot:
             self._sensed_at = now
             arm_still = self._joints_still("lift", "arm", "wrist_pitch", "wrist_yaw")
             self.touch.update(now, self.efforts, steady=self._base_still and arm_still)
-        if not (self._base_still and self._joints_still(*Joints._fields)):
-            self._moved_at = now
+            still = self._base_still and self._joints_still(*Joints._fields)
+            self._still_ticks = self._still_ticks + 1 if still else 0
         if self._acknowledged:
             self._follow_motions(now)
             self._follow_speech(now)
@@ -161,6 +162,7 @@ class Robot:
             wanted, self._drive.wanted = self._drive.wanted, None
         if self._acknowledged and (command := self._next_command(wanted)):
             self._sent_step += 1
+            self._still_ticks = 0 if "joint" in command or "base_velocity" in command else self._still_ticks
             self._link.send({"step": self._sent_step, **command})
 
     def halt(self) -> None:
@@ -171,7 +173,7 @@ class Robot:
     @property
     def at_rest(self) -> bool:
         stopped = self._sent_velocity == (0.0, 0.0) and not self._must_hold
-        return self._acknowledged and stopped and self._base_still and self._joints_still(*Joints._fields)
+        return self._acknowledged and stopped and self._still_ticks >= 2  # one could be a joint turning round
 
     @property
     def _acknowledged(self) -> bool:

@@ -1,0 +1,34 @@
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+
+from bt_stretch.testing import Bench
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def bench():
+    return Bench()
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="tree.yaml"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
+def cli(tmp_path):
+    def cli(*arguments, **options):
+        command = [sys.executable, "-m", "bt_stretch", *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=240, **options)
+
+    return cli

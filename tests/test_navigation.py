@@ -1,0 +1,98 @@
+import math
+
+import numpy as np
+import pytest
+
+from bt_stretch.robot.kinematics import wrap
+from bt_stretch.testing import Bench
+
+
+def closest_approach(bench, x, y, half):
+    """Collects, on every tick, the gap from the base's outline to a square."""
+    outline = np.array([(u, v) for u in np.linspace(-0.265, 0.065, 8) for v in np.linspace(-0.17, 0.17, 8)])
+    gaps = []
+
+    def measure():
+        gaps.append((np.abs(bench.mock.pose.to_world(outline) - (x, y)) - half).max(axis=1).min())
+        bench.after(0.1, measure)
+
+    measure()
+    return gaps
+
+
+@pytest.mark.parametrize(("facing", "angle"), [("arm", -math.pi / 2), ("front", 0)])
+def test_go_to_ends_with_the_right_side_toward_the_thing(bench, facing, angle):
+    bench.mock.add("person", -1.4, -1.2)
+    person = bench.call("find", target="person").result
+    assert bench.call("go_to", target=person, facing=facing).status == "success"
+    pose = bench.mock.pose
+    assert wrap(pose.bearing_to(-1.4, -1.2) - pose.heading) == pytest.approx(angle, abs=0.15)
+    assert 0.9 < pose.distance_to(-1.4, -1.2) < 1.3
+
+
+def test_go_to_does_not_claim_a_person_who_left(bench):
+    bench.mock.add("person", 1.6, 1.2)
+    person = bench.call("find", target="person").result
+    bench.mock.remove("person")
+    assert bench.call("go_to", target=person).reason == "target_lost"
+
+
+def test_the_arm_is_stowed_to_drive_and_home_is_found_again(bench):
+    assert bench.run("do: [move_arm: {extension: 0.3}, go_to: {target: {x: 1, y: -1}}]").status == "success"
+    assert bench.mock.pose[:2] == pytest.approx((1, -1), abs=0.05)
+    assert bench.mock.joints.arm < 0.02
+    assert bench.call("go_home").status == "success"
+    assert bench.mock.pose == pytest.approx((0, 0, 0), abs=0.05)
+
+
+def test_it_brakes_for_a_new_obstacle_and_goes_round():
+    bench = Bench(room=6)
+    bench.call("look_around")
+    gaps = closest_approach(bench, 1.3, 0, 0.15)
+    bench.after(4.5, lambda: bench.mock.add("person", 1.3, 0))
+    assert bench.call("go_to", target={"x": 2.3, "y": 0}).status == "success"
+    assert min(gaps) > 0.03
+
+
+def test_it_keeps_clear_of_a_table_top_that_the_lidar_cannot_see():
+    bench = Bench(room=6)
+    bench.mock.add("table", 1.2, 0, size=(0.8, 0.8, 0.04), bottom=0.7)
+    gaps = closest_approach(bench, 1.2, 0, 0.4)
+    assert bench.call("go_to", target={"x": 2.3, "y": 0}).status == "success"
+    assert min(gaps) > 0.03
+
+
+@pytest.mark.parametrize(("door", "reason"), [(0.8, ""), (0.4, "no_path")])
+def test_a_door_must_fit_the_base(door, reason):
+    bench = Bench(room=5)
+    for side in (-1, 1):
+        bench.mock.add(None, 1.0, 0.6 + side * (door / 2 + 2), size=(0.1, 4, 2))
+    assert bench.call("go_to", target={"x": 1.8, "y": -1.5}).reason == reason
+
+
+def test_it_pulls_away_from_a_wall_before_it_turns():
+    bench = Bench()
+    bench.mock.add(None, 0.42, 0, size=(0.4, 0.4, 1))
+    gaps = closest_approach(bench, 0.42, 0, 0.2)
+    assert bench.call("turn", angle=3).reason == "blocked"
+    assert min(gaps) > 0
+    bench = Bench()
+    bench.mock.add(None, 0.42, 0, size=(0.4, 0.4, 1))
+    gaps = closest_approach(bench, 0.42, 0, 0.2)
+    assert bench.call("go_to", target={"x": 0, "y": -1.2}).status == "success"
+    assert min(gaps) > 0.02
+
+
+def test_a_full_turn(bench):
+    bench.run("do: [look_around]")
+    assert bench.call("turn", angle=-6.28).status == "success"
+    assert bench.mock.pose.heading == pytest.approx(0, abs=0.04)
+
+
+def test_a_search_ends_when_there_is_nothing_more_to_see(bench):
+    assert bench.call("find", target="person").reason == "not_found"
+    assert bench.call("fully_explored").status == "success"
+
+
+def test_a_robot_that_cannot_move_does_not_call_the_home_explored():
+    assert Bench(room=0.6).call("explore").status == "failure"
