@@ -3,10 +3,10 @@
 import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from bt_stretch import trees
 from bt_stretch.context import Context, Said
 from bt_stretch.engine.arguments import literal
 from bt_stretch.engine.clock import Clock, VirtualClock
@@ -63,7 +63,7 @@ class Report:
 
 
 def make_registry(behaviours: Iterable[Plugin] = ()) -> Registry:
-    registry = Registry(Path(trees.__file__).parent)
+    registry = Registry(Path(str(files("bt_stretch.trees"))))
     for family in FAMILIES:
         registry.add(family)
     registry.add_installed(PLUGIN_GROUP)

@@ -170,7 +170,7 @@ class Node(Behaviour):
             self.ctx.events.emit(NodeProgressed(self.number, self.feedback_message))
         return Status.RUNNING
 
-    def stop(self, new_status: Status) -> None:
+    def stop(self, new_status: Status = Status.INVALID) -> None:
         for child in self.children:
             if child.status == Status.RUNNING or (new_status == Status.INVALID and child.status != Status.INVALID):
                 child.stop(Status.INVALID)

@@ -18,7 +18,7 @@ _REFERENCE = {"type": "string", "pattern": r"\$"}
 def tree_schema(words: Iterable[Word]) -> Schema:
     definitions: Schema = {}
     nodes = [form for word in words for form in _forms(word, definitions)]
-    parameter = {key: {} for key in params.KEYS} | {"type": {"enum": list(params.TYPES)}}
+    parameter: dict[str, Any] = {key: {} for key in params.KEYS} | {"type": {"enum": list(params.TYPES)}}
     top = {
         "version": {"const": VERSION},
         "description": {"type": "string"},

@@ -12,7 +12,8 @@ from bt_stretch.robot.link import Frame
 
 def depth_error(depth: NDArray[Any]) -> NDArray[Any]:
     """How far a reading at this depth may be off: stereo error grows with its square."""
-    return 0.02 + 0.005 * depth**2
+    error: NDArray[Any] = 0.02 + 0.005 * depth**2
+    return error
 
 
 class View:

@@ -58,14 +58,14 @@ class Planner:
         if self._exit is None or not np.isfinite(self.cost[cell]):
             return None
         index = self._node[cell]
-        node, nodes = index + self._count * self._costs[:, index].argmin(), []
+        node, nodes = int(index + self._count * self._costs[:, index].argmin()), []
         while node >= 0:
             nodes.append(node % self._count)
-            node = self._before[node]
+            node = int(self._before[node])
         path = np.array([index for index, _ in itertools.groupby(reversed(nodes))])
         points = self.grid.centres((self._cells[0][path], self._cells[1][path]))
         points[0], points[-1] = (self._exit.x, self._exit.y), goal
-        legs = [self._exit] + [Leg(*point) for point in self._straighten(points, self._turnable[path])]
+        legs = [self._exit] + [Leg(x, y) for x, y in self._straighten(points, self._turnable[path])]
         return legs[1:] if self._pose.distance_to(self._exit.x, self._exit.y) < 0.01 else legs
 
     def _graph(self) -> sparse.csr_array:

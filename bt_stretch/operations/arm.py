@@ -85,8 +85,7 @@ def _tuck(ctx: Context, to: Joints) -> Steps[None]:
 
 
 def _stages(now: Joints, targets: dict[str, float]) -> list[dict[str, float]]:
-    arm, lift = ({name: targets[name]} if name in targets else {} for name in ("arm", "lift"))
-    wrist = {name: targets[name] for name in _WRIST if name in targets}
+    arm, lift, wrist = ({k: v for k, v in targets.items() if k in part} for part in (["arm"], ["lift"], _WRIST))
     stages = [lift, wrist] if targets.get("lift", now.lift) > now.lift else [wrist, lift]
     stages = [*stages, arm] if targets.get("arm", now.arm) > now.arm else [arm, *stages]
     return [stage for stage in stages if stage]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Literal, TypeVar
 
 import numpy as np
@@ -38,11 +39,11 @@ def go_to(
     """Drive to `distance` from a thing, turn the arm side or the front to it, and check that it is still there.
     A place is driven onto instead."""
     if isinstance(target, Place):
-        yield from _travel(ctx, lambda planner: _at(planner, target), target)
+        yield from _travel(ctx, partial(_at, place=target), target)
         return
     for _ in range(3):  # from close by, the thing may turn out larger, or to have moved
         thing = target
-        yield from _travel(ctx, lambda planner: place_beside(planner, thing, distance), thing)  # noqa: B023
+        yield from _travel(ctx, partial(place_beside, thing=thing, distance=distance), thing)
         bearing = ctx.robot.pose.bearing_to(thing.x, thing.y) + (math.pi / 2 if facing == "arm" else 0.0)
         yield from _turn(ctx, wrap(bearing - ctx.robot.pose.heading), f"turning to {thing}")
         target = yield from _see_again(ctx, thing)

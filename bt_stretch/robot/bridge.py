@@ -57,8 +57,8 @@ class Bridge:
             self._time += STEP_SECONDS
             self._work()
             self.body.advance(STEP_SECONDS)
-        pose, *joints = self.body.measure()
-        return State(pose._replace(heading=wrap(pose.heading)), *joints, mode=self._mode, step=self._step)  # type: ignore[misc]
+        pose, joints, velocities, efforts = self.body.measure()
+        return State(pose._replace(heading=wrap(pose.heading)), joints, velocities, efforts, self._mode, self._step)
 
     def frame(self, camera: CameraName, full_size: bool) -> Frame:
         return self.body.frame(camera, full_size)

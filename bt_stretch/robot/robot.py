@@ -101,7 +101,7 @@ class Robot:
         points = self._link.scan()
         x, y = points.T
         mine = (x > kinematics.BASE_BACK) & (x < kinematics.BASE_FRONT) & (np.abs(y) < kinematics.BASE_HALF_WIDTH)
-        return points[~mine]
+        return points.compress(~mine, axis=0)
 
     def move_joints(self, **targets: float | None) -> Motion:
         """Move the named `Joints` together. None leaves a joint alone."""

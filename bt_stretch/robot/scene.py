@@ -65,7 +65,7 @@ class Scene:
     def _palette(self) -> NDArray[np.uint8]:
         """Sixteen shades of each shape's colour, after those of the background."""
         colours = np.vstack([(255 / 0.6,) * 3, self.colours])
-        return (colours[:, None] * np.linspace(0.6, 1.0, 16)[:, None]).clip(0, 255).reshape(-1, 3).astype(np.uint8)
+        return np.array((colours[:, None] * np.linspace(0.6, 1.0, 16)[:, None]).clip(0, 255).reshape(-1, 3), np.uint8)
 
     def _seen_from(self, pose: Array) -> tuple[Array, Array]:
         """The sensor's origin and axes in the frame of each shape."""

@@ -95,7 +95,7 @@ class Judge:
         plan = FloorPlan(self._physics.world, with_people=True)
         floor = plan.points[plan.reachable(self._physics.world.robot, 0.35)]
         mapped = memory.occupancy.floor.points[:, :2]
-        return float((KDTree(mapped).query(floor)[0] < 0.1).mean()) if len(floor) and len(mapped) else 0.0
+        return float(np.mean(KDTree(mapped).query(floor)[0] < 0.1)) if len(floor) and len(mapped) else 0.0
 
     def _gaps(self, name: str, x: float, y: float) -> list[float]:
         """From a point to everything that goes by this name."""

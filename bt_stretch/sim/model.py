@@ -47,7 +47,8 @@ def build_model(world: World) -> Any:
     option.cone, option.impratio, option.noslip_iterations = mujoco.mjtCone.mjCONE_ELLIPTIC, 10, 2  # or a grip creeps
     option.enableflags |= mujoco.mjtEnableBit.mjENBL_SLEEP
     low, high = world.bounds
-    _add_parts(spec.worldbody, [slab(*(low + high) / 2, -0.2, *(high - low + 0.4), 0.2)], "floor", _FLOOR)
+    (x, y), (depth, width) = (low + high) / 2, high - low + 0.4
+    _add_parts(spec.worldbody, [slab(x, y, -0.2, depth, width, 0.2)], "floor", _FLOOR)
     _add_parts(spec.worldbody, world.walls, "wall", _FIXED)
     for index, item in enumerate(world.items):
         body = _add_body(spec.worldbody, f"item {index}", (item.pose.x, item.pose.y, item.bottom), item.pose.heading)

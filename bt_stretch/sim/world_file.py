@@ -22,15 +22,13 @@ MOST = {"rooms": 50, "doors": 100, "things": 300, "people": 10}
 SMALLEST_ROOM = 0.8
 
 _Metres = Annotated[float, Field(ge=-50, le=50)]
+_Length = Annotated[float, Field(ge=0.02, le=5)]
 _Name = Annotated[str, Field(min_length=1, max_length=60)]
 _FORMS = {
     "at": (tuple[_Metres, _Metres], "[x, y], each from -50 to 50 metres"),
     "x": (tuple[_Metres, _Metres], "[from, to], each from -50 to 50 metres"),
     "y": (tuple[_Metres, _Metres], "[from, to], each from -50 to 50 metres"),
-    "size": (
-        tuple[(Annotated[float, Field(ge=0.02, le=5)],) * 3],
-        "[depth, width, height], each from 0.02 to 5 metres",
-    ),  # type: ignore[misc]
+    "size": (tuple[_Length, _Length, _Length], "[depth, width, height], each from 0.02 to 5 metres"),
     "name": (_Name, "text of 1 to 60 characters"),
     "on": (_Name, "the name of a thing"),
     "kind": (Literal[tuple(KINDS)], None),
@@ -73,12 +71,12 @@ class _Reader:
             self._add_room(world, Room(room["name"], tuple(sorted(room["x"])), tuple(sorted(room["y"]))), room["where"])
         self._stop_if_wrong()
         for door in doors:
-            self._add_door(world, Door(*door["at"], door["width"]), door["where"])
+            self._add_door(world, Door(door["at"][0], door["at"][1], door["width"]), door["where"])
         for thing in sorted(things, key=lambda thing: thing["on"] is not None):
             self._add_thing(world, thing)
         middle = world.robot.to_world(np.array([(BASE_BACK + BASE_FRONT) / 2, 0.0]))
         size = (BASE_FRONT - BASE_BACK, 2 * BASE_HALF_WIDTH, 1.4)
-        standing = [Item("the robot", "box", "grey", Pose(*middle, world.robot.heading), size)]
+        standing = [Item("the robot", "box", "grey", Pose(middle[0], middle[1], world.robot.heading), size)]
         self._require_space(world, standing[0], robot["where"], [])
         for person in people:
             world.people.append(Resident(person["name"], _pose(person), person["colour"]))

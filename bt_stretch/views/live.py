@@ -47,7 +47,7 @@ class LiveTree:
                 self._said.append(text)
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        rows, focus = [], 0
+        rows, focus = list[Text](), 0
         for guide, node in self._walk(None, ""):
             status, note = self._states.get(node.id, ("idle", ""))
             mark, style = _MARKS[status]
