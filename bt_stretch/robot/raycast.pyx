@@ -1,4 +1,3 @@
-# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
 """Rays against boxes, spheres and upright cylinders: cameras and lidar without GL."""
 
 import numpy as np

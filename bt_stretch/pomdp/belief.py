@@ -1,0 +1,72 @@
+"""A belief over states: exact while it fits, and weighted particles beyond that."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bt_stretch.pomdp.model import Model
+
+MOST_EXACT = 65_536  # states with any probability
+PARTICLES = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    states: NDArray[np.int64]
+    weights: NDArray[np.float64]  # they sum to 1
+    exact: bool = True
+
+    def draw(self, count: int, dice: np.random.Generator) -> NDArray[np.int64]:
+        """One state from each of `count` equal shares of the probability."""
+        places = np.searchsorted(np.cumsum(self.weights), (np.arange(count) + dice.random(count)) / count)
+        return self.states[np.minimum(places, len(self.states) - 1)]
+
+
+def start(model: Model, known: Mapping[int, int], dice: np.random.Generator) -> tuple[Belief, bool]:
+    nowhere = Belief(np.zeros(1, np.int64), np.ones(1))
+    return update(model, nowhere, model.actions.size, None, known, dice)
+
+
+def update(
+    model: Model, belief: Belief, action: int, observation: int | None, known: Mapping[int, int], dice: np.random.Generator
+) -> tuple[Belief, bool]:
+    """Bayes' rule, given the values of the state variables in `known`; and whether all that was possible.
+
+    An impossible observation is ignored. Impossible values of state variables replace the predicted ones.
+    """
+    if seen := _step(model, belief, action, observation, known, dice):
+        return seen, True
+    if predicted := _step(model, belief, action, None, known, dice):
+        return predicted, False
+    predicted = _step(model, belief, action, None, {}, dice)
+    assert predicted, "every row of a checked model sums to 1"
+    states = predicted.states.copy()
+    for variable, value in known.items():
+        states += (value - digits(model, states, variable)) * model.states.strides[variable]
+    states, places = np.unique(states, return_inverse=True)
+    return Belief(states, np.bincount(places, predicted.weights).astype(float), predicted.exact), False
+
+
+def digits(model: Model, states: NDArray[np.int64], variable: int) -> NDArray[np.int64]:
+    return states // model.states.strides[variable] % len(model.states.variables[variable].values)
+
+
+def _step(
+    model: Model, belief: Belief, action: int, observation: int | None, known: Mapping[int, int], dice: np.random.Generator
+) -> Belief | None:
+    count = len(model.states.variables)
+    sensed = [-1] * len(model.observations.variables) if observation is None else model.observations.digits(observation)
+    evidence = [-1] * count + [known.get(variable, -1) for variable in range(count)] + sensed
+    found = model.dynamics.propagate(belief.states, belief.weights, action, evidence, min(MOST_EXACT, model.states.size))
+    exact = belief.exact and found is not None
+    if found is None:
+        particles, luck = belief.draw(PARTICLES, dice), int(dice.integers(2**63))
+        found = model.dynamics.propagate(particles, np.ones(PARTICLES), action, evidence, PARTICLES, luck)
+        assert found, "each particle has at most one successor"
+    states, weights = found
+    keep = weights > 0
+    for variable, value in known.items():  # the step never looks at a variable that keeps its value
+        keep &= digits(model, states, variable) == value
+    return Belief(states[keep], weights[keep] / weights[keep].sum(), exact) if keep.any() else None

@@ -1,0 +1,164 @@
+"""Upper and lower bounds on the value of a belief, found from the model alone."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bt_stretch.pomdp import belief as beliefs
+from bt_stretch.pomdp.belief import Belief
+from bt_stretch.pomdp.dynamics import Stepper
+from bt_stretch.pomdp.model import Model
+from bt_stretch.pomdp.search import Cancellation, Search
+from bt_stretch.pomdp.tables import Tables, compile_tables
+
+LOWER = ("auto", "trivial", "blind", "rollout")
+UPPER = ("auto", "trivial", "mdp")
+ROLLOUT_STEPS = 90
+SWEEP_WORK = 6e9  # outcomes visited before value iteration settles for a looser bound
+SMALL_STATES, SMALL_OUTCOMES = 4000, 400_000  # up to which point-based backups are quick
+MOST_SWEEPS = 20_000
+MOST_VECTOR_CELLS = 40_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Bounds:
+    """Where an array is empty, `least` or `most` stands for every state."""
+
+    least: float
+    most: float
+    safest_action: int
+    value_range: tuple[float, float]
+    uppers: NDArray[np.float32] = field(default_factory=lambda: np.empty(0, np.float32))
+    vectors: NDArray[np.float32] = field(default_factory=lambda: np.empty((0, 0), np.float32))  # a column a policy
+    vector_actions: list[int] = field(default_factory=list)  # each policy's first action
+    rollout_steps: int = 0
+    policy: NDArray[np.int32] = field(default_factory=lambda: np.empty(0, np.int32))  # of the rollouts
+    rollout_action: int = 0  # for lack of a policy
+    solved: Tables | None = None  # of a fully observed model, whose one vector is its exact value
+    method: str = "trivial"
+    prune: float = 0.0  # the default regularisation, for 1 scenario
+
+    def at(self, belief: Belief, discount: float) -> tuple[float, int, float]:
+        """The lower bound, its action, and the upper bound."""
+        upper = float(belief.weights @ self.uppers[belief.states]) if len(self.uppers) else self.most
+        if self.solved:
+            values = []
+            for action in range(self.solved.action_count):
+                sources, outcomes = self.solved.listing(action, belief.states)
+                onward = self.vectors[belief.states[sources] + outcomes["shift"], 0]
+                values.append(float(belief.weights[sources] * outcomes["chance"] @ (outcomes["reward"] + discount * onward)))
+            return max(values), int(np.argmax(values)), max(values)
+        if not self.vector_actions:
+            return self.least, self.safest_action, upper
+        scores = belief.weights.astype(np.float32) @ self.vectors[belief.states]
+        return float(scores.max()), self.vector_actions[scores.argmax()], upper
+
+
+class Analysis:
+    """What is worked out once for a model, as its agents see it."""
+
+    def __init__(self, model: Model, hide_observed: bool) -> None:
+        self._model = model
+        self._fully_observed = not hide_observed and all(variable.observed for variable in model.states.variables)
+        dynamics = model.dynamics.blinded() if hide_observed else model.dynamics
+        self.tables = compile_tables(dynamics)
+        self.stepper: Stepper = self.tables or dynamics
+        scale = 1 / (1 - model.discount)
+        # An episode may end after any step, and pay nothing from then on.
+        safest = int(np.argmax(model.least_rewards))
+        least, most = model.least_rewards[safest], model.reward_range[1]
+        whole_range = (min(model.reward_range[0], 0) * scale, max(most, 0) * scale)
+        self._trivial = Bounds(min(least, least * scale), max(most, most * scale), safest, whole_range)
+        self._tolerance = 1e-7 * (whole_range[1] - whole_range[0]) * (1 - model.discount)
+
+    def bounds(self, lower: str, upper: str) -> Bounds:
+        bounds = self._trivial
+        if self.tables and upper != "trivial":
+            values, error, _ = self._mdp
+            bounds = replace(bounds, uppers=np.minimum(values + np.float32(error), np.float32(bounds.most)))
+        if lower == "trivial":
+            return bounds
+        if not self.tables:
+            rollouts = (self._with_rollouts(bounds, action) for action in range(self._model.actions.size))
+            return max(rollouts, key=self._start_value)
+        if lower == "auto" and self._fully_observed and self._model.horizon is None:
+            values, error, _ = self._mdp
+            return replace(bounds, vectors=(values - np.float32(error))[:, None], solved=self.tables, method="exact")
+        vectors, actions = self._blind_policies(self.tables)
+        bounds = replace(bounds, vectors=vectors, vector_actions=actions, method="blind policies")
+        if lower == "blind":
+            return bounds
+        if lower == "auto" and (better := self._point_based(self.tables, bounds)):
+            return better
+        rolling = self._with_rollouts(bounds)
+        blind, _, most = bounds.at(self._start, self._model.discount)
+        # Rollouts slow the search tenfold, so they must close a good part of the gap.
+        return rolling if lower == "rollout" or self._start_value(rolling) > blind + 0.25 * (most - blind) else bounds
+
+    @cached_property
+    def _start(self) -> Belief:
+        return beliefs.start(self._model, {}, np.random.default_rng(0))[0]
+
+    @cached_property
+    def _surveys(self) -> list[tuple[int, bool]]:
+        assert self.tables
+        return [self.tables.survey(action) for action in range(self.tables.action_count)]
+
+    @cached_property
+    def _mdp(self) -> tuple[NDArray[np.float32], float, NDArray[np.int32]]:
+        return self._iterate(list(range(self._model.actions.size)), SWEEP_WORK)
+
+    def _iterate(self, actions: list[int], work: float) -> tuple[NDArray[np.float32], float, NDArray[np.int32]]:
+        """The best values with these actions if the state were known, the most that they are off, and the policy."""
+        assert self.tables
+        discount, count = self._model.discount, self.tables.state_count
+        values, policy = np.full(count, self._trivial.value_range[0]), np.zeros(count, np.int32)
+        self.tables.sweep(values, policy, np.array(actions, np.int32), discount, False)
+        # An action that never changes the state offers the same on every sweep, and values only rise.
+        moving = [action for action in actions if self._surveys[action][1]]
+        sweeps = int(min(MOST_SWEEPS, 1 + work / sum(self._surveys[action][0] for action in moving))) if moving else 0
+        change = 0.0
+        for sweep in range(sweeps):
+            change = self.tables.sweep(values, policy, np.array(moving, np.int32), discount, sweep % 2 == 0)
+            if change <= self._tolerance:
+                break
+        return values.astype(np.float32), change * discount / (1 - discount), policy
+
+    def _blind_policies(self, tables: Tables) -> tuple[NDArray[np.float32], list[int]]:
+        """The value of repeating each action for ever, less those that another beats in every state."""
+        kept: dict[int, NDArray[np.float32]] = {}
+        slack, start = self._tolerance * 10 / (1 - self._model.discount), self._start
+        for action in range(tables.action_count):
+            values = self._iterate([action], SWEEP_WORK / tables.action_count)[0]  # they rise to it from below
+            if not any((other >= values - slack).all() for other in kept.values()):
+                kept = {a: other for a, other in kept.items() if not (values >= other - slack).all()} | {action: values}
+            if len(kept) * tables.state_count > MOST_VECTOR_CELLS:
+                del kept[min(kept, key=lambda a: float(kept[a][start.states] @ start.weights))]
+        return np.column_stack(list(kept.values())), list(kept)
+
+    def _point_based(self, tables: Tables, blind: Bounds) -> Bounds | None:
+        if tables.state_count > SMALL_STATES or sum(count for count, _ in self._surveys) > SMALL_OUTCOMES:
+            return None
+        from bt_stretch.pomdp.point_based import PointBased  # SciPy is slow to import
+
+        values, _, policy = self._mdp
+        spread = float(values.max() - blind.vectors.max(axis=1).min())
+        start = np.bincount(self._start.states, self._start.weights, tables.state_count).astype(float)
+        solver = PointBased(tables, self._model.discount, blind.vectors, blind.vector_actions)
+        vectors, actions = solver.improve(start, policy, max(2e-5 * spread, 1e-6 * float(np.abs(values).max())))
+        return replace(blind, vectors=vectors, vector_actions=actions, method="point-based", prune=spread)
+
+    def _with_rollouts(self, bounds: Bounds, action: int | None = None) -> Bounds:
+        if action is not None:
+            return replace(bounds, rollout_steps=ROLLOUT_STEPS, rollout_action=action, method="rollouts of one action")
+        return replace(bounds, rollout_steps=ROLLOUT_STEPS, policy=self._mdp[2], method="rollouts of the MDP's policy")
+
+    def _start_value(self, bounds: Bounds) -> float:
+        """Of the rollouts, from the start."""
+        model, scenarios = self._model, 200
+        search = Search(self.stepper, model.states.size, bounds, model.discount, scenarios, ROLLOUT_STEPS)
+        starts = self._start.draw(scenarios, np.random.default_rng(0))
+        least = bounds.value_range[0]
+        return search.run(starts, least, 0, least, 0, ROLLOUT_STEPS, False, 0.0, 0.0, np.inf, 0, Cancellation())[1]

@@ -1,0 +1,377 @@
+"""Anytime regularised DESPOT.
+
+Values in the tree are weighted as in the paper: discounted to the root, and summed over a node's scenarios, each of
+which counts 1/K. A scenario's random number at a depth is a hash of the two. A node's particles are stored only
+once it is expanded; until then it has just their count and their bounds.
+"""
+
+import numpy as np
+
+cimport cython
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+
+from bt_stretch.pomdp.dynamics cimport ENDED, Stepper
+from bt_stretch.pomdp.tally cimport Tally, scramble
+
+cdef enum:
+    NODES = 1_000_000
+    PARTICLES = 6_000_000
+
+
+cdef struct Node:
+    double default  # the default policy's value
+    double lower, hope, upper  # the paper's l, mu and U: hope is regularised and upper is not
+    int64_t signal
+    int32_t count, start, branch, closed
+
+
+cdef struct Branch:
+    double reward, lower, hope, upper
+    int32_t first, count
+
+
+cdef struct Group:
+    double upper, lower
+    int32_t count, start
+
+
+_BOUNDS = [(name, "f8") for name in ("lower", "hope", "upper")]
+_NODE = np.dtype([("default", "f8"), *_BOUNDS, ("signal", "i8"), *[(n, "i4") for n in "count start branch closed".split()]])
+_BRANCH = np.dtype([("reward", "f8"), *_BOUNDS, ("first", "i4"), ("count", "i4")])
+_GROUP = np.dtype([("upper", "f8"), ("lower", "f8"), ("count", "i4"), ("start", "i4")])
+
+
+cdef inline double _now() noexcept nogil:
+    cdef timespec time
+    clock_gettime(CLOCK_MONOTONIC, &time)
+    return time.tv_sec + time.tv_nsec * 1e-9
+
+
+@cython.final
+cdef class Cancellation:
+    """Give one to `Agent.act`. Once any thread calls `cancel`, that search returns its best action so far."""
+
+    cdef readonly bint cancelled
+
+    def cancel(self):
+        self.cancelled = True
+
+
+@cython.final
+cdef class Search:
+    cdef Stepper stepper
+    cdef Cancellation cancellation
+    cdef Tally signals_seen, states_seen
+    cdef Node[::1] nodes
+    cdef Branch[::1] branches
+    cdef Group[::1] groups
+    cdef int64_t[::1] states, after, signals
+    cdef int32_t[::1] scenarios, run_lengths, group_of, repeats, path, taken, policy
+    cdef uint64_t[::1] draws
+    cdef float[::1] uppers, scores
+    cdef float[:, ::1] vectors
+    cdef double[::1] weights
+    cdef double least, most, prune, xi, deadline, tail_least, tail_most
+    cdef int scenario_count, depth_limit, node_count, branch_count, rollout_steps, rollout_action, top
+    cdef int64_t state_count, particle_steps, unclocked
+    cdef uint64_t seed
+    cdef bint finite, stopped, running
+
+    def __init__(self, Stepper stepper not None, int64_t state_count, bounds, double discount, int scenarios, int depth):
+        if scenarios < 1 or depth < 1 or <int64_t>scenarios * (depth + 3) > PARTICLES:
+            raise ValueError("scenarios and depth are out of range")
+        self.stepper, self.state_count, self.scenario_count = stepper, state_count, scenarios
+        self.least, self.most, self.uppers, self.vectors = bounds.least, bounds.most, bounds.uppers, bounds.vectors
+        self.policy, self.rollout_action, self.rollout_steps = bounds.policy, bounds.rollout_action, bounds.rollout_steps
+        self.tail_least, self.tail_most = bounds.value_range
+        if {len(bounds.uppers), len(bounds.vectors), len(bounds.policy)} - {0, state_count}:
+            raise ValueError("the bounds are not those of this model")
+        self.weights = discount ** np.arange(depth + 1.0) / scenarios
+        # Untouched pages cost nothing, so memory follows the largest search so far.
+        self.nodes, self.branches = np.empty(NODES + scenarios, _NODE), np.empty(NODES, _BRANCH)
+        room = PARTICLES + scenarios * (depth + 3)
+        self.states, self.scenarios = np.empty(room, np.int64), np.empty(room, np.int32)
+        self.run_lengths = np.empty(room, np.int32)
+        self.after, self.signals = np.empty(scenarios, np.int64), np.empty(scenarios, np.int64)
+        self.draws, self.groups = np.empty(scenarios, np.uint64), np.zeros(scenarios + 1, _GROUP)
+        self.group_of, self.repeats = np.empty(scenarios, np.int32), np.zeros(scenarios, np.int32)
+        self.path, self.taken = np.empty(depth + 1, np.int32), np.empty(depth + 1, np.int32)
+        self.scores = np.empty(max(1, bounds.vectors.shape[1]), np.float32)
+        self.signals_seen, self.states_seen = Tally(scenarios + 1), Tally(scenarios)
+
+    def run(
+        self, const int64_t[::1] starts, double default, int default_action, double upper, uint64_t seed, int depth,
+        bint finite, double prune, double xi, double seconds, int64_t trials, Cancellation cancellation not None,
+    ):
+        """Return the action, the root's lower and upper bounds, and the counts of trials and particle steps.
+
+        `default`, `default_action` and `upper` come from the exact belief. With `finite`, rewards end at `depth`.
+        """
+        self.deadline = _now() + seconds
+        if self.running:
+            raise RuntimeError("this agent is already searching")
+        if len(starts) != self.scenario_count or not 0 <= np.min(starts) <= np.max(starts) < self.state_count:
+            raise IndexError("there must be a valid state for each scenario")
+        if not 1 <= depth < len(self.weights):
+            raise IndexError("the depth is out of range")
+        self.seed, self.depth_limit, self.finite, self.prune, self.xi = seed, depth, finite, prune, xi
+        self.cancellation, self.stopped, self.running = cancellation, False, True
+        self.node_count, self.branch_count, self.particle_steps, self.top = 1, 0, 0, self.scenario_count
+        cdef int64_t done = 0
+        cdef int index, action = default_action
+        cdef double rolled, best
+        with nogil:
+            for index in range(self.scenario_count):
+                self.states[index], self.scenarios[index] = starts[index], index
+            self.open(0, 0, self.scenario_count, 0, default, upper)
+            self.nodes[0].start = 0
+            if self.rollout_steps:
+                rolled = self.rollout(0, self.scenario_count, 0, self.rollout_steps)
+                if rolled > self.nodes[0].default and not self.stopped:
+                    self.raise_default(0, rolled)
+                    action = self.rollout_choice(0, self.scenario_count)
+            while done < trials and not self.stopped and self.trial():
+                done += 1
+            best = self.nodes[0].default + 1e-9 * fabs(self.nodes[0].default)
+            for index in range(self.stepper.action_count if self.nodes[0].branch >= 0 else 0):
+                if self.branches[self.nodes[0].branch + index].lower > best:
+                    best, action = self.branches[self.nodes[0].branch + index].lower, index
+        self.running = False
+        return action, self.nodes[0].lower, self.nodes[0].upper, done, self.particle_steps
+
+    cdef inline bint must_stop(self, int work) noexcept nogil:
+        self.unclocked += work
+        if self.unclocked > 2000:  # reading the clock costs as much as several particle steps
+            self.unclocked = 0
+            self.stopped |= _now() >= self.deadline
+        self.stopped |= self.cancellation.cancelled
+        return self.stopped
+
+    cdef bint trial(self) noexcept nogil:
+        """Follow the most hopeful action and the most uncertain observation down, then back the bounds up."""
+        cdef double gap = self.nodes[0].hope - self.nodes[0].lower, excess, most_excess, slack = INFINITY
+        cdef double target = self.xi * gap / self.scenario_count
+        cdef int depth = 0, node = 0, action, best, child, first
+        cdef bint changed = False
+        if gap <= 1e-7 * (self.tail_most - self.tail_least):
+            return False
+        while True:
+            self.path[depth] = node
+            # An ancestor blocks the node if all that it could gain cannot pay for the nodes in between.
+            slack = min(slack, self.nodes[node].upper - self.nodes[node].default) - self.prune
+            if depth == self.depth_limit or slack <= 0:
+                self.nodes[node].lower = self.nodes[node].hope = self.nodes[node].upper = self.nodes[node].default
+                self.nodes[node].closed = changed = True
+                break
+            if self.nodes[node].branch < 0:
+                if not self.expand(node, depth):
+                    break
+                changed = True
+            first, best = self.nodes[node].branch, 0
+            for action in range(1, self.stepper.action_count):
+                if self.branches[first + action].hope > self.branches[first + best].hope:
+                    best = action
+            self.taken[depth], first, node, most_excess = best, first + best, -1, 0
+            for child in range(self.branches[first].first, self.branches[first].first + self.branches[first].count):
+                excess = self.nodes[child].hope - self.nodes[child].lower - target * self.nodes[child].count
+                if excess > most_excess:
+                    most_excess, node = excess, child
+            if self.must_stop(20) or node < 0:
+                break
+            depth += 1
+        self.update(self.path[depth])
+        for depth in range(depth - 1, -1, -1):
+            self.sum_up(self.nodes[self.path[depth]].branch + self.taken[depth])
+            self.update(self.path[depth])
+        return changed
+
+    cdef inline void sum_up(self, int branch) noexcept nogil:
+        cdef double lower = self.branches[branch].reward - self.prune, hope = lower, upper = lower + self.prune
+        cdef int child
+        for child in range(self.branches[branch].first, self.branches[branch].first + self.branches[branch].count):
+            lower += self.nodes[child].lower
+            hope += self.nodes[child].hope
+            upper += self.nodes[child].upper
+        self.branches[branch].lower, self.branches[branch].hope, self.branches[branch].upper = lower, hope, upper
+
+    cdef inline void update(self, int node) noexcept nogil:
+        cdef double lower = self.nodes[node].default, hope = lower, upper = lower
+        cdef int branch
+        if self.nodes[node].branch >= 0 and not self.nodes[node].closed:
+            for branch in range(self.nodes[node].branch, self.nodes[node].branch + self.stepper.action_count):
+                lower = max(lower, self.branches[branch].lower)
+                hope = max(hope, self.branches[branch].hope)
+                upper = max(upper, self.branches[branch].upper)
+            self.nodes[node].lower, self.nodes[node].hope, self.nodes[node].upper = lower, hope, upper
+
+    cdef inline void open(self, int node, int64_t signal, int count, int depth, double lower, double upper) noexcept nogil:
+        if self.finite:  # the bounds are for an endless run, so take off what could come after the horizon
+            lower -= self.weights[self.depth_limit] * count * self.tail_most
+            upper -= self.weights[self.depth_limit] * count * self.tail_least
+            if depth == self.depth_limit:
+                lower = upper = 0
+        self.nodes[node] = Node(lower, lower, max(lower, upper - self.prune), max(lower, upper), signal, count, -1, -1, 0)
+
+    cdef inline void raise_default(self, int node, double value) noexcept nogil:
+        self.nodes[node].default = self.nodes[node].lower = max(value, self.nodes[node].default)
+        self.nodes[node].hope = max(self.nodes[node].hope, self.nodes[node].default)
+        self.nodes[node].upper = max(self.nodes[node].upper, self.nodes[node].default)
+
+    cdef bint expand(self, int node, int depth) noexcept nogil:
+        cdef int action, branch, count = self.nodes[node].count, actions = self.stepper.action_count
+        self.stopped |= self.top + count > PARTICLES or self.branch_count + actions > NODES
+        if self.stopped:
+            return False
+        if depth:
+            self.recall_particles(node, depth)
+        for action in range(actions):
+            self.stopped |= self.node_count > NODES
+            if self.must_stop(count):
+                return False
+            if action == 0 or self.rollout_steps:
+                self.fill_draws(self.nodes[node].start, count, depth)
+            branch = self.branch_count + action
+            self.branches[branch].reward = self.weights[depth] * self.stepper.step(
+                action, self.states, self.nodes[node].start, count, self.draws, self.after, self.signals
+            )
+            self.branches[branch].first = self.node_count
+            self.add_children(self.nodes[node].start, count, depth + 1)
+            self.branches[branch].count = self.node_count - self.branches[branch].first
+            self.sum_up(branch)
+        if self.stopped:  # a rollout or a bound was cut short
+            return False
+        self.nodes[node].branch = self.branch_count
+        self.branch_count += actions
+        self.particle_steps += <int64_t>count * actions
+        return True
+
+    cdef inline void fill_draws(self, int start, int count, int depth) noexcept nogil:
+        cdef uint64_t base = scramble(self.seed + depth)
+        cdef int index
+        for index in range(count):
+            self.draws[index] = scramble(base + self.scenarios[start + index] * 0x9E3779B97F4A7C15ULL)
+
+    cdef void recall_particles(self, int node, int depth) noexcept nogil:
+        """Step the parent's particles again, and keep those that lead here."""
+        cdef int index, top = self.top, parent = self.path[depth - 1]
+        cdef int start = self.nodes[parent].start, count = self.nodes[parent].count
+        cdef int64_t signal = self.nodes[node].signal
+        self.fill_draws(start, count, depth - 1)
+        self.stepper.step(self.taken[depth - 1], self.states, start, count, self.draws, self.after, self.signals)
+        for index in range(count):
+            self.states[top], self.scenarios[top] = self.after[index], self.scenarios[start + index]
+            top += self.signals[index] == signal
+        self.nodes[node].start, self.top = self.top, top
+
+    cdef inline void group(self, int count) noexcept nogil:
+        """Group the last step's particles by signal, and sum their bounds. Group 0 has ended."""
+        cdef bint has_uppers = self.uppers.shape[0] > 0, has_lowers = self.vectors.shape[1] == 1
+        cdef int index, number
+        for number in range(self.signals_seen.count):
+            self.groups[number] = Group(0, 0, 0, 0)
+        self.signals_seen.clear()
+        self.signals_seen.number(ENDED)
+        for index in range(count):
+            number = self.group_of[index] = self.signals_seen.number(self.signals[index])
+            self.groups[number].count += 1
+            if has_uppers:
+                self.groups[number].upper += self.uppers[self.after[index]]
+            if has_lowers:
+                self.groups[number].lower += self.vectors[self.after[index], 0]
+
+    cdef inline int stack_groups(self, int start, int count) noexcept nogil:
+        """Copy the grouped particles above `top`, each group in a run. Return where those that go on end."""
+        cdef int index, number, place, end = self.top
+        for number in range(1, self.signals_seen.count):
+            self.groups[number].start, self.run_lengths[end] = end, self.groups[number].count
+            end += self.groups[number].count
+        self.groups[0].start = end
+        for index in range(count):
+            number = self.group_of[index]
+            place = self.groups[number].start
+            self.states[place], self.scenarios[place] = self.after[index], self.scenarios[start + index]
+            self.groups[number].start += 1
+        return end
+
+    cdef void add_children(self, int start, int count, int depth) noexcept nogil:
+        cdef int number, size, first = self.node_count, bottom = self.top, place = self.top
+        cdef double lower, upper, weight = self.weights[depth]
+        self.group(count)
+        if self.rollout_steps or self.vectors.shape[1] > 1:
+            self.top = self.stack_groups(start, count)
+        for number in range(1, self.signals_seen.count):
+            size = self.groups[number].count
+            upper = self.groups[number].upper if self.uppers.shape[0] else size * self.most
+            lower = self.groups[number].lower if self.vectors.shape[1] == 1 else self.vector_value(place, size)
+            self.open(self.node_count, self.signals_seen.keys[number], size, depth, weight * lower, weight * upper)
+            self.node_count += 1
+            place += size
+        if self.rollout_steps:
+            place = bottom
+            for number in range(first, self.node_count):
+                self.raise_default(number, self.rollout(place, self.nodes[number].count, depth, self.rollout_steps))
+                place += self.nodes[number].count
+        self.top = bottom
+
+    cdef inline void count_states(self, int start, int count) noexcept nogil:
+        cdef int index
+        for index in range(self.states_seen.count):
+            self.repeats[index] = 0
+        self.states_seen.clear()
+        for index in range(start, start + count):
+            self.repeats[self.states_seen.number(self.states[index])] += 1
+
+    cdef double vector_value(self, int start, int count) noexcept nogil:
+        """The best of the policies behind the vectors, summed over these particles."""
+        cdef Py_ssize_t number, vector, width = self.vectors.shape[1]
+        cdef int64_t state
+        cdef float times, best
+        if width == 0 or self.stopped:
+            return count * self.least
+        self.count_states(start, count)
+        for vector in range(width):
+            self.scores[vector] = 0
+        for number in range(self.states_seen.count):
+            state, times = self.states_seen.keys[number], self.repeats[number]
+            for vector in range(width):
+                self.scores[vector] += times * self.vectors[state, vector]
+        while width > 1:  # folding in halves lets the compiler take several maxima at once
+            number, width = width // 2, width - width // 2
+            for vector in range(number):
+                best = self.scores[vector + width]
+                self.scores[vector] = best if best > self.scores[vector] else self.scores[vector]
+        self.must_stop(self.states_seen.count * self.vectors.shape[1] // 16)
+        return self.scores[0]
+
+    cdef inline int rollout_choice(self, int start, int count) noexcept nogil:
+        """The MDP's action in the commonest state, or one fixed action."""
+        cdef int number, mode = 0
+        if self.policy.shape[0] == 0:
+            return self.rollout_action
+        self.count_states(start, count)
+        for number in range(1, self.states_seen.count):
+            if self.repeats[number] > self.repeats[mode]:
+                mode = number
+        return self.policy[self.states_seen.keys[mode]]
+
+    cdef double rollout(self, int start, int count, int depth, int steps) noexcept nogil:
+        """Particles that have seen the same signals take the same action, so this is a policy's true value."""
+        cdef int place = self.top, bottom = self.top, action, end
+        cdef double value
+        if steps == 0 or depth == self.depth_limit or self.must_stop(count + 4):
+            if self.finite and depth == self.depth_limit:
+                return 0
+            value = self.weights[depth] * self.vector_value(start, count)
+            return value - self.finite * self.weights[self.depth_limit] * count * self.tail_most
+        action = self.rollout_choice(start, count)
+        self.fill_draws(start, count, depth)
+        value = self.weights[depth] * self.stepper.step(action, self.states, start, count, self.draws, self.after, self.signals)
+        self.group(count)
+        self.top = end = self.stack_groups(start, count)
+        while place < end:
+            value += self.rollout(place, self.run_lengths[place], depth + 1, steps - 1)
+            place += self.run_lengths[place]
+        self.top = bottom
+        return value
