@@ -96,3 +96,10 @@ def test_a_search_ends_when_there_is_nothing_more_to_see(bench):
 
 def test_a_robot_that_cannot_move_does_not_call_the_home_explored():
     assert Bench(room=0.6).call("explore").status == "failure"
+
+
+def test_it_leaves_the_arm_a_way_past_a_door_frame():
+    bench = Bench(room=5, holding=True)
+    bench.mock.add("person", 1.5, 0)
+    bench.mock.add(None, 0.95, 1.3, size=(0.1, 2.44, 2))
+    assert bench.call("handover", release="timer").status == "success"

@@ -6,6 +6,8 @@ import pytest
 import bt_stretch
 from bt_stretch import BadInput, Context, Steps, behaviour
 from bt_stretch.perception.labels import LabelDetector
+from bt_stretch.robot.bridge import Bridge
+from bt_stretch.robot.robot import Robot
 from bt_stretch.sim.simulation import Simulation, load_world
 
 ROOM = """\
@@ -141,3 +143,8 @@ def test_a_mistake_in_a_world_is_named_with_its_line(write, old, new, line, caus
         bt_stretch.run("explore", world=write(ROOM.replace(old, new), "room.yaml"))
     assert f"room.yaml:{line}: " in str(refusal.value)
     assert cause in str(refusal.value)
+
+
+def test_lidar_noise_never_makes_the_mast_an_obstacle():
+    robot = Robot(Bridge(Simulation(load_world("apartment", 0), 0, "none", None), lambda: 0.0), lambda: 0.0)
+    assert min(np.hypot(*robot.scan().T).min() for _ in range(3000)) > 0.5

@@ -33,6 +33,7 @@ class Planner:
     def __init__(self, occupancy: Occupancy, pose: Pose) -> None:
         self.grid = grid = Grid(occupancy, pose)
         self._pose = pose
+        self.here: Array = np.array(pose[:2])
         drivable = grid.clearance >= DRIVE_CLEARANCE
         self._cells = np.nonzero(drivable)
         self._count = len(self._cells[0])
@@ -99,7 +100,7 @@ class Planner:
 
     def _way_out(self) -> Leg | None:
         """The first place with room to turn: here, just beside here, or straight ahead or back."""
-        here = np.array(self._pose[:2])
+        here = self.here
         if self.grid.clearance[self.grid.cells(here)] >= TURN_CLEARANCE:
             return Leg(*here)
         local = self._pose.to_base(self.grid.obstacles[:, :2])

@@ -57,15 +57,25 @@ def gap_to(thing: Thing, places: Array) -> Array:
 
 
 def place_beside(planner: Planner, thing: Thing, distance: float) -> Array | None:
-    """A reachable place about `distance` from the thing, with nothing unknown or taller than it between."""
-    grid = planner.grid
+    """A reachable place about `distance` from the thing, with a clear way for the arm; here, if this is one."""
     places, costs = planner.places()
+    if np.isfinite(planner.cost[planner.grid.cells(planner.here)]):
+        places, costs = np.vstack([planner.here, places]), np.append(-np.inf, costs)
     off = gap_to(thing, places) - distance
-    near = np.flatnonzero((off > -0.05) & (off < 0.25))
+    near = np.flatnonzero((off > -0.05) & (off < 0.25) & (np.isfinite(costs) | (off < 0.1)))
     places = places[near[np.argsort(costs[near] + 25 * np.abs(off[near]), kind="stable")]]
-    for place in places:
-        line = np.linspace(place, (thing.x, thing.y), 80)
-        cells = grid.cells(line[gap_to(thing, line) > 0.12])
-        if grid.known[cells].all() and grid.height[cells].max(initial=0.0) < max(thing.z, 0.2) + 0.05:
-            return np.array(place)
+    for half_width in (0.25, 0.15):
+        for place in places:
+            if _is_open(planner.grid, place, thing, half_width):
+                return np.array(place)
     return None
+
+
+def _is_open(grid: Grid, place: Array, thing: Thing, half_width: float) -> bool:
+    """Whether the strip from here to the thing has been seen, and holds nothing that reaches the thing's height."""
+    line = np.linspace(place, (thing.x, thing.y), 80)
+    line = line[gap_to(thing, line) > 0.12]
+    across = (np.array([thing.y, -thing.x]) - place[::-1] * (1, -1)) / np.hypot(*(place - (thing.x, thing.y)))
+    strip = line[:, None] + np.linspace(-half_width, half_width, 15)[:, None] * across
+    height = grid.height[grid.cells(strip[gap_to(thing, strip) > 0.12])].max(initial=0.0)
+    return bool(grid.known[grid.cells(line)].all() and height < max(thing.z, 0.2) + 0.05)

@@ -53,7 +53,10 @@ class Agent:
             (trials is None or 1 <= trials < 2**62, "the trials must be at least 1"),
             (1 <= scenarios <= 100_000, "the scenarios must be from 1 to 100,000"),
             (1 <= depth <= 1000, "the depth must be from 1 to 1,000"),
-            (scenarios * depth <= MOST_SCENARIO_STEPS, f"scenarios times depth must be at most {MOST_SCENARIO_STEPS:,}"),
+            (
+                scenarios * depth <= MOST_SCENARIO_STEPS,
+                f"scenarios times depth must be at most {MOST_SCENARIO_STEPS:,}",
+            ),
             (prune is None or 0 <= prune < math.inf, "prune must be 0 or more"),
             (0 <= xi < 1, "xi must be at least 0 and under 1"),
             (seed >= 0, "the seed must be 0 or more"),
@@ -86,7 +89,9 @@ class Agent:
 
     def likeliest(self, count: int) -> dict[str, float]:
         states, weights = self._belief.states, self._belief.weights
-        return {self.model.states.name(int(states[i])): float(weights[i]) for i in np.lexsort((states, -weights))[:count]}
+        return {
+            self.model.states.name(int(states[i])): float(weights[i]) for i in np.lexsort((states, -weights))[:count]
+        }
 
     def marginal(self, variable: str) -> dict[str, float]:
         """The probability of each value of one state variable."""
@@ -132,7 +137,9 @@ class Agent:
         self.effort = Effort(trials, steps, time.perf_counter() - began)
         return model.actions.name(action)
 
-    def observe(self, observation: str | int | None = None, state: State | None = None, *, action: str | int | None = None) -> bool:
+    def observe(
+        self, observation: str | int | None = None, state: State | None = None, *, action: str | int | None = None
+    ) -> bool:
         """Update the belief after an action: the last that `act` chose, unless you name another.
 
         `state` gives the fully observed variables' new values. Returns False if the model holds this impossible;

@@ -30,7 +30,12 @@ def start(model: Model, known: Mapping[int, int], dice: np.random.Generator) -> 
 
 
 def update(
-    model: Model, belief: Belief, action: int, observation: int | None, known: Mapping[int, int], dice: np.random.Generator
+    model: Model,
+    belief: Belief,
+    action: int,
+    observation: int | None,
+    known: Mapping[int, int],
+    dice: np.random.Generator,
 ) -> tuple[Belief, bool]:
     """Bayes' rule, given the values of the state variables in `known`; and whether all that was possible.
 
@@ -54,12 +59,19 @@ def digits(model: Model, states: NDArray[np.int64], variable: int) -> NDArray[np
 
 
 def _step(
-    model: Model, belief: Belief, action: int, observation: int | None, known: Mapping[int, int], dice: np.random.Generator
+    model: Model,
+    belief: Belief,
+    action: int,
+    observation: int | None,
+    known: Mapping[int, int],
+    dice: np.random.Generator,
 ) -> Belief | None:
     count = len(model.states.variables)
     sensed = [-1] * len(model.observations.variables) if observation is None else model.observations.digits(observation)
     evidence = [-1] * count + [known.get(variable, -1) for variable in range(count)] + sensed
-    found = model.dynamics.propagate(belief.states, belief.weights, action, evidence, min(MOST_EXACT, model.states.size))
+    found = model.dynamics.propagate(
+        belief.states, belief.weights, action, evidence, min(MOST_EXACT, model.states.size)
+    )
     exact = belief.exact and found is not None
     if found is None:
         particles, luck = belief.draw(PARTICLES, dice), int(dice.integers(2**63))

@@ -38,7 +38,7 @@ class Bounds:
     rollout_action: int = 0  # for lack of a policy
     solved: Tables | None = None  # of a fully observed model, whose one vector is its exact value
     method: str = "trivial"
-    prune: float = 0.0  # the default regularisation, for 1 scenario
+    prune: float = 0.0  # by default, times the root of the scenarios: sampling noise must not outvote a tight bound
 
     def at(self, belief: Belief, discount: float) -> tuple[float, int, float]:
         """The lower bound, its action, and the upper bound."""
@@ -48,7 +48,9 @@ class Bounds:
             for action in range(self.solved.action_count):
                 sources, outcomes = self.solved.listing(action, belief.states)
                 onward = self.vectors[belief.states[sources] + outcomes["shift"], 0]
-                values.append(float(belief.weights[sources] * outcomes["chance"] @ (outcomes["reward"] + discount * onward)))
+                values.append(
+                    float(belief.weights[sources] * outcomes["chance"] @ (outcomes["reward"] + discount * onward))
+                )
             return max(values), int(np.argmax(values)), max(values)
         if not self.vector_actions:
             return self.least, self.safest_action, upper
@@ -148,7 +150,7 @@ class Analysis:
         start = np.bincount(self._start.states, self._start.weights, tables.state_count).astype(float)
         solver = PointBased(tables, self._model.discount, blind.vectors, blind.vector_actions)
         vectors, actions = solver.improve(start, policy, max(2e-5 * spread, 1e-6 * float(np.abs(values).max())))
-        return replace(blind, vectors=vectors, vector_actions=actions, method="point-based", prune=spread)
+        return replace(blind, vectors=vectors, vector_actions=actions, method="point-based", prune=spread / 10)
 
     def _with_rollouts(self, bounds: Bounds, action: int | None = None) -> Bounds:
         if action is not None:

@@ -79,7 +79,9 @@ def _statements(text: str, file: str) -> Iterator[_Statement]:
             yield _Statement(f"{file}:{line}", keyword, body)
         elif body.strip():
             line += body[: len(body) - len(body.lstrip())].count("\n")
-            raise BadInput(f"{file}:{line}: this is neither POMDPX nor a .pomdp file, which would start with 'discount:'")
+            raise BadInput(
+                f"{file}:{line}: this is neither POMDPX nor a .pomdp file, which would start with 'discount:'"
+            )
         if count > MOST_ROWS:
             raise BadInput(f"{file}:{line}: the model is too large to hold: it has over {MOST_ROWS:,} entries")
         if match:
@@ -103,7 +105,9 @@ def _variable(statement: _Statement) -> Variable:
     for word, count in Counter(words).items():
         if count > 1 or word == "*" or ":" in word:
             hint = suggest(word.partition(":")[0], _HEADERS) if ":" in word else ""
-            raise BadInput(f"{statement.where}: '{word}' cannot name {'two' if count > 1 else 'one of the'} {name}s{hint}")
+            raise BadInput(
+                f"{statement.where}: '{word}' cannot name {'two' if count > 1 else 'one of the'} {name}s{hint}"
+            )
     if not size:
         raise BadInput(f"{statement.where}: a model needs at least one {name}")
     return Variable(name, tuple(map(str, range(int(size))) if counted else words))
@@ -134,7 +138,9 @@ def _entry(statement: _Statement, factor: Factor, sign: float) -> Entry:
     rest = len(variables) - len(pattern)
     if words == ["uniform"]:
         return Entry(where, (*pattern, *[ANY] * rest), "uniform")
-    return Entry(where, (*pattern, *[EACH] * rest), "identity" if words == ["identity"] else sign * _numbers(where, words))
+    return Entry(
+        where, (*pattern, *[EACH] * rest), "identity" if words == ["identity"] else sign * _numbers(where, words)
+    )
 
 
 def _number(where: str, variable: Variable, word: str) -> int:

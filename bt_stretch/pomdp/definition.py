@@ -40,7 +40,9 @@ def check_discount(discount: float, where: str) -> float:
     return discount
 
 
-def check_sizes(states: list[int], observed: list[int], actions: list[int], observations: list[int], where: str) -> None:
+def check_sizes(
+    states: list[int], observed: list[int], actions: list[int], observations: list[int], where: str
+) -> None:
     """Given the variables' sizes, so that a reader can ask before it names their values."""
     for count, most, what in (
         (len(states) + len(actions) + len(observations), MOST_VARIABLES, "variables"),
@@ -62,7 +64,11 @@ def compile_dynamics(definition: Definition) -> tuple[Dynamics, tuple[float, flo
     forest = Forest(actions)
 
     def planted(factors: list[Factor], slots: dict[Variable, int]) -> list[tuple[int, list[int]]]:
-        return [(slots[f.variable], forest.plant(f, slots, previous.get(f.variable))) for f in _in_order(factors) if f.variable]
+        return [
+            (slots[f.variable], forest.plant(f, slots, previous.get(f.variable)))
+            for f in _in_order(factors)
+            if f.variable
+        ]
 
     steps = planted(definition.transitions, slots) + planted(definition.sensing, slots)
     # The start is one more action, which draws every variable afresh.

@@ -186,7 +186,9 @@ class _Planter:
         if variable is None:
             return ~rewards.setdefault(float(row[0]), len(rewards))
         if abs((total := row.sum()) - 1) > ROW_TOLERANCE:
-            given = [f"{p.name}={p.values[self.context[i]]}" for i, p in enumerate(self.factor.parents) if i in self.context]
+            given = [
+                f"{p.name}={p.values[self.context[i]]}" for i, p in enumerate(self.factor.parents) if i in self.context
+            ]
             name = f"P({variable.name}{' | ' if given else ''}{', '.join(given)})"
             if not entries:
                 raise BadInput(f"{self.factor.where}: no entry gives {name}, which must sum to 1")
@@ -202,7 +204,9 @@ class _Planter:
             offset = 0
             for place in axes:
                 offset = offset * self.sizes[place] + self.context[place]
-            row[cells] = entry.numbers[offset * len(row) : (offset + 1) * len(row)] if token == EACH else entry.numbers[offset]
+            row[cells] = (
+                entry.numbers[offset * len(row) : (offset + 1) * len(row)] if token == EACH else entry.numbers[offset]
+            )
         elif entry.numbers == "uniform":
             row[cells] = 1 / len(row)
         elif token == EACH:

@@ -42,4 +42,6 @@ def load_model(path: str | Path) -> Model:
     if not text.strip():
         raise BadInput(f"{path}:1: the file is empty")
     is_xml = text.lstrip().startswith("<")
-    return Model(read_pomdpx(text.encode() if wide else content, wide, str(path)) if is_xml else read_cassandra(text, str(path)))
+    return Model(
+        read_pomdpx(text.encode() if wide else content, wide, str(path)) if is_xml else read_cassandra(text, str(path))
+    )

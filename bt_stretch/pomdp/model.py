@@ -92,7 +92,9 @@ def _variable(name: str, values: Sequence[str] | None, size: int) -> Variable:
     return Variable(name, names)
 
 
-def _factor(where: str, array: np.typing.NDArray[np.float64], variable: Variable | None, parents: tuple[Variable, ...]) -> Factor:
+def _factor(
+    where: str, array: np.typing.NDArray[np.float64], variable: Variable | None, parents: tuple[Variable, ...]
+) -> Factor:
     shape = tuple(len(axis.values) for axis in (*parents, variable) if axis)
     if array.shape != shape:
         raise BadInput(f"{where} must have the shape {shape}, not {array.shape}")

@@ -62,7 +62,9 @@ class PointBased:
         guided, wander = dice.random() < 1 - self._spent / WORK * 2, dice.choice([0.05, 0.3])
         path, state = [belief], _draw(belief, dice)
         while len(path) < _PATH_LENGTH:
-            action = int(guide[state] if guided and dice.random() < 0.5 else self._actions[self._scores(belief).argmax()])
+            action = int(
+                guide[state] if guided and dice.random() < 0.5 else self._actions[self._scores(belief).argmax()]
+            )
             action = int(dice.integers(len(self._rewards))) if dice.random() < wander else action
             matrix, states, groups = self._backward[action]
             row = slice(matrix.indptr[state], matrix.indptr[state + 1])
@@ -113,7 +115,10 @@ class PointBased:
         """Keep the first vectors, and those that are still the best at a belief; the newest if they are too many."""
         best = {}
         for support, weights in self._beliefs:
-            best[int((weights.astype(np.float32) @ self._vectors[support, : self._count]).argmax())] = (support, weights)
+            best[int((weights.astype(np.float32) @ self._vectors[support, : self._count]).argmax())] = (
+                support,
+                weights,
+            )
         room = (self._vectors.shape[1] - self._first_count) * 3 // 4
         later = sorted((index for index in best if index >= self._first_count), reverse=True)[:room][::-1]
         kept = [*range(self._first_count), *later]

@@ -92,7 +92,9 @@ class _Reader:
 
     def _variables(self, section: Element) -> Definition:
         declared = self._children(section, ["StateVar", "ObsVar", "ActionVar", "RewardVar"])
-        states, observations, actions = ([e for e in declared if e.tag == tag] for tag in ("StateVar", "ObsVar", "ActionVar"))
+        states, observations, actions = (
+            [e for e in declared if e.tag == tag] for tag in ("StateVar", "ObsVar", "ActionVar")
+        )
         if not states or not actions:
             raise self._wrong(section, "a model needs a <StateVar> and an <ActionVar>")
         observed = [element for element in states if self._is_observed(element)]
@@ -107,15 +109,21 @@ class _Reader:
                 if not name or name in names:
                     raise self._wrong(element, f"<{element.tag}> needs a {attribute} that no other variable has")
                 names.add(name)
-                values = (element.findtext("ValueEnum") or "").split() or [f"{prefix}{n}" for n in range(self._size(element))]
+                values = (element.findtext("ValueEnum") or "").split() or [
+                    f"{prefix}{n}" for n in range(self._size(element))
+                ]
                 for value, count in Counter(values).items():
                     if count > 1 or value in ("*", "-"):
-                        raise self._wrong(element, f"{name} cannot have the value '{value}'{' twice' if count > 1 else ''}")
+                        raise self._wrong(
+                            element, f"{name} cannot have the value '{value}'{' twice' if count > 1 else ''}"
+                        )
                 made.append(Variable(name, tuple(values), element in observed))
             return tuple(made)
 
         before, after = variables(states, "vnamePrev", "s"), variables(states, "vnameCurr", "s")
-        return Definition(self._file, 0, before, after, variables(actions, "vname", "a"), variables(observations, "vname", "o"))
+        return Definition(
+            self._file, 0, before, after, variables(actions, "vname", "a"), variables(observations, "vname", "o")
+        )
 
     def _is_observed(self, element: Element) -> bool:
         flag = element.get("fullyObs", "false").strip().lower()
@@ -129,17 +137,23 @@ class _Reader:
             raise self._wrong(element, f"<{element.tag}> needs one <ValueEnum> or one <NumValues>")
         size = float(len(self._words(children[0]))) if children[0].tag == "ValueEnum" else self._number(children[0])
         if size > MOST_VALUES:
-            raise self._wrong(children[0], f"the model is too large to hold: a variable has over {MOST_VALUES:,} values")
+            raise self._wrong(
+                children[0], f"the model is too large to hold: a variable has over {MOST_VALUES:,} values"
+            )
         if size < 1 or not size.is_integer():
             raise self._wrong(children[0], f"a variable needs a whole number of values, at least 1, not {size:g}")
         return int(size)
 
-    def _probabilities(self, section: Element, variables: tuple[Variable, ...], parents: Iterable[Variable]) -> list[Factor]:
+    def _probabilities(
+        self, section: Element, variables: tuple[Variable, ...], parents: Iterable[Variable]
+    ) -> list[Factor]:
         factors: dict[Variable, Factor] = {}
         for element in self._children(section, ["CondProb"]):
             named = self._named(self._one(element, "Var"), variables)
             if len(named) != 1:
-                raise self._wrong(element, "<Var> must name one variable; write a joint table as a chain of conditional ones")
+                raise self._wrong(
+                    element, "<Var> must name one variable; write a joint table as a chain of conditional ones"
+                )
             if named[0] in factors:
                 raise self._wrong(element, f"{named[0].name} already has a table")
             factors[named[0]] = self._factor(element, named[0], parents)
@@ -171,7 +185,9 @@ class _Reader:
         pattern = []
         for token, variable in zip(tokens, variables, strict=True):
             if token not in variable.numbers and token not in tuple(wildcards):
-                raise self._wrong(instance, f"{variable.name} has no value '{token}'{suggest(token, variable.values[:2000])}")
+                raise self._wrong(
+                    instance, f"{variable.name} has no value '{token}'{suggest(token, variable.values[:2000])}"
+                )
             pattern.append(variable.numbers.get(token, ANY if token == "*" else EACH))
         return tuple(pattern)
 
@@ -201,7 +217,9 @@ class _Reader:
         names, known = self._words(element), {variable.name: variable for variable in allowed}
         for name, count in Counter(names).items():
             if name not in known:
-                raise self._wrong(element, f"'{name}' is not a variable that <{element.tag}> can name here{suggest(name, known)}")
+                raise self._wrong(
+                    element, f"'{name}' is not a variable that <{element.tag}> can name here{suggest(name, known)}"
+                )
             if count > 1:
                 raise self._wrong(element, f"<{element.tag}> names {name} twice")
         return tuple(known[name] for name in names)
@@ -213,13 +231,17 @@ class _Reader:
     def _children(self, element: Element, allowed: Iterable[str]) -> list[Element]:
         for child in element:
             if child.tag not in allowed:
-                raise self._wrong(child, f"<{child.tag}> is not supported in <{element.tag}>{suggest(child.tag, allowed)}")
+                raise self._wrong(
+                    child, f"<{child.tag}> is not supported in <{element.tag}>{suggest(child.tag, allowed)}"
+                )
         return list(element)
 
     def _one(self, element: Element, tag: str) -> Element:
         found = [child for child in element if child.tag == tag]
         if len(found) != 1:
-            raise self._wrong(found[1] if found else element, f"<{element.tag}> needs one <{tag}>, and has {len(found)}")
+            raise self._wrong(
+                found[1] if found else element, f"<{element.tag}> needs one <{tag}>, and has {len(found)}"
+            )
         return found[0]
 
     def _where(self, element: Element) -> str:

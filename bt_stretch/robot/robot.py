@@ -101,6 +101,7 @@ class Robot:
         points = self._link.scan()
         x, y = points.T
         mine = (x > kinematics.BASE_BACK) & (x < kinematics.BASE_FRONT) & (np.abs(y) < kinematics.BASE_HALF_WIDTH)
+        mine |= np.hypot(x - kinematics.MAST_AT[0], y - kinematics.MAST_AT[1]) < 0.07  # noise takes it past the edge
         return points.compress(~mine, axis=0)
 
     def move_joints(self, **targets: float | None) -> Motion:

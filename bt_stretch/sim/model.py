@@ -119,7 +119,11 @@ def _add_robot(spec: Any) -> None:
     back, front, half = kinematics.BASE_BACK, kinematics.BASE_FRONT, kinematics.BASE_HALF_WIDTH
     _add_parts(base, [slab((back + front) / 2, 0, 0.02, front - back, 2 * half, 0.135)], "black", _ROBOT, 18)
     _add_parts(
-        base, [slab(-0.06, 0.135, 0.155, 0.04, 0.04, 1.2), slab(-0.03, 0.05, 1.36, 0.1, 0.22, 0.05)], "metal", _ROBOT, 3
+        base,
+        [slab(*kinematics.MAST_AT, 0.155, 0.04, 0.04, 1.2), slab(-0.03, 0.05, 1.36, 0.1, 0.22, 0.05)],
+        "metal",
+        _ROBOT,
+        3,
     )
     x, y, z = kinematics.WRIST_AT
     lift = link(base, "lift", _SLIDE, (0, 0, 1), (x, 0, z))
