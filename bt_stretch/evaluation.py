@@ -1,12 +1,7 @@
-"""One tree over many seeds, in local processes."""
+"""One tree over many seeds."""
 
-import multiprocessing
-import os
-import signal
 import statistics
-import sys
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -28,6 +23,13 @@ class Trial:
     def checked(self) -> Call:
         return check(self.tree, make_registry(self.behaviours), self.arguments)
 
+    def run(self, seed: int) -> Report:
+        try:
+            report = Session(self.checked(), replace(self.options, seed=seed)).run()
+        except BadInput as error:
+            raise BadInput(*(f"seed {seed}: {problem}" for problem in error.problems)) from None
+        return replace(report, result=None, error=None)  # a plug-in's objects may not survive the trip back
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -41,35 +43,6 @@ class Summary:
     failed: dict[str, list[int]]
     dropped: list[int]
     collided: list[int]
-
-
-def run_seeds(trial: Trial, seeds: range, jobs: int) -> Iterator[tuple[int, Report]]:
-    """Reports in the order in which they finish."""
-    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):  # the processes already fill the cores
-        os.environ.setdefault(variable, "1")
-    others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(min(jobs, len(seeds)), multiprocessing.get_context("spawn"), _start_worker) as pool:
-        try:
-            futures = {pool.submit(_run_seed, trial, seed): seed for seed in seeds}
-            for future in as_completed(futures):
-                yield futures[future], future.result()
-        except BaseException:
-            for worker in set(multiprocessing.active_children()) - others:
-                worker.kill()  # they move only simulated robots
-            raise
-
-
-def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
-    sys.stdout = sys.stderr  # and owns standard output
-
-
-def _run_seed(trial: Trial, seed: int) -> Report:
-    try:
-        report = Session(trial.checked(), replace(trial.options, seed=seed)).run()
-    except BadInput as error:
-        raise BadInput(*(f"seed {seed}: {problem}" for problem in error.problems)) from None
-    return replace(report, result=None, error=None)  # a plug-in's objects may not survive the trip
 
 
 def summarise(reports: Mapping[int, Report]) -> Summary:

@@ -1,5 +1,7 @@
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -32,3 +34,11 @@ def cli(tmp_path):
         return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=240, **options)
 
     return cli
+
+
+@pytest.fixture
+def data():
+    """Files that others published, which this project may not ship."""
+    if "BT_STRETCH_TEST_DATA" not in os.environ:
+        pytest.skip("BT_STRETCH_TEST_DATA is not set")
+    return Path(os.environ["BT_STRETCH_TEST_DATA"])

@@ -1,8 +1,5 @@
 """bt-stretch eval"""
 
-import os
-import signal
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -28,30 +25,18 @@ def evaluate(
     json: common.Json = False,
 ) -> None:
     """Run a tree in the simulator over many seeds, and count what the judge saw."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    from bt_stretch.evaluation import Trial, run_seeds, summarise
+    from bt_stretch.cli.progress import gather
+    from bt_stretch.evaluation import Trial, summarise
     from bt_stretch.session import Options, Session
 
     options = Options(world, seed, person, None, holding, perception)
     trial = Trial(tree, common.arguments_from(settings), behaviours or [], options)
     with common.stdout_kept_for(json):
         Session(trial.checked(), options)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    reports, interrupted = {}, False
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
-        task = progress.add_task("runs", total=runs)
-        try:
-            for number, report in run_seeds(trial, range(seed, seed + runs), jobs or os.cpu_count() or 1):
-                reports[number] = report
-                progress.advance(task)
-        except KeyboardInterrupt:
-            interrupted = True
+    reports = gather(trial.run, range(seed, seed + runs), jobs)
     if reports:
         (common.print_json if json else _print)(summarise(reports))
-    raise typer.Exit(common.INTERRUPTED if interrupted else 0)
+    raise typer.Exit(0 if len(reports) == runs else common.INTERRUPTED)
 
 
 def _print(summary: "Summary") -> None:

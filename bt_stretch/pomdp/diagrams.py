@@ -143,7 +143,7 @@ class _Planter:
 
     def _split(self, entries: list[int], place: int) -> list[list[int]]:
         """The entries that apply to each value of a parent. Values that none names share one list."""
-        wild, named = [], dict[int, list[int]]()
+        wild, named = list[int](), dict[int, list[int]]()
         for index in entries:
             token = self.entries[index].pattern[place]
             (wild if token < 0 else named.setdefault(token, [])).append(index)

@@ -1,11 +1,14 @@
 """An agent against its own model."""
 
+import functools
 import time
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from bt_stretch.pomdp.agent import Agent
+from bt_stretch.pomdp.files import load_model
 
 
 @dataclass
@@ -39,3 +42,13 @@ def play(agent: Agent, seed: int, steps: int, hide_observed: bool = False) -> Ep
         began = time.perf_counter()
         agent.observe(observation, visible(state))
     return episode
+
+
+def play_file(path: str, options: tuple[tuple[str, Any], ...], steps: int, seed: int) -> Episode:
+    """For a worker process, which prepares its agent once."""
+    return play(_prepared(path, options), seed, steps, dict(options)["hide_observed"])
+
+
+@functools.lru_cache(maxsize=1)
+def _prepared(path: str, options: tuple[tuple[str, Any], ...]) -> Agent:
+    return Agent(load_model(path), **dict(options))

@@ -82,8 +82,7 @@ class PointBased:
 
     def _scores(self, belief: Array) -> Array:
         support = belief.nonzero()[0]
-        scores: Array = belief[support].astype(np.float32) @ self._vectors[support, : self._count]
-        return scores
+        return np.asarray(belief[support].astype(np.float32) @ self._vectors[support, : self._count])
 
     def _back_up(self, belief: Array, tolerance: float) -> bool:
         joint = self._forward @ belief

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 from lxml import etree
@@ -200,7 +200,7 @@ class _Reader:
     def _salvage(self, element: Element, word: str) -> float:
         """A published model has `0s` for 0. Only in probabilities, where the row's sum checks the guess."""
         text = element.text or ""
-        line = (element.sourceline or 0) + text.count("\n", 0, text.find(word))
+        line = cast(int, element.sourceline) + text.count("\n", 0, text.find(word))
         if element.tag != "ProbTable" or not NUMBER.fullmatch(word[:-1]) or not word[-1].isalpha():
             raise BadInput(f"{self._file}:{line}: {not_a_number(word)}")
         if len(self._warnings) >= 20:

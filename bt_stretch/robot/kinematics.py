@@ -96,7 +96,7 @@ def transform(position: tuple[float, float, float] | Array, rotation: Array) -> 
 
 
 def wrist_position(joints: Joints) -> Array:
-    return np.array(WRIST_AT) + np.array((0.0, -joints.arm, joints.lift))
+    return np.array((WRIST_AT[0], WRIST_AT[1] - joints.arm, WRIST_AT[2] + joints.lift))
 
 
 def grasp_pose(joints: Joints) -> Array:
@@ -152,7 +152,7 @@ def collision_on_the_way(start: Joints, end: Joints) -> str | None:
 def on_robot(points: Array, joints: Joints, holding: bool) -> NDArray[np.bool_]:
     """Which base-frame points lie on the robot itself, or on what it holds."""
     x, y, _ = points.T
-    mine = (x > BASE_BACK - 0.03) & (x < BASE_FRONT + 0.03) & (np.abs(y) < BASE_HALF_WIDTH + 0.03)
+    mine: NDArray[np.bool_] = (x > BASE_BACK - 0.03) & (x < BASE_FRONT + 0.03) & (np.abs(y) < BASE_HALF_WIDTH + 0.03)
     wrist, grasp = wrist_position(joints), grasp_pose(joints)[:3, 3]
     shoulder = wrist * (1, 0, 1)
     mine |= distance_to_segment(points, shoulder + np.array((0, 0, 0.05)), wrist + np.array((0, 0, 0.05))) < 0.11

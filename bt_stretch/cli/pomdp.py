@@ -1,0 +1,87 @@
+"""bt-stretch pomdp check, and bt-stretch pomdp eval"""
+
+import functools
+import statistics
+from typing import Annotated
+
+import typer
+
+from bt_stretch.cli import common, solver
+from bt_stretch.views.text import printable
+
+app = typer.Typer(help="Check, simulate and serve POMDP models.", no_args_is_help=True)
+
+
+@app.command()
+def check(
+    model: solver.ModelArgument = None, model_option: solver.ModelOption = None, json: common.Json = False
+) -> None:
+    """Read a model, and say what it holds."""
+    name = solver.named_model(model, model_option)
+    loaded = solver.load(name)
+    observations = loaded.observations.size if loaded.observations.variables else 0
+    sizes = {"states": loaded.states.size, "actions": loaded.actions.size, "observations": observations}
+    if json:
+        common.print_json(
+            {**sizes, "discount": loaded.discount, "horizon": loaded.horizon, "warnings": loaded.warnings}
+        )
+        return
+    counts = ", ".join(f"{size:,} {what}" for what, size in sizes.items())
+    print(printable(f"{name}: ok, {counts}, discount {loaded.discount:g}"))
+    for space in (loaded.states, loaded.actions, loaded.observations):
+        for variable in space.variables:
+            values = " ".join(variable.values[:12]) + (f" … ({len(variable.values)})" if variable.values[12:] else "")
+            print(printable(f"  {space.what} {variable.name}{' (observed)' if variable.observed else ''}: {values}"))
+
+
+@app.command("eval")
+def evaluate(
+    model: solver.ModelArgument = None,
+    model_option: solver.ModelOption = None,
+    runs: Annotated[int, typer.Option(min=1, max=1_000_000, metavar="N", help="Episodes, from --seed on.")] = 1,
+    steps: Annotated[
+        int, typer.Option("-s", "--simlen", min=1, metavar="N", help="The most steps of an episode.")
+    ] = 90,
+    jobs: Annotated[int, typer.Option(min=1, metavar="N", help="Processes.")] = 1,
+    seconds: solver.Seconds = None,
+    trials: solver.Trials = None,
+    scenarios: solver.Scenarios = 500,
+    depth: solver.Depth = 90,
+    prune: solver.Prune = None,
+    xi: solver.Xi = 0.95,
+    lower: solver.Lower = "auto",
+    upper: solver.Upper = "auto",
+    seed: solver.Seed = 0,
+    hide_observed: Annotated[bool, typer.Option("--hide-observed", help="Treat fullyObs variables as hidden.")] = False,
+    json: common.Json = False,
+) -> None:
+    """Play the solver against a model, and report the discounted reward."""
+    from bt_stretch.cli.progress import gather
+    from bt_stretch.pomdp.episodes import play_file
+
+    name = solver.named_model(model, model_option)
+    solver.load(name)
+    settings = {"seconds": seconds, "trials": trials, "scenarios": scenarios, "depth": depth, "prune": prune, "xi": xi}
+    options = (*settings.items(), ("lower", lower), ("upper", upper), ("hide_observed", hide_observed))
+    episodes = list(gather(functools.partial(play_file, name, options, steps), range(seed, seed + runs), jobs).values())
+    if not episodes:
+        raise typer.Exit(common.INTERRUPTED)
+    rewards, searching = [episode.reward for episode in episodes], sum(episode.search_seconds for episode in episodes)
+    summary = {
+        "runs": len(episodes),
+        "mean": statistics.fmean(rewards),
+        "stderr": statistics.stdev(rewards) / len(rewards) ** 0.5 if len(rewards) > 1 else 0.0,
+        "mean_steps": statistics.fmean(episode.steps for episode in episodes),
+        "particle_steps_per_second": round(sum(episode.particle_steps for episode in episodes) / (searching or 1)),
+        "longest_step_seconds": max(episode.longest_step_seconds for episode in episodes),
+    }
+    if json:
+        common.print_json(summary)
+    else:
+        spread = " ± {stderr:.2g} (standard error)" if len(rewards) > 1 else ""
+        lines = f"Discounted reward {{mean:.4g}}{spread}; episodes {{runs}}, of {{mean_steps:.1f}} steps on average\n"
+        lines += (
+            "{particle_steps_per_second:,} particle steps a second; the longest step took {longest_step_seconds:.4f} s"
+        )
+        print(lines.format(**summary))
+    raise typer.Exit(0 if len(episodes) == runs else common.INTERRUPTED)
