@@ -21,6 +21,7 @@ from bt_stretch.engine.syntax import Call
 from bt_stretch.errors import BadInput, suggest
 from bt_stretch.memory.memory import Memory
 from bt_stretch.operations import FAMILIES
+from bt_stretch.operations.despot import DespotWord
 from bt_stretch.perception.detector import Detector
 from bt_stretch.perception.labels import LabelDetector
 from bt_stretch.robot.bridge import Bridge
@@ -66,6 +67,7 @@ def make_registry(behaviours: Iterable[Plugin] = ()) -> Registry:
     registry = Registry(Path(str(files("bt_stretch.trees"))))
     for family in FAMILIES:
         registry.add(family)
+    registry.add_word(DespotWord(), "bt_stretch")
     registry.add_installed(PLUGIN_GROUP)
     for plugin in behaviours:
         registry.add(plugin)

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from random_models import as_cassandra, random_model
 
 from bt_stretch import BadInput
 from bt_stretch.pomdp import Agent, Model, load_model
 from bt_stretch.pomdp.episodes import play
+from random_models import as_cassandra, random_model
 
 ROOT = Path(__file__).parent.parent
 TIGER = (ROOT / "pomdp/tiger.pomdpx").read_text()

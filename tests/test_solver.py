@@ -2,11 +2,11 @@ import threading
 
 import numpy as np
 import pytest
-from random_models import as_cassandra, random_model
 
 from bt_stretch import BadInput
 from bt_stretch.pomdp import Agent, Cancellation, Model, belief, load_model, tables
 from bt_stretch.pomdp.episodes import play
+from random_models import as_cassandra, random_model
 
 SEEDS = range(25)
 

@@ -1,9 +1,9 @@
 description: Find a person and give them what the gripper holds.
 params:
   release:
-    choices: [pull, timer]
-    default: pull
-    description: When to let go; pull waits until the person has hold of it, timer lets go whatever happens
+    choices: [despot, pull, timer]
+    default: despot
+    description: When to let go; despot weighs touch and sight, pull waits for a steady load, timer always lets go
   reach: {type: float, default: 0.2, min: 0.1, max: 0.52, description: How far to extend the arm in metres}
 sim:
   holding: red cup
@@ -21,20 +21,37 @@ do:
   - recover:
       do:
         - move_arm: {lift: 0.9, extension: $reach, pitch: 0.2}       # 5 extend the arm
-        - switch:
+        - switch:                                                    # 6 announce, and 7 open the gripper
             on: $release
             cases:
+              despot:
+                - say: Please take it.
+                - despot:
+                    model: handover.pomdpx
+                    observation: cue
+                    max_steps: 400
+                    until: {release: success, give_up: failure}
+                    actions:
+                      watch:
+                        - sense_hand: {into: cue}
+                      prompt:
+                        - say: Here you are.
+                        - sense_hand: {into: cue}
+                      release:
+                        - open_gripper
+                      give_up:
+                        - say: I will keep it for now.
               pull:
                 - retry:
-                    times: 3
+                    times: 8
                     unless: empty_gripper
                     do:
-                      - say: Please take it.                         # 6 announce
-                      - wait_until_taken: 15
-                - open_gripper                                       # 7 open the gripper
+                      - say: Please take it.
+                      - wait_until_taken: 7
+                - open_gripper
               timer:
-                - say: {text: I am about to let go., pause: 3}       # 6
-                - open_gripper                                       # 7
+                - say: {text: I am about to let go., pause: 3}
+                - open_gripper
       on_failure:
         - stow_arm
   - say: {text: All done., pause: 1}                                 # 8 announce

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from bt_stretch.cli import common, solver
+from bt_stretch.cli import common, pomdp_serve, solver
 from bt_stretch.views.text import printable
 
 app = typer.Typer(help="Check, simulate and serve POMDP models.", no_args_is_help=True)
@@ -62,7 +62,8 @@ def evaluate(
     name = solver.named_model(model, model_option)
     solver.load(name)
     settings = {"seconds": seconds, "trials": trials, "scenarios": scenarios, "depth": depth, "prune": prune, "xi": xi}
-    options = (*settings.items(), ("lower", lower), ("upper", upper), ("hide_observed", hide_observed))
+    bounds = {"lower": solver.our_bound("-l", lower), "upper": solver.our_bound("-u", upper)}
+    options = (*settings.items(), *bounds.items(), ("hide_observed", hide_observed))
     episodes = list(gather(functools.partial(play_file, name, options, steps), range(seed, seed + runs), jobs).values())
     if not episodes:
         raise typer.Exit(common.INTERRUPTED)
@@ -85,3 +86,6 @@ def evaluate(
         )
         print(lines.format(**summary))
     raise typer.Exit(0 if len(episodes) == runs else common.INTERRUPTED)
+
+
+app.command("serve", context_settings={"ignore_unknown_options": True})(pomdp_serve.serve)

@@ -40,3 +40,11 @@ def load(name: str) -> "Model":
     model = load_model(name)
     common.warn(*(f"warning: {warning}" for warning in model.warnings))
     return model
+
+
+def our_bound(flag: str, name: str) -> str:
+    """Also takes despot_pomdpx's names."""
+    if name.upper() in ("RANDOM", "GREEDY", "MAJORITY", "POMCP", "LOOKAHEAD"):
+        common.warn(f"warning: '{flag} {name}' is not available; the automatic bound is used instead")
+        return "auto"
+    return {"default": "auto", "mode": "rollout"}.get(name.lower(), name.lower().rstrip("0123456789"))

@@ -92,6 +92,9 @@ class Node(Behaviour):
             raise Failed("bad_value", f"${reference.name} is not set") from None
         return reference.follow(value)
 
+    def variable(self, name: str) -> Any:
+        return self.read(Reference(name, (), self.call.where))
+
     def write(self, variable: str, value: Any, scope: Scope | None = None) -> None:
         self._board.set((scope or self.scope).key(variable), value)
         self.ctx.events.emit(VariableSet(self.number, variable, value))
@@ -165,10 +168,14 @@ class Node(Behaviour):
             self.failure = failure
             self.feedback_message = failure.message
             return Status.FAILURE
-        if message is not None and str(message) != self.feedback_message:
-            self.feedback_message = str(message)
-            self.ctx.events.emit(NodeProgressed(self.number, self.feedback_message))
+        if message is not None:
+            self.report(str(message))
         return Status.RUNNING
+
+    def report(self, message: str) -> None:
+        if message != self.feedback_message:
+            self.feedback_message = message
+            self.ctx.events.emit(NodeProgressed(self.number, message))
 
     def stop(self, new_status: Status = Status.INVALID) -> None:
         for child in self.children:

@@ -1,18 +1,13 @@
-"""The gripper, and what can be felt through it."""
+"""The gripper."""
 
 from typing import Annotated
 
-from pydantic import Field
-
 from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour
-from bt_stretch.engine.ports import Seconds
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.operations.steps import joint_range, move
 from bt_stretch.robot.kinematics import GRIPPER_CLOSED, GRIPPER_OPEN
-
-Effort = Annotated[float, Field(gt=0, le=100, description="percent effort")]
 
 
 @behaviour
@@ -38,21 +33,3 @@ def is_holding(ctx: Context) -> None:
     """Succeed if the fingers are squeezing something."""
     if not ctx.robot.is_holding:
         raise Failed("empty_gripper", "the gripper holds nothing")
-
-
-@behaviour
-def wait_until_taken(
-    ctx: Context,
-    seconds: Seconds = 30.0,
-    threshold: Effort = 1.8,
-    steady_for: Annotated[float, Field(ge=0.1, le=5, description="seconds")] = 0.7,
-) -> Steps[None]:
-    """Wait until someone pulls or lifts the held object, for longer than a bump lasts. The gripper stays shut."""
-    end = ctx.now() + seconds
-    while True:
-        is_holding(ctx)
-        if ctx.robot.touch.is_pulled(threshold, steady_for):
-            return
-        if ctx.now() >= end:
-            raise Failed("not_taken", f"nobody took hold within {seconds:g} s")
-        yield "waiting for a pull"

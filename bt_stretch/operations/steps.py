@@ -1,5 +1,6 @@
 """Types and small steps that several families share."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
@@ -47,8 +48,9 @@ def with_memory(ctx: Context, work: Callable[[], T], message: str, seconds: floa
     return ctx.background(locked, seconds=seconds, message=message)
 
 
-def hold_still(ctx: Context, message: str) -> Steps[None]:
-    while not ctx.robot.is_still:
+def hold_still(ctx: Context, message: str, at_most: float = math.inf) -> Steps[None]:
+    end = ctx.now() + at_most
+    while not ctx.robot.is_still and ctx.now() < end:
         yield message
 
 

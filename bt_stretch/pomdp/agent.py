@@ -87,6 +87,10 @@ class Agent:
     def belief_is_exact(self) -> bool:
         return self._belief.exact
 
+    @property
+    def likeliest_state(self) -> int:
+        return int(self._belief.states[self._belief.weights.argmax()])
+
     def likeliest(self, count: int) -> dict[str, float]:
         states, weights = self._belief.states, self._belief.weights
         return {
@@ -156,6 +160,14 @@ class Agent:
         self._belief, possible = beliefs.update(model, self._belief, taken, seen, known, self._dice)
         self._action, self._steps, self._updating = None, self._steps + 1, time.perf_counter() - began
         return possible
+
+    def receive(self, signal: str | int, *, action: str | int | None = None) -> bool:
+        """`observe` from one name or number: the observation, or the state in a model without observations."""
+        states = self.model.states
+        if self.model.observations.variables:
+            return self.observe(signal, action=action)
+        values = zip(states.variables, states.digits(states.number(signal)), strict=True)
+        return self.observe(None, {variable.name: value for variable, value in values}, action=action)
 
     def _known(self, state: State | None) -> dict[int, int]:
         places = {self._place(name): value for name, value in (state or {}).items()}

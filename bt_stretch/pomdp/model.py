@@ -28,6 +28,8 @@ class Model:
         self.states = Space("state", definition.after)
         self.actions = Space("action", definition.actions)
         self.observations = Space("observation", definition.observations)
+        # All that one message can tell an agent: without observation variables, that is the state.
+        self.signals = self.observations if definition.observations else self.states
         self.previous_names = tuple(variable.name for variable in definition.before)
         self.dynamics, self.reward_range, self.least_rewards = compile_dynamics(definition)
         self._derived: dict[Hashable, Any] = {}

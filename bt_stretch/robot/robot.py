@@ -148,8 +148,9 @@ class Robot:
             self._velocity = (forward, wrap(self.pose.heading - before.heading) / elapsed)
             self._base_still = abs(forward) < 0.003 and abs(self._velocity[1]) < 0.008
             self._sensed_at = now
-            arm_still = self._joints_still("lift", "arm", "wrist_pitch", "wrist_yaw")
-            self.touch.update(now, self.efforts, steady=self._base_still and arm_still)
+            # By what we command, not by what moves: a person's pull moves the arm a little too.
+            arm_driven = any(motion.targets.keys() - {"head_pan", "head_tilt"} for motion in self._motions)
+            self.touch.update(now, self.efforts, steady=not arm_driven and self._sent_velocity == (0.0, 0.0))
             still = self._base_still and self._joints_still(*Joints._fields)
             self._still_ticks = self._still_ticks + 1 if still else 0
         if self._acknowledged:

@@ -1,54 +1,59 @@
 """Feels a person's hand on the held object, in joint efforts that are noisy and drift."""
 
+import math
 from collections import deque
-from dataclasses import dataclass
-from statistics import median
 
-from bt_stretch.robot.kinematics import Joints
+import numpy as np
 
-HISTORY_SECONDS = 12.0
+from bt_stretch.robot.kinematics import Array, Joints
 
-
-@dataclass(frozen=True)
-class Sample:
-    time: float
-    pull: float  # outward along the arm
-    unload: float  # upward
+SMOOTHING = 3  # samples in one reading
+LEAST_NOISE = 0.5
+_FIRST_SAMPLES = 6
 
 
 class Touch:
-    """The efforts since the robot last moved. Only a change against their recent past means anything."""
+    """Outward pull and upward unloading, against a baseline that follows drift and ignores sudden changes."""
 
     def __init__(self) -> None:
-        self.samples: deque[Sample] = deque()
+        self.history: deque[tuple[float, float]] = deque(maxlen=100)  # time and load, since the robot last moved
+        self._recent: deque[Array] = deque(maxlen=_FIRST_SAMPLES)
+        self._jumps: deque[float] = deque(maxlen=200)
+        self._baseline: Array | None = None
+
+    @property
+    def load(self) -> float:
+        """How hard someone pulls or lifts, in percent effort; 0 while the robot moves."""
+        return self.history[-1][1] if self.history else 0.0
+
+    @property
+    def noise(self) -> float:
+        """The standard deviation of one sample, from the median jump between two."""
+        return max(LEAST_NOISE, float(np.median(self._jumps)) / 0.954) if self._jumps else LEAST_NOISE
 
     def update(self, now: float, efforts: Joints, *, steady: bool) -> None:
         if not steady:
-            self.samples.clear()
+            self.history.clear()
+            self._recent.clear()
+            self._baseline = None
             return
-        self.samples.append(Sample(now, -efforts.arm, -efforts.lift))  # the motors resist the person
-        while self.samples[0].time < now - HISTORY_SECONDS:
-            self.samples.popleft()
+        sample = -np.array([efforts.arm, efforts.lift])  # the motors resist the person
+        if self._recent:
+            self._jumps.extend(np.abs(sample - self._recent[-1]).tolist())
+        self._recent.append(sample)
+        if self._baseline is None:
+            self._baseline = np.mean(self._recent, axis=0) if len(self._recent) == _FIRST_SAMPLES else None
+            return
+        change = sum(list(self._recent)[-SMOOTHING:]) / SMOOTHING - self._baseline
+        self.history.append((now, math.hypot(*np.maximum(change, 0.0))))
+        trust = math.exp(-float(change @ change) / (2 * self.noise) ** 2 / 2)
+        self._baseline = self._baseline + (0.1 * trust + 0.003) * change
 
     def is_pulled(self, threshold: float, seconds: float) -> bool:
-        """Whether pull or unloading stepped up by `threshold` at least `seconds` ago, and has stayed up."""
-        times = [sample.time for sample in self.samples]
-        channels = [sample.pull for sample in self.samples], [sample.unload for sample in self.samples]
-        return any(_stepped_up(times, values, threshold, seconds) for values in channels)
-
-
-def _stepped_up(times: list[float], values: list[float], threshold: float, seconds: float) -> bool:
-    baseline, rise = 10, 4  # samples that give the level before the step; samples that it takes to build up
-    for start in range(len(values) - 1, baseline // 2 + rise - 1, -1):
-        if times[-1] - times[start] < seconds - 1e-6:
-            continue
-        before = median(values[max(0, start - rise - baseline) : start - rise])
-        # The step is judged where it happened, so that slow drift cannot add up to one.
-        first = [
-            value
-            for time, value in zip(times[start:], values[start:], strict=True)
-            if time <= times[start] + seconds + 1e-6
-        ]
-        if median(first) - before > threshold and min(values[start:]) - before > threshold / 4:
-            return median(values[-3:]) - before > threshold * 0.75
-    return False
+        """Whether the load has been over `threshold` for this long."""
+        for time, load in reversed(self.history):
+            if load <= threshold:
+                return False
+            if self.history[-1][0] - time >= seconds - 1e-6:
+                return True
+        return False

@@ -97,6 +97,9 @@ def _add_hand(spec: Any, index: int, world: World) -> None:
     for axis in np.eye(3):
         hand.add_joint(type=_SLIDE, axis=axis, damping=HAND_DAMPING)
     _add_parts(hand, [ball(0, 0, 0, 0.08)], "brown", _GHOST, 0.5)
+    forearm = _add_body(spec.worldbody, f"forearm {index}")
+    forearm.mocap = True
+    _add_parts(forearm, [rod(0, 0, 0.03, 0.065, 0.3)], world.people[index].colour, _GHOST)
     for number, item in enumerate(world.items):
         if item.movable:
             weld = spec.add_equality(name=f"hand {index} item {number}", type=mujoco.mjtEq.mjEQ_WELD, active=False)

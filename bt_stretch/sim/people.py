@@ -43,6 +43,7 @@ class Person:
         self._offered_for = self._offered_for + STEP if self._is_offered() else 0.0
         self._move_hand(self._resting_place())
         next(self._script)
+        self.hand.hang_from(np.array([*self.pose.to_world(np.array([0.0, -0.2])), 1.38]))
 
     def _live(self) -> Script:
         dice = self._dice

@@ -33,6 +33,8 @@ class Physics:
         self._sizes = np.take_along_axis(model.geom_size, columns, axis=1)
         owners = np.full(model.nbody, -1, np.int16)
         owners[[*self.items, *self.people]] = np.arange(len(self.items) + len(self.people))
+        for index, person in enumerate(self.people):
+            owners[[model.body(f"hand {index}").id, model.body(f"forearm {index}").id]] = owners[person]
         self._owners = owners[model.geom_bodyid]
         self._labels = (*(item.kind for item in world.items), *("person" for _ in self.people))
         self._scene: Scene | None = None
@@ -99,6 +101,12 @@ class Hand:
         start = physics.model.jnt_qposadr[body.jntadr[0]]
         self.position: Array = physics.data.qpos[start : start + 3]  # a live view
         self.holds: int | None = None
+
+    def hang_from(self, shoulder: Array) -> None:
+        """Point the forearm, which only the cameras see."""
+        data, index = self._physics.data, self._physics.model.body(f"forearm {self._person}").mocapid[0]
+        data.mocap_pos[index] = self.position
+        mujoco.mju_quatZ2Vec(data.mocap_quat[index], shoulder - self.position)
 
     def push(self, force: Array) -> None:
         self._physics.data.qfrc_applied[self._dofs] = force

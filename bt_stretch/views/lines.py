@@ -3,7 +3,7 @@
 from typing import TextIO
 
 from bt_stretch.context import Said
-from bt_stretch.engine.events import Event, NodeEnded, NodeInfo, NodeStarted, RunStarted
+from bt_stretch.engine.events import Event, NodeEnded, NodeInfo, NodeProgressed, NodeStarted, RunStarted
 from bt_stretch.views.text import printable
 
 
@@ -21,6 +21,8 @@ class Lines:
                 self._print(time, "says", text)
             case NodeStarted(node) if self._nodes[node].kind in ("behaviour", "tree"):
                 self._print(time, "start", self._nodes[node].label)
+            case NodeProgressed(node, message) if self._nodes[node].word == "despot":
+                self._print(time, "despot", message)
             case NodeEnded(node, status, reason, message) if self._nodes[node].kind != "control":
                 if self._nodes[node].kind == "instant" and self._last_instant.get(node) == status + reason:
                     return

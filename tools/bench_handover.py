@@ -1,0 +1,142 @@
+"""The three ways of letting go in trees/handover.yaml, over the same people, starting beside them.
+
+With --tune, it records the load without ever letting go, and ranks the settings of `pull` on those recordings.
+"""
+
+import argparse
+import itertools
+import statistics
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from bt_stretch.engine.arguments import literal
+from bt_stretch.engine.events import Event, NodeStarted, RunStarted
+from bt_stretch.engine.syntax import Call
+from bt_stretch.processes import over_seeds
+from bt_stretch.robot.touch import Touch
+from bt_stretch.session import Options, Session, check, make_registry, python_arguments
+
+WILLING = ("attentive", "slow", "distracted", "bumps")
+WORLD = Path(__file__).with_name("beside.yaml")
+Recording = list[tuple[float, float, bool, bool]]  # time, load, whether the person holds, whether pull is listening
+
+
+@dataclass
+class Run:
+    willing: bool
+    delivered: bool
+    dropped: bool
+    reported: bool
+    delay: float | None  # from the person's first hold to the command to open
+    recording: Recording
+
+
+def set_pull(call: Call, settings: dict[str, float]) -> None:
+    if call.word.name == "wait_until_taken":
+        call.arguments |= {name: literal(value, call.where) for name, value in settings.items()}
+    for child in call.word.below(call):
+        set_pull(child, settings)
+
+
+def run(release: str, noise: float, pull: dict[str, float], seed: int) -> Run:
+    call = check("handover", make_registry(), python_arguments({"release": release}))
+    (steps,) = vars(call.word)["body"].slots.values()
+    del steps[1:4]  # find, announce, drive
+    set_pull(call, pull)
+    session = Session(call, Options(WORLD, seed, "mixed", effort_noise=noise))
+    assert session.simulation
+    person, touch, clock = session.simulation.people[0], session.ctx.robot.touch, session.ctx.clock
+    words, started, recording = dict[int, str](), dict[str, float](), Recording()
+
+    def listen(time: float, event: Event) -> None:
+        if isinstance(event, RunStarted):
+            words.update({node.id: node.word for node in event.nodes})
+        elif isinstance(event, NodeStarted):
+            started[words[event.node]] = time
+
+    def tick() -> None:
+        listening = bool(started) and max(started, key=started.__getitem__) == "wait_until_taken"
+        recording.append((clock.now(), touch.load, person.hand.holds is not None, listening))
+        type(clock).next_tick(clock)
+
+    vars(clock)["next_tick"] = tick
+    report = session.run(listeners=[listen])
+    assert report.sim
+    held, opened = person.took_hold_at, started.get("open_gripper")
+    delay = opened - held if report.sim.expected and held and opened else None
+    return Run(
+        person.manner in WILLING,
+        bool(report.sim.expected),
+        report.sim.drops > 0,
+        report.status == "success",
+        delay,
+        recording,
+    )
+
+
+def replay(recording: Recording, threshold: float, steady_for: float) -> tuple[int, int, float]:
+    """Delivered, dropped, and when."""
+    touch = Touch()
+    for (time, load, _, listening), (_, _, holds, _) in zip(recording, recording[2:], strict=False):
+        touch.history.append((time, load))
+        if listening and load > threshold and touch.is_pulled(threshold, steady_for):
+            return holds, not holds, time
+    return 0, 0, 0.0
+
+
+def tune(seeds: range, noise: float, jobs: int) -> None:
+    runs = [run for _, run in over_seeds(partial(run, "pull", noise, {"threshold": 100.0}), seeds, jobs)]
+    rows = []
+    for threshold, steady_for in itertools.product(
+        (1, 1.25, 1.5, 1.75, 2, 2.25, 2.5, 3, 3.5, 4), (0.5, 0.7, 0.8, 0.9, 1, 1.2, 1.5, 2)
+    ):
+        delivered, dropped, times = map(
+            sum, zip(*(replay(r.recording, threshold, steady_for) for r in runs), strict=True)
+        )
+        rows.append(
+            (
+                10 * dropped - delivered,
+                times,
+                f"threshold {threshold}, steady_for {steady_for}: {delivered} delivered, {dropped} dropped",
+            )
+        )
+    print(
+        f"{sum(r.willing for r in runs)} willing; a drop counts as ten deliveries, as in the POMDP; ties go to the quicker"
+    )
+    print("\n".join(row[2] for row in sorted(rows)[:8]))
+
+
+def compare(seeds: range, noise: float, pull: dict[str, float], jobs: int, releases: list[str]) -> None:
+    print(
+        "| release | delivered, of the willing | dropped | falsely reported | median time to release |\n|---|---|---|---|---|"
+    )
+    for release in releases:
+        runs = [run for _, run in over_seeds(partial(run, release, noise, pull), seeds, jobs)]
+        delivered = f"{sum(r.delivered for r in runs)} of {sum(r.willing for r in runs)}"
+        delay = statistics.median([r.delay for r in runs if r.delay is not None] or [float("nan")])
+        false = sum(r.reported and not r.delivered for r in runs)
+        print(f"| `{release}` | {delivered} | {sum(r.dropped for r in runs)} | {false} | {delay:.1f} s |", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--runs", type=int, default=300)
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--noise", type=float, default=1.0, help="times the simulator's effort noise")
+    parser.add_argument("--pull", type=float, nargs=2, metavar=("THRESHOLD", "STEADY_FOR"))
+    parser.add_argument("--release", nargs="+", default=["timer", "pull", "despot"])
+    parser.add_argument("--tune", action="store_true")
+    given = parser.parse_args()
+    numbers = range(given.seed, given.seed + given.runs)
+    if given.tune:
+        tune(numbers, given.noise, given.jobs)
+    else:
+        compare(
+            numbers,
+            given.noise,
+            dict(zip(("threshold", "steady_for"), given.pull or (), strict=False)),
+            given.jobs,
+            given.release,
+        )
