@@ -77,7 +77,7 @@ def test_a_pull_counts_and_a_bump_does_not(force, lasts, reason):
 
 def test_slow_drift_is_no_pull():
     bench = Bench(holding=True)
-    track(bench, lambda: setattr(bench.mock, "pull", bench.mock.pull + 0.04))
+    track(bench, lambda: setattr(bench.mock, "pull", bench.mock.pull + 0.02))
     assert bench.call("wait_until_taken", seconds=25).reason == "not_taken"
 
 

@@ -33,15 +33,14 @@ def test_the_default_handover_succeeds_and_repeats():
     assert bt_stretch.run(bt_stretch.load("handover")) == first
 
 
+@pytest.mark.parametrize("release", ["despot", "pull"])
 @pytest.mark.parametrize("person", ["attentive", "slow", "distracted", "bumps"])
-def test_a_willing_person_gets_the_cup(room, person):
-    report = bt_stretch.run("handover", world=room, person=person)
+def test_a_willing_person_gets_the_cup(room, person, release):
+    report = bt_stretch.run("handover", params={"release": release}, world=room, person=person)
     assert (report.status, report.sim.expected, report.sim.drops) == ("success", True, 0)
 
 
-@pytest.mark.parametrize(
-    ("person", "reason"), [("leaves", "not_taken"), ("refuses", "not_taken"), ("none", "not_found")]
-)
+@pytest.mark.parametrize(("person", "reason"), [("leaves", "give_up"), ("refuses", "give_up"), ("none", "not_found")])
 def test_otherwise_the_robot_keeps_it(room, person, reason):
     report = bt_stretch.run("handover", world=room, person=person)
     assert (report.reason, report.sim.holding, report.sim.collisions) == (reason, "red cup", 0)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 
+import numpy as np
 import pytest
 from py_trees.common import Status
 
@@ -38,9 +39,13 @@ def handover_on_the_mock(stop_at):
     bench.mock.add("person", 0.5, -1.3)
     bench.ctx.events.subscribe(watcher)
 
+    def hand():
+        return bench.mock.pose.to_world(np.array([-0.025, -0.68]))
+
     def take():
         if bench.mock.joints.arm > 0.19 and not bench.mock.moving:
             bench.after(2.5, lambda: setattr(bench.mock, "pull", 6))
+            bench.after(2.2, lambda: bench.mock.add("person", *hand(), size=(0.08, 0.08, 0.08), bottom=1.02))
         else:
             bench.after(0.1, take)
 

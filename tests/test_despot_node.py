@@ -1,0 +1,104 @@
+import json
+
+import py_trees
+import pytest
+from ruamel.yaml import YAML
+
+import bt_stretch
+from bt_stretch import BadInput, Context, Failed, behaviour
+from bt_stretch.engine.events import NodeProgressed
+from bt_stretch.testing import Bench
+
+TREE = """do:
+  - despot:
+      model: tiger.pomdpx
+      observation: sound
+      max_steps: 6
+      until: {open_right: success, open_left: failure}
+      actions:
+        listen: [hear: {into: sound}]
+        open_left: [say: left]
+        open_right: [say: right $belief.left]
+"""
+
+
+def hearing(*sounds):
+    left = list(sounds)
+
+    @behaviour
+    def hear(ctx: Context) -> object:
+        if (sound := left.pop(0)) is None:
+            raise Failed("deaf")
+        return sound
+
+    return hear
+
+
+@pytest.mark.parametrize(
+    ("sounds", "reason", "said"),
+    [
+        (["growl_left", 0], "", ["right 0.9697986577"]),
+        (["growl_left", 1, "1", "growl_right"], "open_left", ["left"]),
+        ([0, 1] * 3, "max_steps", []),
+        ([0, None], "deaf", []),
+        (["purr"], "bad_observation", []),
+    ],
+)
+def test_how_it_ends(sounds, reason, said):
+    report = Bench(behaviours=[hearing(*sounds)]).run(TREE)
+    assert (report.reason, report.said) == (reason, said)
+
+
+def test_a_failed_branch_can_count_as_an_observation():
+    tree = TREE.replace("max_steps: 6", "on_failure: growl_left")
+    assert Bench(behaviours=[hearing(None, None)]).run(tree).status == "success"
+
+
+def test_an_ending_succeeds_only_if_its_branch_does():
+    tree = TREE.replace("max_steps: 6", "on_failure: 0").replace("say: right $belief.left", "fail: jammed")
+    assert Bench(behaviours=[hearing(0, 0)]).run(tree).reason == "jammed"
+
+
+def test_it_starts_afresh_after_an_interruption_and_shows_its_belief():
+    bench, shown = Bench(behaviours=[hearing(0, 1, 1)]), []
+    bench.ctx.events.subscribe(lambda _, event: isinstance(event, NodeProgressed) and shown.append(event.message))
+    planning = YAML(typ="safe").load(TREE.replace("max_steps: 6", "seconds: 2"))
+    limited = {"not": [{"timeout": {"seconds": "$item", **planning}}]}
+    tree = json.dumps({"do": [{"for_each": {"items": [3, 99], "do": [limited]}}]})
+    assert bench.run(tree).said == ["left"]
+    assert shown.count("listen: left 50%, right 50%") == 2
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "cause"),
+    [
+        ("listen:", "lisen:", 8, "did you mean 'listen'"),
+        ("        open_left: [say: left]\n", "", 2, "no branch for the action 'open_left'"),
+        ("open_right: success", "open: success", 6, "no action 'open'"),
+        ("hear: {into: sound}", "hear", 8, "into: sound"),
+        ("say: left", "say: $sound", 9, "$sound is not set"),
+        ("max_steps: 6", "on_failure: purr", 5, "no observation 'purr'"),
+        ("tiger.pomdpx", "tigre.pomdpx", 3, "no such model file"),
+    ],
+)
+def test_a_mismatch_is_found_at_load_time(write, old, new, line, cause):
+    with pytest.raises(BadInput) as refusal:
+        bt_stretch.load(write(TREE.replace(old, new)), behaviours=[hearing()])
+    assert any(f"tree.yaml:{line}: " in problem and cause in problem for problem in refusal.value.problems)
+
+
+def test_it_is_a_decorator_over_a_switch_of_every_branch(write):
+    (node,) = bt_stretch.load(write(TREE), behaviours=[hearing()]).children
+    assert isinstance(node, py_trees.decorators.Decorator)
+    assert [child.name for child in node.decorated.children] == ["listen", "open_left", "open_right"]
+
+
+def test_sense_hand_reads_touch_and_sight():
+    bench = Bench(holding=True)
+    bench.run("do: [move_arm: {lift: 0.9, extension: 0.2, pitch: 0.2}, wait: 1]")
+    assert bench.call("sense_hand").result == "none nobody"
+    bench.mock.add("person", 0, -1.0)
+    assert bench.call("sense_hand").result == "none person"
+    bench.mock.add("person", -0.025, -0.68, size=(0.08, 0.08, 0.08), bottom=1.02)
+    bench.mock.pull = 4
+    assert bench.call("sense_hand").result == "strong hand"
