@@ -11,6 +11,7 @@ from bt_stretch.engine.loader import build
 from bt_stretch.engine.registry import Plugin
 from bt_stretch.engine.subtree import Subtree
 from bt_stretch.errors import BadInput
+from bt_stretch.robot.robot import SpeedLimits
 from bt_stretch.session import Options, Report, Session, check, make_registry, python_arguments
 
 
@@ -32,10 +33,18 @@ def run(
     person: str = "attentive",
     holding: str | None = None,
     speed: float | None = None,
+    perception: str = "labels",
+    robot_ip: str | None = None,
+    robot_port: int = 4401,
+    max_speed: float = SpeedLimits.forward,
+    max_turn: float = SpeedLimits.turn,
     stop: threading.Event | None = None,
 ) -> Report:
     """Run a tree file, or what `load` returned, as `bt-stretch run` does. Set `stop` from any thread to interrupt."""
-    options = Options(world, seed, person, speed, holding)
+    limits = SpeedLimits(max_speed, max_turn)
+    options = Options(
+        world, seed, person, speed, holding, perception, robot_ip=robot_ip, robot_port=robot_port, limits=limits
+    )
     if not isinstance(tree, Behaviour):
         return Session(check(tree, make_registry(behaviours), python_arguments(params)), options).run(stop)
     if not isinstance(tree, Subtree) or params or list(behaviours):

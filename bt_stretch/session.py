@@ -2,14 +2,15 @@
 
 import threading
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from bt_stretch.context import Context, Said
 from bt_stretch.engine.arguments import literal
-from bt_stretch.engine.clock import Clock, VirtualClock
+from bt_stretch.engine.clock import Clock, RealClock, VirtualClock
 from bt_stretch.engine.events import Event, Events, Listener
 from bt_stretch.engine.jobs import Jobs
 from bt_stretch.engine.loader import build, check_file, require_arguments
@@ -18,15 +19,16 @@ from bt_stretch.engine.runner import release, run_tree
 from bt_stretch.engine.source import Value, Where
 from bt_stretch.engine.subtree import Subtree
 from bt_stretch.engine.syntax import Call
-from bt_stretch.errors import BadInput, suggest
+from bt_stretch.errors import BadInput, Unavailable, suggest
 from bt_stretch.memory.memory import Memory
-from bt_stretch.operations import FAMILIES
+from bt_stretch.operations import FAMILIES, PERCEIVING
 from bt_stretch.operations.despot import DespotWord
-from bt_stretch.perception.detector import Detector
-from bt_stretch.perception.labels import LabelDetector
+from bt_stretch.perception.detector import Detector, NoDetector
+from bt_stretch.perception.labels import NO_DETECTIONS, LabelDetector
 from bt_stretch.robot.bridge import Bridge
 from bt_stretch.robot.link import Link
-from bt_stretch.robot.robot import Robot
+from bt_stretch.robot.remote import RemoteLink
+from bt_stretch.robot.robot import Robot, SpeedLimits
 from bt_stretch.sim.catalogue import LABELS
 from bt_stretch.sim.staging import Staging, Verdict, check_staging, staging_for
 
@@ -34,7 +36,7 @@ if TYPE_CHECKING:
     from bt_stretch.sim.simulation import Simulation
 
 PLUGIN_GROUP = "bt_stretch.behaviours"
-PERCEPTIONS = ("labels",)
+PERCEPTIONS = ("labels", "none")
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,9 @@ class Options:
     holding: str | None = None  # None leaves it to the tree
     perception: str = "labels"
     effort_noise: float = 1.0
+    robot_ip: str | None = None
+    robot_port: int = 4401
+    limits: SpeedLimits = field(default_factory=SpeedLimits)
 
 
 @dataclass(frozen=True)
@@ -84,9 +89,9 @@ def check(path: str | Path, registry: Registry, arguments: Mapping[str, Value]) 
     return call
 
 
-def make_context(clock: Clock, link: Link, detector: Detector, seed: int) -> Context:
+def make_context(clock: Clock, link: Link, detector: Detector, seed: int, limits: SpeedLimits | None = None) -> Context:
     events = Events(clock.now)
-    robot = Robot(link, clock.now, lambda text: events.emit(Said(text)))
+    robot = Robot(link, clock.now, lambda text: events.emit(Said(text)), limits)
     return Context(clock, events, Jobs(clock), robot, detector, Memory(robot.pose), seed)
 
 
@@ -113,31 +118,64 @@ def run_on(root: Subtree, ctx: Context, stop: threading.Event) -> Report:
 
 
 class Session:
-    """One run of one tree. Making it checks everything; nothing moves before `run`."""
+    """One run of one tree. Making it checks everything, the robot included; nothing moves before `run`."""
 
     def __init__(self, tree: Call | Subtree, options: Options) -> None:
         call = tree.call if isinstance(tree, Subtree) else tree
         require_arguments(call)
-        if options.perception not in PERCEPTIONS:
-            raise BadInput(f"there is no perception '{options.perception}'{suggest(options.perception, PERCEPTIONS)}")
-        if options.seed < 0 or not (options.speed is None or options.speed > 0):
-            raise BadInput("the seed must be 0 or more, and the speed over 0")
-        self._staging = staging_for(call, options.holding)
-        self.simulation = make_simulation(options, self._staging)
-        clock = VirtualClock(options.speed)
-        detector = LabelDetector(options.seed, LABELS)
-        self.ctx = make_context(clock, Bridge(self.simulation, clock.now), detector, options.seed)
-        self.root = tree if isinstance(tree, Subtree) else build(call)
+        _check_options(options)
+        detector = LabelDetector(options.seed, LABELS) if options.perception == "labels" else NoDetector()
+        self.simulation: Simulation | None = None
+        with ExitStack() as cleanup:
+            self.root = tree if isinstance(tree, Subtree) else build(call)
+            cleanup.callback(release, self.root)
+            if options.robot_ip is None:
+                self._staging = staging_for(call, options.holding)
+                self.simulation = make_simulation(options, self._staging)
+                clock: Clock = VirtualClock(options.speed)
+                link: Link = Bridge(self.simulation, clock.now)
+            else:
+                link, clock = _connect(call, options, cleanup), RealClock()
+            self.ctx = make_context(clock, link, detector, options.seed, options.limits)
+            self._cleanup = cleanup.pop_all()
 
     def run(self, stop: threading.Event | None = None, listeners: Iterable[Listener] = ()) -> Report:
         for listener in listeners:
             self.ctx.events.subscribe(listener)
-        try:
+        with self._cleanup:
             report = run_on(self.root, self.ctx, stop or threading.Event())
-        finally:
-            release(self.root)
-        verdict = self.simulation.verdict(self._staging.expect, self.ctx.memory)
-        return Report(**{**vars(report), "sim": verdict})
+        if self.simulation is None:
+            return report
+        return replace(report, sim=self.simulation.verdict(self._staging.expect, self.ctx.memory))
+
+
+def _check_options(options: Options) -> None:
+    simulated = [name for name in ("world", "person", "speed") if getattr(options, name) != getattr(Options, name)]
+    for holds, problem in (
+        (
+            options.perception in PERCEPTIONS,
+            f"there is no perception '{options.perception}'{suggest(options.perception, PERCEPTIONS)}",
+        ),
+        (options.seed >= 0, "the seed must be 0 or more"),
+        (options.speed is None or options.speed > 0, "the speed must be over 0"),
+        (0.03 <= options.limits.forward <= 0.3, "the top speed must be from 0.03 to 0.3 m/s"),
+        (0.1 <= options.limits.turn <= 1.0, "the top turning speed must be from 0.1 to 1 rad/s"),
+        (options.robot_ip is None or not simulated, f"--{' and --'.join(simulated)} cannot go with a robot's address"),
+    ):
+        if not holds:
+            raise BadInput(problem)
+
+
+def _connect(call: Call, options: Options, cleanup: ExitStack) -> Link:
+    def perceives(call: Call) -> bool:
+        return call.word.name in PERCEIVING or any(map(perceives, call.word.below(call)))
+
+    link = cleanup.enter_context(closing(RemoteLink(options.robot_ip or "", options.robot_port)))
+    link.wait_for_streams()
+    link.ping()
+    if options.perception == "labels" and perceives(call) and "detections" not in link.servo.message:
+        raise Unavailable(NO_DETECTIONS)
+    return link
 
 
 def make_simulation(options: Options, staging: Staging) -> "Simulation":

@@ -162,7 +162,9 @@ def test_without_observations_the_number_is_the_state(data, launch, peer):
 
 def test_bad_input_is_answered_and_changes_nothing(launch, peer, write):
     server = launch(
-        "-m", write(CHAIN, "model"), *["-g", "0.9", "--solver", "POMCP", "-u", "LOOKAHEAD", "-l", "MODE", "-v3", "--nparticles=50"]
+        "-m",
+        write(CHAIN, "model"),
+        *["-g", "0.9", "--solver", "POMCP", "-u", "LOOKAHEAD", "-l", "MODE", "-v3", "--nparticles=50"],
     )
     with connect(server.url) as client:
         for garbage in ("hello", "2", "1,99", "3,1", "-2,-1", "1.5,-1", "1,-1,5", "9" * 999 + ",1", b"\xff,\x00"):

@@ -101,16 +101,13 @@ def tune(seeds: range, noise: float, jobs: int) -> None:
                 f"threshold {threshold}, steady_for {steady_for}: {delivered} delivered, {dropped} dropped",
             )
         )
-    print(
-        f"{sum(r.willing for r in runs)} willing; a drop counts as ten deliveries, as in the POMDP; ties go to the quicker"
-    )
+    print(f"{sum(r.willing for r in runs)} willing; a drop costs ten deliveries, as in the POMDP; then by speed")
     print("\n".join(row[2] for row in sorted(rows)[:8]))
 
 
 def compare(seeds: range, noise: float, pull: dict[str, float], jobs: int, releases: list[str]) -> None:
-    print(
-        "| release | delivered, of the willing | dropped | falsely reported | median time to release |\n|---|---|---|---|---|"
-    )
+    print("| release | delivered, of the willing | dropped | falsely reported | median time to release |")
+    print("|---|---|---|---|---|")
     for release in releases:
         runs = [run for _, run in over_seeds(partial(run, release, noise, pull), seeds, jobs)]
         delivered = f"{sum(r.delivered for r in runs)} of {sum(r.willing for r in runs)}"

@@ -1,4 +1,4 @@
-"""What `pomdp serve` adds to the search time, from sending an observation to its `None`, the output exchange included."""
+"""What `pomdp serve` adds to the search time, from an observation to its `None`, the output exchange included."""
 
 import asyncio
 import re

@@ -1,4 +1,4 @@
-"""Prints Tag (Pineau, Gordon and Thrun, 2003) as POMDPX: catch someone who runs away and is seen only from their cell."""
+"""Prints Tag (Pineau, Gordon and Thrun, 2003) as POMDPX: catch someone who runs away unseen."""
 
 from collections import Counter
 

@@ -24,7 +24,8 @@ def document(
 ) -> str:
     """The first state variable is fully observed. After a step, `name` is `next_name`."""
     variables = [
-        f'<StateVar vnamePrev="{name}" vnameCurr="next_{name}" fullyObs="{int(place == 0)}">{_values(values)}</StateVar>\n'
+        f'<StateVar vnamePrev="{name}" vnameCurr="next_{name}" fullyObs="{int(place == 0)}">'
+        f"{_values(values)}</StateVar>\n"
         for place, (name, values) in enumerate(states.items())
     ]
     return f"""<pomdpx version="1.0">

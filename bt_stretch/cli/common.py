@@ -29,7 +29,11 @@ Person = Annotated[
 ]
 Speed = Annotated[float | None, Option(metavar="X", help="Run at X times real time, and not as fast as possible.")]
 Holding = Annotated[str | None, Option(metavar="NAME|none", help="What the gripper holds at the start.")]
-Perception = Annotated[str, Option(metavar="NAME", help="The detector: labels.")]
+Perception = Annotated[str, Option(metavar="NAME", help="The detector: labels, or none.")]
+RobotIp = Annotated[
+    str | None, Option("--robot-ip", "--robot_ip", metavar="HOST", help="A robot that runs stretch_ai's bridge.")
+]
+RobotPort = Annotated[int, Option(min=1, max=65532, metavar="N", help="The first of its four ports.")]
 Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
 
 

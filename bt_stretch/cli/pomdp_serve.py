@@ -50,8 +50,10 @@ def serve(
     from bt_stretch.pomdp.server import Addresses, Server
 
     model = solver.load(solver.named_model(_model_among(rest or []), model_option, "handover"))
+    output = None if output_url == "none" else output_url
     try:
-        output = None if output_url == "none" else parse_uri(output_url) and output_url
+        if output is not None:
+            parse_uri(output)
     except (InvalidURI, ValueError):
         raise BadInput(f"--output-url must look like ws://localhost:8080/, not '{output_url}'") from None
     if not 0 < reply_timeout < 1e9:

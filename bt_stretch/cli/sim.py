@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bt_stretch.cli import common
+from bt_stretch.cli import common, sim_serve
 from bt_stretch.errors import BadInput
 from bt_stretch.views.text import printable
 
@@ -55,3 +55,6 @@ def show(
         image = picture(Simulation(home, seed, person, None).physics)
         with common.writing(output):
             image.save(output)
+
+
+app.command("serve")(sim_serve.serve)

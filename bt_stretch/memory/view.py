@@ -20,7 +20,11 @@ class View:
     def __init__(self, frame: Frame, pose: Pose, joints: Joints, holding: bool) -> None:
         self.frame, self.pose = frame, pose
         self._joints, self._holding = joints, holding
-        self.block = max(1, round(min(frame.depth.shape) / 120))
+
+    @cached_property
+    def block(self) -> int:
+        """Pixels along the side of a block. Not in __init__: a frame from the wire is decoded on first use."""
+        return max(1, round(min(self.frame.depth.shape) / 120))
 
     @cached_property
     def _blocks(self) -> NDArray[np.float32]:

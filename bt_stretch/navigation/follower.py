@@ -21,7 +21,6 @@ from bt_stretch.robot.robot import Robot
 
 BRAKING = 0.8 * WHEEL_ACCELERATION
 TURN_BRAKING = BRAKING / (WHEEL_SEPARATION / 2)
-DELAY = 0.25  # seconds from deciding to the wheels' answer
 STALL_TICKS = 50  # of being sent a velocity and not moving
 
 
@@ -31,6 +30,11 @@ class Follower:
     def __init__(self, robot: Robot, drive: Drive) -> None:
         self._robot, self._drive = robot, drive
         self._stalled = 0
+
+    @property
+    def _delay(self) -> float:
+        """Seconds from measuring to the wheels' answer: a round trip, and the wait for the next."""
+        return 0.05 + 2 * self._robot.latency
 
     def follow(self, legs: list[Leg], message: str) -> Steps[None]:
         for leg in legs:
@@ -45,10 +49,10 @@ class Follower:
         heading = self._robot.pose.heading
         while abs(angle) > 0.02 or abs(self._robot.velocity[1]) > 0.06:
             rate = self._robot.velocity[1]
-            sweep = min(abs(angle), rate**2 / (2 * TURN_BRAKING) + abs(rate) * DELAY + 0.15)
+            sweep = min(abs(angle), rate**2 / (2 * TURN_BRAKING) + abs(rate) * self._delay + 0.15)
             if self._tail_hits(math.copysign(sweep, angle)):
                 yield from self._give_up("blocked", "something is too close to turn")
-            yield from self._command(0.0, _speed_for(angle, TURN_BRAKING), message)
+            yield from self._command(0.0, _speed_for(angle, TURN_BRAKING, self._delay), message)
             angle -= wrap(self._robot.pose.heading - heading)
             heading = self._robot.pose.heading
         yield from self._stop(message)
@@ -63,13 +67,15 @@ class Follower:
             remaining = dx * math.cos(direction) + dy * math.sin(direction)
             if remaining < 0.015:
                 break
-            if self._room(sign) < min(remaining + 0.05, speed**2 / (2 * BRAKING) + speed * DELAY + 0.2):
+            if self._room(sign) < min(remaining + 0.05, speed**2 / (2 * BRAKING) + speed * self._delay + 0.2):
                 yield from self._give_up("blocked", "something is in the way")
             aside = dy * math.cos(direction) - dx * math.sin(direction)
             error = wrap(direction + math.atan2(aside, 0.5) - pose.heading + (math.pi if leg.reverse else 0.0))
             # Ask only for what the wheels can give soon: while both ramp at their limit they cannot steer.
-            forward = min(_speed_for(remaining, BRAKING), self._robot.limits.forward, speed + 0.035)
-            yield from self._command(sign * forward, min(max(1.2 * error, -0.2), 0.2), message)
+            forward = min(
+                _speed_for(remaining, BRAKING, self._delay), self._robot.limits.forward, speed + 0.14 * self._delay
+            )
+            yield from self._command(sign * forward, min(max(0.3 / self._delay * error, -0.2), 0.2), message)
         yield from self._stop(message)
 
     def _room(self, sign: float) -> float:
@@ -104,7 +110,7 @@ class Follower:
         raise Failed(reason, message)
 
 
-def _speed_for(remaining: float, braking: float) -> float:
+def _speed_for(remaining: float, braking: float, delay: float) -> float:
     """The speed from which the base stops in this distance or angle."""
-    lag = braking * DELAY
+    lag = braking * delay
     return math.copysign(math.sqrt(lag**2 + 2 * braking * abs(remaining)) - lag, remaining)

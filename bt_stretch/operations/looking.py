@@ -67,8 +67,8 @@ def recall(ctx: Context, target: str) -> Thing:
 @behaviour
 def take_picture(ctx: Context, camera: CameraName = "head", name: FileName = "picture") -> Steps[str]:
     """Save a picture as pictures/NAME-1.png, or under the next free number. The result is its path."""
-    yield from hold_still(ctx, "taking a picture")
-    rgb = ctx.robot.frame(camera, full_size=True).rgb
+    yield from hold_still(ctx, "taking a picture", full_size=True)
+    frame = ctx.robot.frame(camera, full_size=True)
 
     def save() -> str:
         PICTURES.mkdir(exist_ok=True)
@@ -77,7 +77,7 @@ def take_picture(ctx: Context, camera: CameraName = "head", name: FileName = "pi
             path = PICTURES / f"{name}-{next(numbers)}.png"
             try:
                 with path.open("xb") as file:
-                    Image.fromarray(rgb).save(file, "png")
+                    Image.fromarray(frame.rgb).save(file, "png")
             except FileExistsError:
                 continue
             return str(path)

@@ -1,6 +1,5 @@
 """Types and small steps that several families share."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
@@ -9,10 +8,12 @@ from pydantic import Field
 
 from bt_stretch.context import Context
 from bt_stretch.engine.runtime import Steps
+from bt_stretch.errors import Failed
 from bt_stretch.memory.view import View
 from bt_stretch.robot.kinematics import HIGHEST, LOWEST
 
 T = TypeVar("T")
+SETTLE_SECONDS = 60.0  # another branch may be moving the robot
 Coordinate = Annotated[float, Field(ge=-1000, le=1000, description="metres")]
 
 
@@ -48,9 +49,14 @@ def with_memory(ctx: Context, work: Callable[[], T], message: str, seconds: floa
     return ctx.background(locked, seconds=seconds, message=message)
 
 
-def hold_still(ctx: Context, message: str, at_most: float = math.inf) -> Steps[None]:
-    end = ctx.now() + at_most
-    while not ctx.robot.is_still and ctx.now() < end:
+def hold_still(ctx: Context, message: str, *, at_most: float | None = None, full_size: bool = False) -> Steps[None]:
+    """Wait for a frame taken at rest, or for `at_most` seconds."""
+    end = ctx.now() + (at_most or SETTLE_SECONDS)
+    while not ctx.robot.is_still(full_size=full_size):
+        if ctx.now() >= end:
+            if at_most:
+                return
+            raise Failed("not_still", f"the camera gave no picture of a still robot in {SETTLE_SECONDS:g} s")
         yield message
 
 

@@ -20,3 +20,12 @@ class Detector(Protocol):
     seconds: float  # of robot time that one frame takes in simulation
 
     def detect(self, frame: Frame) -> list[Detection]: ...
+
+
+class NoDetector:
+    """For mapping and driving alone."""
+
+    seconds = 0.1
+
+    def detect(self, frame: Frame) -> list[Detection]:
+        return []

@@ -10,6 +10,7 @@ from bt_stretch.perception.detector import Detection
 from bt_stretch.robot.link import Frame
 
 SMALLEST = 15 / 480  # of the picture's shorter side
+NO_DETECTIONS = "--perception labels needs the detections that only the simulator sends; use --perception none"
 
 
 class LabelDetector:
@@ -21,7 +22,7 @@ class LabelDetector:
 
     def detect(self, frame: Frame) -> list[Detection]:
         if frame.segments is None:
-            raise Unavailable("--perception labels needs a simulated camera, and this robot sends no detections")
+            raise Unavailable(NO_DETECTIONS)
         found = []
         for index, window in enumerate(ndimage.find_objects(frame.segments.index + 1)):
             if window is None or window[1].stop - window[1].start < SMALLEST * min(frame.depth.shape):

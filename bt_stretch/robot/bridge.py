@@ -4,11 +4,13 @@ import math
 from collections.abc import Callable, Generator
 from typing import Protocol
 
+import numpy as np
+
 from bt_stretch.errors import Unavailable
 from bt_stretch.robot.commands import speech_seconds
 from bt_stretch.robot.kinematics import MANIPULATING, STOWED, Array, CameraName, Joints, Pose, wrap
 from bt_stretch.robot.link import Command, Frame, Mode, State
-from bt_stretch.robot.motors import Motors
+from bt_stretch.robot.motors import VELOCITY_LAPSE, Motors
 
 STEP_SECONDS = 0.1
 MODES = ("navigation", "manipulation")
@@ -35,28 +37,55 @@ class Body(Protocol):
 class Bridge:
     """A `Link` that runs its body up to the clock's time whenever it is polled."""
 
-    def __init__(self, body: Body, now: Callable[[], float]) -> None:
+    def __init__(
+        self,
+        body: Body,
+        now: Callable[[], float],
+        step_seconds: float = STEP_SECONDS,
+        log: Callable[[str], None] = lambda line: None,
+    ) -> None:
         self.body = body
         self.death: str | None = None  # why the command thread died; the streams go on regardless
-        self.at_goal = False
-        self._now = now
+        self.at_goal = self.runstopped = False
+        self._now, self._step_seconds, self._log = now, step_seconds, log
         self._time = now()
         self._mode: Mode = "navigation"
-        self._step = -1
+        self._step = self._running = -1
         self._unread: Command | None = None
         self._busy: Busy | None = None
         self._base_zero = body.motors.pose
+        self._lapses_at = math.inf
+
+    @property
+    def base_x(self) -> float:
+        travel = self._base_zero.to_base(np.array(self.body.motors.pose[:2]))
+        return float(travel[0]) if self._mode == "manipulation" else 0.0
 
     def send(self, command: Command) -> None:
         if self.death:
             raise Unavailable(f"the bridge's command thread has died: {self.death}")
-        self._unread = command  # the newest wins
+        self.receive(command)
+
+    def receive(self, command: Command) -> None:
+        waiting, coming = (message.get("step") for message in (self._unread or {}, command))
+        if (
+            isinstance(waiting, int)
+            and isinstance(coming, int)
+            and self._running < waiting != coming
+            and not self.death
+        ):
+            self._log(f"trap: command {waiting} was never read, because command {coming} replaced it")
+        self._unread = command
 
     def poll(self) -> State:
         while self._time < self._now() - 1e-6:
-            self._time += STEP_SECONDS
+            self._time += self._step_seconds
             self._work()
-            self.body.advance(STEP_SECONDS)
+            if self._time > self._lapses_at:
+                self._lapses_at = math.inf
+                self._log(f"trap: the base's velocity lapsed after {VELOCITY_LAPSE} s without a new command")
+            self.body.motors.frozen = self.runstopped
+            self.body.advance(self._step_seconds)
         pose, joints, velocities, efforts = self.body.measure()
         return State(pose._replace(heading=wrap(pose.heading)), joints, velocities, efforts, self._mode, self._step)
 
@@ -74,14 +103,15 @@ class Bridge:
                 next(self._busy)
             except StopIteration:
                 self._busy = None
-            except (AttributeError, KeyError, TypeError, ValueError) as error:
-                self._busy, self.death = None, f"{type(error).__name__}: {error}"
+            except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
+                self._busy, self.death = None, f"{type(error).__name__}: {error!s:.200}"
+                self._log(f"trap: the command thread has died, and only a restart revives it: {self.death}")
 
     def _handle(self, command: Command) -> Busy:
         step = command.get("step", -1)
         if step <= self._step:
             return
-        motors = self.body.motors
+        self._running, motors = int(step), self.body.motors
         if "posture" in command:
             yield from self._posture(command["posture"])
         elif "control_mode" in command:
@@ -90,17 +120,20 @@ class Bridge:
             text = command.get("say", command.get("say_sync"))
             if not isinstance(text, str):
                 raise TypeError("speech must be text")
-            yield from _wait(0.1 * speech_seconds(text))  # synthesis
+            yield from self._wait(0.1 * speech_seconds(text))  # synthesis
             self.body.speak(text)
-            yield from _wait(0 if "say" in command else speech_seconds(text))
+            yield from self._wait(0 if "say" in command else speech_seconds(text))
         elif "xyt" in command:
+            self._log("trap: xyt blocks every command, a stop included, until it arrives or 30 s pass")
             yield from self._go_to(command["xyt"], command["nav_relative"])
         elif "base_velocity" in command:
             self._need("navigation", "base_velocity")
-            motors.drive(*_numbers([command["base_velocity"]["v"], command["base_velocity"]["w"]]))
+            velocity = _numbers([command["base_velocity"]["v"], command["base_velocity"]["w"]])
+            motors.drive(*velocity)
+            self._lapses_at = self._time + VELOCITY_LAPSE if any(velocity) else math.inf
         elif "joint" in command:
             self._need("manipulation", "joint")
-            self._move_joints(command)
+            yield from self._move_joints(command)
         elif "head_to" in command:
             pan, tilt = _numbers(command["head_to"])
             motors.move_to(motors.joints._replace(head_pan=pan, head_tilt=tilt))
@@ -109,11 +142,16 @@ class Bridge:
                 self._time < end and max(abs(motors.joints.head_pan - pan), abs(motors.joints.head_tilt - tilt)) > 0.2
             ):
                 yield
-            yield from _wait(0.2)
+            yield from self._wait(0.2)
         elif "gripper" in command:
+            self._log("trap: gripper alone blocks every command for 2.2 s")
             motors.move_to(motors.joints._replace(gripper=_numbers([command["gripper"]])[0]))
-            yield from _wait(2.2)
+            yield from self._wait(2.2)
         self._step = step
+
+    def _wait(self, seconds: float) -> Busy:
+        for _ in range(round(seconds / self._step_seconds)):
+            yield
 
     def _need(self, mode: Mode, key: str) -> None:
         if self._mode != mode:
@@ -123,7 +161,7 @@ class Bridge:
         if mode not in MODES:
             return
         if mode == "manipulation":
-            yield from _wait(1.0 if self._mode == "navigation" else 0.0)
+            yield from self._wait(1.0 if self._mode == "navigation" else 0.0)
             self._base_zero = self.body.motors.pose
         self._mode = mode
 
@@ -131,19 +169,24 @@ class Bridge:
         if name not in MODES:
             return
         motors = self.body.motors
-        yield from _wait(1.0)
+        yield from self._wait(1.0)
         motors.move_to((STOWED if name == "navigation" else MANIPULATING)._replace(gripper=motors.joints.gripper))
         self._base_zero, self._mode = motors.pose, name
 
-    def _move_joints(self, command: Command) -> None:
+    def _move_joints(self, command: Command) -> Busy:
         motors = self.body.motors
         base_x, lift, arm, yaw, pitch, roll = _numbers(command["joint"])
         now = motors.joints
         pan, tilt = _numbers(command.get("head_to", (now.head_pan, now.head_tilt)))
         (gripper,) = _numbers([command.get("gripper", now.gripper)])
         motors.move_to(Joints(lift, arm, gripper, roll, pitch, yaw, pan, tilt))
-        x, y, heading = self._base_zero
-        motors.roll(base_x - (motors.pose.x - x) * math.cos(heading) - (motors.pose.y - y) * math.sin(heading))
+        motors.roll(base_x - self.base_x)
+        if command.get("blocking"):
+            self._log("trap: a blocking joint command holds up every other for as long as 4 s")
+            end = self._time + 4.0
+            yield
+            while motors.moving and self._time < end:
+                yield
 
     def _go_to(self, xyt: list[float], relative: bool) -> Busy:
         """The robot's own controller: blind to obstacles, loose by 0.15, and deaf to commands until it ends."""
@@ -168,11 +211,7 @@ class Bridge:
                 self.at_goal = abs(error) <= tolerance
             motors.drive(forward, 0.0 if self.at_goal else math.copysign(math.sqrt(0.4 * abs(error)), error))
             yield
-
-
-def _wait(seconds: float) -> Busy:
-    for _ in range(round(seconds / STEP_SECONDS)):
-        yield
+        self.at_goal = True  # also after the 30 s
 
 
 def _numbers(values: list[float]) -> list[float]:

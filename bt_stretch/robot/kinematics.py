@@ -149,6 +149,14 @@ def collision_on_the_way(start: Joints, end: Joints) -> str | None:
     return None
 
 
+def on_base(points: Array) -> NDArray[np.bool_]:
+    """Which lidar returns come from the robot itself. Noise takes some of the mast's past the base's edge."""
+    x, y = points.T
+    inside: NDArray[np.bool_] = (x > BASE_BACK) & (x < BASE_FRONT) & (np.abs(y) < BASE_HALF_WIDTH)
+    inside |= np.hypot(x - MAST_AT[0], y - MAST_AT[1]) < 0.07
+    return inside
+
+
 def on_robot(points: Array, joints: Joints, holding: bool) -> NDArray[np.bool_]:
     """Which base-frame points lie on the robot itself, or on what it holds."""
     x, y, _ = points.T

@@ -21,6 +21,9 @@ class State:
     efforts: Joints  # percent; positive pushes toward larger positions
     mode: Mode = "navigation"
     step: int = -1  # the highest command number that the bridge has finished
+    fresh: bool = True  # False if nothing has come since the last poll
+    frames_settled: bool = True  # whether an unused frame shows the robot as it is now
+    full_frames_settled: bool = True
 
 
 @dataclass(frozen=True)

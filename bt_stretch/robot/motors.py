@@ -31,6 +31,7 @@ class Motors:
         self._wheel_targets = (0.0, 0.0)
         self._lapse = 0.0
         self._to_roll = 0.0
+        self.frozen = False  # by the run-stop; the targets are kept, which is the worst that a robot might do
 
     @property
     def base_moving(self) -> bool:
@@ -61,6 +62,9 @@ class Motors:
         return self.joints.gripper < width - 0.03
 
     def advance(self, seconds: float) -> None:
+        if self.frozen:
+            self.velocities, self._wheels, self._lapse = Joints(), (0.0, 0.0), self._lapse - seconds
+            return
         if self.joints != self.targets or any(self.velocities):
             limits = zip(self.joints, self.velocities, self.targets, SPEEDS, ACCELERATIONS, strict=True)
             positions, velocities = zip(*(_approach(*joint, seconds) for joint in limits), strict=True)

@@ -41,6 +41,8 @@ class Robot:
     ) -> None:
         self.limits = limits or SpeedLimits()
         self.touch = Touch()
+        self.latency = 0.1  # seconds from sending a velocity to its acknowledgement
+        self._drove_at: float | None = None
         self._link, self._now, self._on_speech = link, now, on_speech
         self._state = link.poll()
         self._sensed_at = now()
@@ -88,10 +90,9 @@ class Robot:
         """Whether the base has been sent a velocity and is not moving."""
         return self._base_still and self._sent_velocity != (0.0, 0.0)
 
-    @property
-    def is_still(self) -> bool:
-        """Whether nothing has moved for two ticks, so that a frame matches its pose."""
-        return self._still_ticks >= 2
+    def is_still(self, *, full_size: bool = False) -> bool:
+        """Whether nothing has moved for two ticks, and the next frame will match its pose."""
+        return self._still_ticks >= 2 and (self._state.full_frames_settled if full_size else self._state.frames_settled)
 
     def frame(self, camera: CameraName = "head", *, full_size: bool = False) -> Frame:
         return self._link.frame(camera, full_size)
@@ -99,10 +100,7 @@ class Robot:
     def scan(self) -> Array:
         """Lidar returns as rows of x and y in the base frame."""
         points = self._link.scan()
-        x, y = points.T
-        mine = (x > kinematics.BASE_BACK) & (x < kinematics.BASE_FRONT) & (np.abs(y) < kinematics.BASE_HALF_WIDTH)
-        mine |= np.hypot(x - kinematics.MAST_AT[0], y - kinematics.MAST_AT[1]) < 0.07  # noise takes it past the edge
-        return points.compress(~mine, axis=0)
+        return points.compress(~kinematics.on_base(points), axis=0)
 
     def move_joints(self, **targets: float | None) -> Motion:
         """Move the named `Joints` together. None leaves a joint alone."""
@@ -133,7 +131,7 @@ class Robot:
         """Speak once the robot is at rest. What has begun cannot be cut short."""
         if len(text) > LONGEST_SPEECH:
             raise Failed("bad_value", f"speech is limited to {LONGEST_SPEECH} characters at a time, not {len(text)}")
-        speech = Speech(text)
+        speech = Speech("".join(c if c.isprintable() or c.isspace() else " " for c in text))  # a plain str, too
         self._speeches.append(speech)
         return speech
 
@@ -142,7 +140,10 @@ class Robot:
     def sense(self) -> None:
         before, self._state = self.pose, self._link.poll()
         now = self._now()
-        if (elapsed := now - self._sensed_at) > 0:
+        if self._acknowledged and self._drove_at is not None:
+            self.latency += 0.2 * (now - self._drove_at - self.latency)
+            self._drove_at = None
+        if self._state.fresh and (elapsed := now - self._sensed_at) > 0:
             dx, dy = self.pose.x - before.x, self.pose.y - before.y
             forward = (dx * math.cos(before.heading) + dy * math.sin(before.heading)) / elapsed
             self._velocity = (forward, wrap(self.pose.heading - before.heading) / elapsed)
@@ -251,9 +252,9 @@ class Robot:
         if self._state.mode != "navigation":
             self._sent_velocity = (0.0, 0.0)
             return {"control_mode": "navigation"} if forward or turn else None
-        self._base_zero = None
+        self._base_zero, self._drove_at = None, self._now()
         scale = max(1.0, abs(forward) / self.limits.forward, abs(turn) / self.limits.turn)
-        self._sent_velocity = (forward / scale, turn / scale)
+        self._sent_velocity = (float(forward / scale), float(turn / scale))
         return {"base_velocity": dict(zip("vw", self._sent_velocity, strict=True))}
 
     def _joint_command(self) -> Command:

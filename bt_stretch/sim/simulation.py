@@ -11,7 +11,7 @@ from bt_stretch.robot.bridge import STEP_SECONDS
 from bt_stretch.robot.kinematics import HIGHEST, OPENING_PER_UNIT, Array, CameraName, Joints, Pose
 from bt_stretch.robot.link import Frame
 from bt_stretch.sim.judge import Judge, is_named
-from bt_stretch.sim.people import MANNERS, Person
+from bt_stretch.sim.people import MANNERS, STEP, Person
 from bt_stretch.sim.physics import Physics
 from bt_stretch.sim.random_home import random_home
 from bt_stretch.sim.staging import Verdict
@@ -45,6 +45,7 @@ class Simulation:
     def __init__(self, world: World, seed: int, manner: str, holding: str | None, effort_noise: float = 1.0) -> None:
         self.physics = physics = Physics(world)
         self.robot = SimulatedStretch(physics, seed, None if holding is None else self._body_of(holding), effort_noise)
+        self._people_due = 0.0
         self.motors = self.robot.motors
         self.people = [Person(physics, self.robot, n, manner_for(manner, seed), seed) for n in range(len(world.people))]
         for _ in range(5):  # the fingers take hold and loose things settle
@@ -60,7 +61,7 @@ class Simulation:
         return self.robot.measure()
 
     def frame(self, camera: CameraName, full_size: bool) -> Frame:
-        return self.robot.frame(camera, full_size)
+        return self.robot.aim(camera, full_size)()
 
     def scan(self) -> Array:
         return self.robot.scan()
@@ -74,8 +75,11 @@ class Simulation:
         return self.judge.verdict(expect, memory)
 
     def _step(self, seconds: float) -> None:
-        for person in self.people:
-            person.advance()
+        self._people_due -= seconds
+        if self._people_due < -1e-6:  # they keep their own pace when the physics runs in finer steps
+            self._people_due += STEP
+            for person in self.people:
+                person.advance()
         self.robot.advance(seconds)
 
     def _body_of(self, name: str) -> int:

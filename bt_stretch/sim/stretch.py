@@ -1,6 +1,7 @@
 """The simulated robot: motors that drive the physics, and sensors that read it with noise."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -41,7 +42,7 @@ class SimulatedStretch:
         self._grain = self._sensor_dice.standard_normal(2 * 640 * 480, np.float32)  # drawn from at random offsets
         self._positions = [physics.model.joint(name).qposadr[0] for name in SERVOS]
         self._rates = [physics.model.joint(name).dofadr[0] for name in SERVOS]
-        self._last_shot: tuple[tuple[Scene, CameraName, bool], Frame] | None = None
+        self._last_shots: dict[tuple[CameraName, bool], tuple[Scene, Frame]] = {}
         if held is not None:
             self._start_holding(held)
         physics.data.act[:] = self._set_points()
@@ -88,16 +89,25 @@ class SimulatedStretch:
         efforts = Joints(lift + 30 + self._noise[0], arm + self._noise[1], max(squeeze, -100.0), roll, pitch, yaw)
         return self.pose, self.joints, self._joints(data.qvel[self._rates], self.motors.velocities), efforts
 
-    def frame(self, camera: CameraName, full_size: bool) -> Frame:
-        key, pose = (self.physics.scene(), camera, full_size), self.pose.matrix() @ camera_pose(camera, self.joints)
-        if not self._last_shot or self._last_shot[0] != key or np.abs(self._last_shot[1].pose - pose).max() > 2e-4:
-            self._last_shot = (key, key[0].photograph(camera, pose, 1.0 if full_size else 0.5))
-        frame = self._last_shot[1]
-        start = self._sensor_dice.integers(len(self._grain) - frame.depth.size)
-        grain = self._grain[start : start + frame.depth.size].reshape(frame.depth.shape)
-        depth = frame.depth + DEPTH_NOISE * frame.depth**2 * grain
-        depth[frame.depth < NEAREST[camera]] = 0.0
-        return replace(frame, depth=depth)
+    def aim(self, camera: CameraName, full_size: bool) -> Callable[[], Frame]:
+        """Fix the moment of a picture. The slow part may then run on another thread."""
+        scene, pose = self.physics.scene(), self.pose.matrix() @ camera_pose(camera, self.joints)
+        start = self._sensor_dice.integers(len(self._grain) // 2)
+
+        def develop() -> Frame:
+            shot = self._last_shots.get((camera, full_size))
+            if not shot or shot[0] is not scene or np.abs(shot[1].pose - pose).max() > 2e-4:
+                shot = self._last_shots[(camera, full_size)] = (
+                    scene,
+                    scene.photograph(camera, pose, 1.0 if full_size else 0.5),
+                )
+            frame = shot[1]
+            grain = self._grain[start : start + frame.depth.size].reshape(frame.depth.shape)
+            depth = frame.depth + DEPTH_NOISE * frame.depth**2 * grain
+            depth[frame.depth < NEAREST[camera]] = 0.0
+            return replace(frame, depth=depth)
+
+        return develop
 
     def scan(self) -> Array:
         return self.physics.scene().scan(self.pose, self._sensor_dice.normal(0, LIDAR_NOISE, LIDAR_RAYS))

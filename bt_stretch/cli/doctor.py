@@ -1,0 +1,39 @@
+"""bt-stretch doctor"""
+
+import importlib.metadata
+import platform
+import shutil
+from collections.abc import Iterator
+
+import typer
+
+from bt_stretch.cli import common
+from bt_stretch.views.text import printable
+
+_PACKAGES = ("bt-stretch", "py_trees", "numpy", "scipy", "mujoco-core", "pyzmq", "pillow", "websockets")
+
+
+def doctor(robot_ip: common.RobotIp = None, robot_port: common.RobotPort = 4401, json: common.Json = False) -> None:
+    """Say what is installed, and whether a robot is ready. It moves nothing."""
+    from bt_stretch.robot.checkup import examine
+
+    failed = False
+    for findings in (_installed(), examine(robot_ip, robot_port) if robot_ip is not None else ()):
+        for status, name, detail in findings:
+            failed |= status == "fail"
+            if json:
+                common.print_json({"check": name, "status": status, "detail": detail})
+            else:
+                print(printable(f"{status:<5}{name}: {detail}"), flush=True)
+    raise typer.Exit(common.UNAVAILABLE if failed else 0)
+
+
+def _installed() -> Iterator[tuple[str, str, str]]:
+    yield "ok", "Python", platform.python_version()
+    for package in _PACKAGES:
+        try:
+            yield "ok", package, importlib.metadata.version(package)
+        except importlib.metadata.PackageNotFoundError:
+            yield "warn", package, f"not installed: pip install {package}"
+    dot = shutil.which("dot")
+    yield "ok" if dot else "warn", "Graphviz", dot or "not installed, so render makes no pictures: apt install graphviz"
