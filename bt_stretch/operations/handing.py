@@ -24,7 +24,7 @@ def wait_until_taken(
     ctx: Context,
     seconds: Seconds = 30.0,
     threshold: Effort = 1.5,
-    steady_for: Annotated[float, Field(ge=0.1, le=5, description="seconds")] = 0.9,
+    steady_for: Annotated[float, Field(ge=0.1, le=5, description="seconds")] = 0.8,
 ) -> Steps[None]:
     """Wait until someone pulls or lifts the held object, for longer than a bump lasts. The gripper stays shut."""
     end = ctx.now() + seconds

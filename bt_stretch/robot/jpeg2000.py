@@ -22,7 +22,8 @@ class Jpeg2000:
 
     def convert(self, image: Any) -> Any:
         """Decode bytes to an array, or encode an array to bytes. Raises `ValueError`."""
-        assert self._process.stdin and self._process.stdout
+        assert self._process.stdin
+        assert self._process.stdout
         with self._turn:
             try:
                 pickle.dump(image, self._process.stdin)

@@ -1,0 +1,43 @@
+"""The period of the tick while mapping, and the time to notice a lost robot, against `bt-stretch sim serve`."""
+
+import itertools
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+
+from bt_stretch.session import Options, Session, check, make_registry
+
+PORT, SECONDS = 14401, 90
+
+
+def main() -> None:
+    command = [sys.executable, "-m", "bt_stretch", "sim", "serve", "--port", str(PORT)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as server:
+        assert server.stderr
+        server.stderr.readline()
+        session = Session(check("explore", make_registry(), {}), Options(robot_ip="127.0.0.1", robot_port=PORT))
+        ticks, sense, killed = list[float](), session.ctx.robot.sense, list[float]()
+
+        def timed_sense() -> None:
+            ticks.append(time.monotonic())
+            sense()
+
+        def kill() -> None:
+            killed.append(time.monotonic())
+            server.kill()
+
+        vars(session.ctx.robot)["sense"] = timed_sense
+        threading.Timer(SECONDS, kill).start()
+        report = session.run()
+        ended = time.monotonic()
+    errors = np.abs([later - earlier - 0.1 for earlier, later in itertools.pairwise(ticks[:-3])]) * 1000
+    print(f"{len(errors)} ticks and {len(session.ctx.memory.viewpoints)} sweeps mapped")
+    print(f"period off by {np.percentile(errors, 99):.1f} ms at the 99th percentile, and {errors.max():.1f} ms at most")
+    print(f"the run ended with '{report.reason}' {ended - killed[0]:.2f} s after the server was killed")
+
+
+if __name__ == "__main__":
+    main()
