@@ -22,7 +22,6 @@ class MockStretch:
         self.pull = 0.0
         """The effort with which someone pulls the gripper outward."""
         self.said: list[str] = []
-        self._squeezing = holding
         self._boxes: list[tuple[str | None, Array, Array, tuple[int, int, int]]] = []
         self._scene: Scene | None = None
         self.add(None, 0, 0, size=(room, room, 0.1), bottom=-0.1)
@@ -63,12 +62,12 @@ class MockStretch:
     # The bridge's side.
 
     def advance(self, seconds: float) -> None:
+        self.motors.stall_gripper(_OBJECT_WIDTH if self.holding else None)
         self.motors.advance(seconds)
-        self._squeezing = self.holding and self.motors.stall_gripper(_OBJECT_WIDTH)
         self.holding &= self.joints.gripper <= _OBJECT_WIDTH or self.motors.velocities.gripper <= 0
 
     def measure(self) -> tuple[Pose, Joints, Joints, Joints]:
-        squeezing = self._squeezing or self.joints.gripper < -0.05
+        squeezing = self.joints.gripper < (_OBJECT_WIDTH - 0.03 if self.holding else -0.05)
         efforts = Joints(arm=-self.pull, gripper=-40.0 if squeezing else 0.0)
         return self.pose, self.joints, self.motors.velocities, efforts
 

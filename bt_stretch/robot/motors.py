@@ -31,6 +31,7 @@ class Motors:
         self._wheel_targets = (0.0, 0.0)
         self._lapse = 0.0
         self._to_roll = 0.0
+        self._stall = LOWEST.gripper
         self.frozen = False  # by the run-stop; the targets are kept, which is the worst that a robot might do
 
     @property
@@ -53,20 +54,19 @@ class Motors:
         """Drive straight by a distance, as manipulation mode does."""
         self._lapse, self._to_roll = 0.0, metres
 
-    def stall_gripper(self, width: float) -> bool:
-        """Stop the fingers on an object this wide, in gripper units. Return whether they squeeze it."""
-        stall = width - FINGER_GIVE
-        if self.joints.gripper <= stall:
-            self.joints = self.joints._replace(gripper=stall)
-            self.velocities = self.velocities._replace(gripper=0.0)
-        return self.joints.gripper < width - 0.03
+    def stall_gripper(self, width: float | None) -> None:
+        """Say how wide the object between the fingers is, in gripper units, if there is one."""
+        stall = LOWEST.gripper if width is None else width - FINGER_GIVE
+        if abs(stall - self._stall) > 0.005:  # contacts jitter
+            self._stall = stall
 
     def advance(self, seconds: float) -> None:
         if self.frozen:
             self.velocities, self._wheels, self._lapse = Joints(), (0.0, 0.0), self._lapse - seconds
             return
-        if self.joints != self.targets or any(self.velocities):
-            limits = zip(self.joints, self.velocities, self.targets, SPEEDS, ACCELERATIONS, strict=True)
+        reachable = self.targets._replace(gripper=max(self.targets.gripper, min(self._stall, self.joints.gripper)))
+        if self.joints != reachable or any(self.velocities):
+            limits = zip(self.joints, self.velocities, reachable, SPEEDS, ACCELERATIONS, strict=True)
             positions, velocities = zip(*(_approach(*joint, seconds) for joint in limits), strict=True)
             self.joints, self.velocities = Joints(*positions), Joints(*velocities)
         if abs(self._to_roll) > 0.001:

@@ -68,9 +68,9 @@ class SimulatedStretch:
         data, motors, pose = self.physics.data, self.motors, self.pose
         if pose.distance_to(*motors.pose[:2]) > _SLIP or abs(pose.heading - motors.pose.heading) > 3 * _SLIP:
             motors.pose = pose
+        opening = float(data.qpos[self._positions[-2:]].sum()) / OPENING_PER_UNIT
+        motors.stall_gripper(None if self.physics.gripped() is None else opening)
         motors.advance(seconds)
-        if self.physics.gripped() is not None:
-            motors.stall_gripper(float(data.qpos[self._positions[-2:]].sum()) / OPENING_PER_UNIT)
         data.ctrl[:] = (self._set_points() - data.act) / seconds
         self.physics.step(seconds)
         kept = math.exp(-seconds / DRIFT_SECONDS)
