@@ -137,6 +137,8 @@ class Session:
             else:
                 link, clock = _connect(call, options, cleanup), RealClock()
             self.ctx = make_context(clock, link, detector, options.seed, options.limits)
+            if options.holding not in (None, "none"):
+                self.ctx.robot.assume_grip()
             self._cleanup = cleanup.pop_all()
 
     def run(self, stop: threading.Event | None = None, listeners: Iterable[Listener] = ()) -> Report:

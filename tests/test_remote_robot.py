@@ -216,3 +216,11 @@ def test_a_damaged_pickle_is_read_or_refused():
         except pickles.Refused:
             refused += 1
     assert refused > 2500
+
+
+def test_holding_keeps_the_squeeze_when_the_effort_does_not_show_it(write, monkeypatch):
+    honest = publishing.state_message
+    monkeypatch.setattr(publishing, "state_message", lambda *parts: honest(*parts) | {"joint_efforts": np.zeros(11)})
+    with served() as server:
+        assert bt_stretch.run(write("do: [nod]"), holding="cup", **server.address).status == "success"
+        assert server.simulation.motors.targets.gripper == -0.3

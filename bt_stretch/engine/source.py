@@ -124,10 +124,12 @@ def parse_yaml(content: bytes | str, file: str) -> Value:
 
 def _explain(error: MarkedYAMLError, file: str) -> str:
     problem = str(error.problem)
-    if "'\\t'" in problem:
+    if "'`'" in problem:
+        problem = "a ``` line is Markdown, not YAML; delete it"
+    elif "'\\t'" in problem:
         problem = "YAML does not allow a tab here; use spaces"
     elif "mapping values are not allowed" in problem:
-        problem += "; check the indentation, and put text that holds ': ' in quotes"
+        problem += "; check the indentation, look for a pasted no-break space, and put text that holds ': ' in quotes"
     elif error.context and error.context_mark:
         problem += f" ({error.context} from line {error.context_mark.line + 1})"
     return f"{Where(file, error.problem_mark.line + 1 if error.problem_mark else 0)}: {problem}"

@@ -172,6 +172,12 @@ class Robot:
         handles: list[Handle | None] = [*self._motions, *self._speeches, self._drive]
         for handle in filter(None, handles):
             handle.cancel()
+        if self._motions:  # the joints that were not moving too: under the run-stop, someone may have pushed them
+            self._targets = self._present_targets()._replace(gripper=self._targets.gripper)
+
+    def assume_grip(self) -> None:
+        """The user says that the gripper holds something, so keep squeezing whatever its effort reads."""
+        self._targets = self._targets._replace(gripper=GRIPPER_CLOSED)
 
     @property
     def at_rest(self) -> bool:
