@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from importlib.resources import files
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -74,7 +75,7 @@ def make_registry(behaviours: Iterable[Plugin] = ()) -> Registry:
         registry.add(family)
     registry.add_word(DespotWord(), "bt_stretch")
     registry.add_installed(PLUGIN_GROUP)
-    for plugin in behaviours:
+    for plugin in [behaviours] if isinstance(behaviours, str | Path) else behaviours:  # a str is iterable too
         registry.add(plugin)
     return registry
 
@@ -158,7 +159,7 @@ def _check_options(options: Options) -> None:
             options.perception in PERCEPTIONS,
             f"there is no perception '{options.perception}'{suggest(options.perception, PERCEPTIONS)}",
         ),
-        (options.seed >= 0, "the seed must be 0 or more"),
+        (isinstance(options.seed, Integral) and options.seed >= 0, "the seed must be a whole number, 0 or more"),
         (options.speed is None or options.speed > 0, "the speed must be over 0"),
         (0.03 <= options.limits.forward <= 0.3, "the top speed must be from 0.03 to 0.3 m/s"),
         (0.1 <= options.limits.turn <= 1.0, "the top turning speed must be from 0.1 to 1 rad/s"),

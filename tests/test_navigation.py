@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from bt_stretch.robot.kinematics import wrap
+from bt_stretch.robot.kinematics import Pose, wrap
 from bt_stretch.testing import Bench
 
 
@@ -103,3 +103,37 @@ def test_it_leaves_the_arm_a_way_past_a_door_frame():
     bench.mock.add("person", 1.5, 0)
     bench.mock.add(None, 0.95, 1.3, size=(0.1, 2.44, 2))
     assert bench.call("handover", release="timer").status == "success"
+
+
+def test_it_does_not_drive_on_with_the_arm_out(bench):
+    reach = "sequence: [wait: 3, move_arm: {lift: 0.8, extension: 0.5}]"
+    report = bench.run(f"do: [look_around, parallel: {{branches: [go_to: {{target: {{x: 1.2, y: 0}}}}, {reach}]}}]")
+    assert report.reason == "arm_out"
+    assert bench.mock.pose.x < 0.6
+
+
+@pytest.mark.parametrize("jump", [(0, 0.5), (0.6, 0)])
+def test_arrival_is_measured(jump):
+    bench = Bench(room=6)
+    motors = bench.mock.motors
+    bench.call("look_around")
+    bench.after(7, lambda: setattr(motors, "pose", motors.pose._replace(x=1.15 + jump[0], y=jump[1])))
+    assert bench.call("go_to", target={"x": 1.2, "y": 0}).status == "success"
+    assert bench.mock.pose[:2] == pytest.approx((1.2, 0), abs=0.1)
+
+
+def shake(bench, error):
+    measure = bench.mock.measure
+    bench.mock.measure = lambda: (Pose(*np.add(bench.mock.pose, error())), *measure()[1:])
+
+
+def test_a_noisy_pose_does_not_hold_the_robot_up(bench):
+    dice = np.random.default_rng(0)
+    shake(bench, lambda: dice.normal(0, 0.002, 3))
+    report = bench.run("do: [nod, look_around, turn: 0.5, say: done]")
+    assert (report.status, report.seconds < 45) == ("success", True)
+
+
+def test_a_base_that_never_rests_fails_what_waits_for_it(bench):
+    shake(bench, lambda: (0, 0, 0.1 * min(bench.ctx.now(), 14)))
+    assert bench.run("do: [wait: 1, nod]").reason == "not_still"

@@ -62,6 +62,7 @@ def test_holding_is_measured():
     bench = Bench(holding=True)
     assert bench.run("do: [close_gripper, is_holding]").status == "success"
     assert bench.run("do: [open_gripper, close_gripper, is_holding]").reason == "empty_gripper"
+    assert bench.run("do: [move_gripper: -0.15, is_holding]").reason == "empty_gripper"
     bench.call("move_gripper", position=0.3)
     assert bench.mock.joints.gripper == pytest.approx(0.3)
 

@@ -3,6 +3,7 @@ import contextlib
 import json
 import queue
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -211,8 +212,10 @@ def test_a_silent_peer_gets_each_output_once(launch, peer, write):
     assert list(peer.outputs.queue) == ["0,a,0,0", "-1,GlobalSuccess,8,8", "-1,b,0,8"]
 
 
-def test_an_absent_peer_is_a_warning(launch, write):
+def test_an_absent_peer_is_a_warning_and_sigterm_ends_a_background_job(launch, write):
+    usual = signal.signal(signal.SIGINT, signal.SIG_IGN)  # as a script's & leaves it
     server = launch(write(CHAIN, "model"), "--output-url", f"ws://127.0.0.1:{free_port()}/")
+    signal.signal(signal.SIGINT, usual)
     with connect(server.url) as client:
         assert ask(client, "1,-1") == "None"
     assert server.finish()[1].count("was not delivered") == 2

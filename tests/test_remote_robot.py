@@ -224,3 +224,10 @@ def test_holding_keeps_the_squeeze_when_the_effort_does_not_show_it(write, monke
     with served() as server:
         assert bt_stretch.run(write("do: [nod]"), holding="cup", **server.address).status == "success"
         assert server.simulation.motors.targets.gripper == -0.3
+
+
+def test_the_arm_is_stopped_when_another_program_cuts_in(write):
+    with served() as server, commanding(server) as send:
+        report = run_while(server, write("do: [move_arm: {lift: 1.1}]"), lambda: send({"step": 500}))
+        assert "another program" in report.message
+        assert server.simulation.motors.targets.lift < 0.8

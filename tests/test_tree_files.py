@@ -169,3 +169,10 @@ def test_any_file_loads_or_is_refused(tmp_path_factory, node, params, junk, plac
         path.write_bytes(content)
         with contextlib.suppress(BadInput):
             assert bt_stretch.load(path).children
+
+
+def test_one_path_of_behaviours_is_not_read_letter_by_letter(write, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write("1 / 0", "other.py")
+    write("from bt_stretch import behaviour\n@behaviour\ndef bow(ctx): pass", "mine.py")
+    assert bt_stretch.load(write("do: [bow]"), behaviours="./mine.py").children

@@ -81,8 +81,16 @@ def serve(
 
     addresses = Addresses(host, port, output, reply_timeout)
     server = Server(executor, new_agent, addresses, runs, tell, lambda line: common.warn(f"warning: {line}"))
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    asyncio.run(server.run())
+
+    async def until_stopped() -> None:
+        serving = asyncio.create_task(server.run())
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, serving.cancel)
+        await serving
+
+    try:
+        asyncio.run(until_stopped())
+    except asyncio.CancelledError:
+        raise typer.Exit(common.INTERRUPTED) from None
 
 
 def _model_among(words: list[str]) -> str | None:

@@ -82,7 +82,8 @@ def _view(live: bool) -> Iterator["Listener"]:
 
 
 def _print_ending(report: "Report") -> None:
-    cause = f": {report.message} ({report.reason}, at {report.where})" if report.status == "failure" else ""
+    place = f", at {report.where}" if report.where else ""
+    cause = f": {report.message} ({report.reason}{place})" if report.status == "failure" else ""
     print(printable(f"{report.status.capitalize()} after {report.seconds:g} s{cause}"))
     if report.result is not None:
         print(printable(f"Result: {report.result!r}"))

@@ -12,7 +12,7 @@ from pydantic import Field
 from bt_stretch.engine.arguments import as_text
 from bt_stretch.engine.checker import Binding, Checker, Known, constant, either
 from bt_stretch.engine.nodes import Node, Scope, failure_of
-from bt_stretch.engine.ports import Count, Seconds, VariableName, item_type, ports_of
+from bt_stretch.engine.ports import Count, VariableName, item_type, ports_of
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.engine.syntax import Call, Slot, Word
 from bt_stretch.errors import Failed, suggest
@@ -204,7 +204,7 @@ def _loop_variable(call: Call) -> str:
 class Timeout(Control, decorators.Decorator):
     """Interrupt the steps and fail with `timeout` if they take longer than `seconds`."""
 
-    def control(self, seconds: Annotated[Seconds, Field(gt=0)]) -> Steps[None]:
+    def control(self, seconds: Annotated[float, Field(gt=0, le=86_400, description="seconds")]) -> Steps[None]:
         deadline = self.ctx.now() + seconds - 1e-9
         for _ in self.run_child(self.child()):
             yield None

@@ -15,6 +15,7 @@ from bt_stretch.robot.kinematics import (
     TURN_RADIUS,
     WHEEL_ACCELERATION,
     WHEEL_SEPARATION,
+    sticks_out,
     wrap,
 )
 from bt_stretch.robot.robot import Robot
@@ -25,7 +26,7 @@ STALL_TICKS = 50  # of being sent a velocity and not moving
 
 
 class Follower:
-    """Every move ends at rest, or raises `blocked` or `stuck` once at rest."""
+    """Every move ends at rest, or raises `blocked`, `stuck` or `arm_out` once at rest."""
 
     def __init__(self, robot: Robot, drive: Drive) -> None:
         self._robot, self._drive = robot, drive
@@ -94,6 +95,8 @@ class Follower:
         return bool((inside & (np.abs(turned.imag) < BASE_HALF_WIDTH + 0.01)).any())
 
     def _command(self, forward: float, turn: float, message: str) -> Steps[None]:
+        if sticks_out(self._robot.joints):
+            yield from self._give_up("arm_out", "the arm was moved out in mid-drive, and the route has no room for it")
         self._drive.set_velocity(forward, turn)
         yield message
         self._stalled = self._stalled + 1 if self._robot.base_stalled else 0

@@ -70,9 +70,7 @@ def posture(ctx: Context, name: Literal["navigation", "manipulation"]) -> Steps[
 
 def stow_if_out(ctx: Context) -> Steps[None]:
     """The planner knows only the base's footprint."""
-    x, y, _ = kinematics.grasp_pose(ctx.robot.joints)[:3, 3]
-    inside = kinematics.BASE_BACK < x < kinematics.BASE_FRONT and abs(y) < kinematics.BASE_HALF_WIDTH + 0.01
-    if not inside or ctx.robot.joints.arm > 0.03:
+    if kinematics.sticks_out(ctx.robot.joints):
         yield from stow_arm(ctx)
 
 

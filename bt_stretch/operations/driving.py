@@ -25,6 +25,7 @@ T = TypeVar("T")
 Goal = Callable[[Planner], Array | None]
 
 PLANNING_SECONDS = 0.2
+ARRIVED = 0.1
 REPLANS = 6
 DETOURS = 25  # looks around on the way to a goal that the map does not reach yet
 
@@ -56,7 +57,7 @@ def go_to(
 
 @behaviour
 def go_home(ctx: Context) -> Steps[None]:
-    """Drive back to where the run began, and face as it did."""
+    """Drive back to where the run began, or within 0.4 m if there is no room to turn there, and face as it did."""
     home = ctx.memory.home
     place = Place(home.x, home.y)
     if ctx.robot.pose.distance_to(home.x, home.y) > 0.05:
@@ -66,7 +67,7 @@ def go_home(ctx: Context) -> Steps[None]:
 
 @behaviour
 def turn(ctx: Context, angle: Annotated[float, Field(ge=-6.3, le=6.3, description="radians")]) -> Steps[None]:
-    """Turn on the spot; a positive angle is to the left."""
+    """Turn on the spot, to within 0.03 rad; a positive angle is to the left."""
     return _turn(ctx, angle, "turning")
 
 
@@ -160,9 +161,11 @@ def _drive(ctx: Context, goal: Goal, message: str) -> Steps[bool]:
                 return False
             try:
                 yield from Follower(ctx.robot, drive).follow(legs, message)
+                if legs and (miss := ctx.robot.pose.distance_to(legs[-1].x, legs[-1].y)) > ARRIVED:
+                    raise Failed("off_course", f"the robot stopped {miss:.2f} m from its goal")
                 return True
             except Failed as failure:
-                if failure.reason != "blocked" or attempt == REPLANS - 1:
+                if failure.reason not in ("blocked", "off_course") or attempt == REPLANS - 1:
                     raise
             yield from _look_ahead(ctx)
     return False

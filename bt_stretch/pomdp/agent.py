@@ -47,6 +47,8 @@ class Agent:
         seed: int = 0,
         hide_observed: bool = False,
     ) -> None:
+        if not isinstance(model, Model):
+            raise BadInput("an agent needs a Model: pass load_model(name)")
         depth = model.horizon or depth
         for holds, problem in (
             (seconds is None or 0 < seconds < math.inf, "the seconds for a step must be over 0"),
@@ -170,6 +172,8 @@ class Agent:
         return self.observe(None, {variable.name: value for variable, value in values}, action=action)
 
     def _known(self, state: State | None) -> dict[int, int]:
+        if not isinstance(state, Mapping | None):
+            raise BadInput(f"state maps variables to values, as in {{'{self.model.previous_names[0]}': 0}}")
         places = {self._place(name): value for name, value in (state or {}).items()}
         return {place: self.model.states.variables[place].number(value) for place, value in places.items()}
 

@@ -51,7 +51,7 @@ class Space:
         return [variable.values[digit] for variable, digit in zip(self.variables, self.digits(number), strict=True)]
 
     def name(self, number: int) -> str:
-        return " ".join(self.values(number))
+        return " ".join(self.values(_within(number, self.size, self.what, ())))
 
     def number(self, name: str | int) -> int:
         """Of an element given by its name or its number."""

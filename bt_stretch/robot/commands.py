@@ -24,6 +24,8 @@ class Handle:
         """Whether the robot measured the command's end. Raises `Failed` if that will never come."""
         if self.failure:
             raise self.failure
+        if self.cancelled:
+            raise Failed("cancelled", "the command was cancelled; wait for it inside its `with` block")
         return self.finished
 
     @property

@@ -122,6 +122,12 @@ def head_toward(pose: Pose, x: float, y: float, z: float) -> tuple[float, float]
     return min(max(pan, LOWEST.head_pan), HIGHEST.head_pan), min(max(tilt, LOWEST.head_tilt), HIGHEST.head_tilt)
 
 
+def sticks_out(joints: Joints) -> bool:
+    """Whether the arm or the gripper is beyond the base's footprint."""
+    x, y, _ = grasp_pose(joints)[:3, 3]
+    return not (BASE_BACK < x < BASE_FRONT and abs(y) < BASE_HALF_WIDTH + 0.01 and joints.arm <= 0.03)
+
+
 def self_collision(joints: Joints) -> str | None:
     """What the gripper would be inside of, if anything."""
     wrist, grasp = wrist_position(joints), grasp_pose(joints)

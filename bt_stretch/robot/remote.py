@@ -41,7 +41,7 @@ class RemoteLink:
         self.streams = (self.state, self.servo, self.observation)
         self._pending: tuple[bytes, float] | None = None  # the command in flight, and when it is overdue
         self._acknowledged: int | None = None
-        self._driving = self._warned = False
+        self._driving = self._warned = self._has_rival = False
         self._lost: str | None = None
         self._lidar: tuple[object, float] = (None, time.monotonic())  # its timestamp, and when that last changed
         self._used = {"servo": 0, "observation": 0}
@@ -124,7 +124,7 @@ class RemoteLink:
         if step < before:
             self._lost = "the robot's bridge has restarted, so its map and its mode are new; start the run again"
         elif step > before + bool(self._pending):
-            self._lost = "another program is commanding the robot; stop it, and start the run again"
+            self._pending, self._has_rival = None, True
         elif step > before:
             self._pending = None
         elif self._pending and time.monotonic() > self._pending[1]:
@@ -135,6 +135,8 @@ class RemoteLink:
             raise Unavailable(self._lost)
 
     def _fault(self) -> str | None:
+        if self._has_rival:
+            return "another program, or `doctor`, has sent the robot a command; stop it, and start the run again"
         if self.state.message["is_runstopped"]:
             return "the run-stop is pressed; hold it for two seconds to release it, and start the run again"
         if not self.state.message["is_homed"]:

@@ -9,14 +9,16 @@ import numpy as np
 from bt_stretch.errors import Failed, suggest
 from bt_stretch.robot import kinematics
 from bt_stretch.robot.commands import Drive, Handle, Motion, Speech, speech_seconds
-from bt_stretch.robot.kinematics import GRIPPER_CLOSED, HIGHEST, LOWEST, SPEEDS, Array, CameraName, Joints, Pose, wrap
+from bt_stretch.robot.kinematics import GRIPPER_CLOSED, HIGHEST, LOWEST, SPEEDS, Array, CameraName, Joints, Pose
 from bt_stretch.robot.link import Command, Frame, Link
+from bt_stretch.robot.odometry import Odometry
 from bt_stretch.robot.touch import Touch
 
 TOLERANCE = Joints(0.01, 0.01, 0.03, 0.05, 0.05, 0.05, 0.08, 0.08)  # the head reports with a calibration offset
 STILL = Joints(0.005, 0.005, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05)
 SQUEEZE_EFFORT = -20.0
 EMPTY_GRIPPER = -0.22  # fingers that close further than this have nothing between them
+REST_SECONDS = 10.0  # for the base to stop, before what waits for it fails
 LONGEST_SPEECH = 1000  # characters; the bridge hears no stop while it synthesises
 
 
@@ -45,10 +47,9 @@ class Robot:
         self._drove_at: float | None = None
         self._link, self._now, self._on_speech = link, now, on_speech
         self._state = link.poll()
-        self._sensed_at = now()
+        self._base = Odometry(now(), self.pose)
+        self._base_rested_at = now()
         self._still_ticks = 2 if self._joints_still(*Joints._fields) else 0
-        self._velocity = (0.0, 0.0)
-        self._base_still = True
         self._sent_step = self._state.step
         self._sent_velocity = (0.0, 0.0)
         self._motions: list[Motion] = []
@@ -73,22 +74,25 @@ class Robot:
 
     @property
     def velocity(self) -> tuple[float, float]:
-        """Forward and turning speed, from the change of pose: the robot does not report them."""
-        return self._velocity
+        """Forward and turning speed."""
+        return self._base.velocity
 
     @property
     def is_holding(self) -> bool:
-        """Whether the fingers are squeezing something."""
-        return self.efforts.gripper < SQUEEZE_EFFORT and self.joints.gripper > EMPTY_GRIPPER
+        """Whether the fingers have stalled on something. They also take effort to press on each other."""
+        stalled = self.joints.gripper > max(EMPTY_GRIPPER, self._targets.gripper + 0.02) and self._joints_still(
+            "gripper"
+        )
+        return stalled and self.efforts.gripper < SQUEEZE_EFFORT
 
     @property
     def base_still(self) -> bool:
-        return self._base_still
+        return self._base.still
 
     @property
     def base_stalled(self) -> bool:
         """Whether the base has been sent a velocity and is not moving."""
-        return self._base_still and self._sent_velocity != (0.0, 0.0)
+        return self._base.still and self._sent_velocity != (0.0, 0.0)
 
     def is_still(self, *, full_size: bool = False) -> bool:
         """Whether nothing has moved for two ticks, and the next frame will match its pose."""
@@ -138,22 +142,18 @@ class Robot:
     # The runner's side: sense, tick, act.
 
     def sense(self) -> None:
-        before, self._state = self.pose, self._link.poll()
+        self._state = self._link.poll()
         now = self._now()
         if self._acknowledged and self._drove_at is not None:
             self.latency += 0.2 * (now - self._drove_at - self.latency)
             self._drove_at = None
-        if self._state.fresh and (elapsed := now - self._sensed_at) > 0:
-            dx, dy = self.pose.x - before.x, self.pose.y - before.y
-            forward = (dx * math.cos(before.heading) + dy * math.sin(before.heading)) / elapsed
-            self._velocity = (forward, wrap(self.pose.heading - before.heading) / elapsed)
-            self._base_still = abs(forward) < 0.003 and abs(self._velocity[1]) < 0.008
-            self._sensed_at = now
+        if self._state.fresh and self._base.update(now, self.pose):
             # By what we command, not by what moves: a person's pull moves the arm a little too.
             arm_driven = any(motion.targets.keys() - {"head_pan", "head_tilt"} for motion in self._motions)
             self.touch.update(now, self.efforts, steady=not arm_driven and self._sent_velocity == (0.0, 0.0))
-            still = self._base_still and self._joints_still(*Joints._fields)
+            still = self._base.still and self._joints_still(*Joints._fields)
             self._still_ticks = self._still_ticks + 1 if still else 0
+        self._follow_base(now)
         if self._acknowledged:
             self._follow_motions(now)
             self._follow_speech(now)
@@ -164,13 +164,12 @@ class Robot:
         if self._drive:
             wanted, self._drive.wanted = self._drive.wanted, None
         if self._acknowledged and (command := self._next_command(wanted)):
-            self._sent_step += 1
+            self._sent_step = self._state.step + 1
             self._still_ticks = 0 if "joint" in command or "base_velocity" in command else self._still_ticks
             self._link.send({"step": self._sent_step, **command})
 
     def halt(self) -> None:
-        handles: list[Handle | None] = [*self._motions, *self._speeches, self._drive]
-        for handle in filter(None, handles):
+        for handle in self._handles():
             handle.cancel()
         if self._motions:  # the joints that were not moving too: under the run-stop, someone may have pushed them
             self._targets = self._present_targets()._replace(gripper=self._targets.gripper)
@@ -196,6 +195,19 @@ class Robot:
         held = Joints(*np.clip(self.joints, LOWEST, HIGHEST).tolist())
         return held._replace(gripper=GRIPPER_CLOSED) if self.efforts.gripper < SQUEEZE_EFFORT else held
 
+    def _follow_base(self, now: float) -> None:
+        if self._sent_velocity != (0.0, 0.0):
+            self._base.driven_at = now
+        if self._base.still or self._sent_velocity != (0.0, 0.0):
+            self._base_rested_at = now
+        elif now > self._base_rested_at + REST_SECONDS:
+            for handle in self._handles():
+                handle.failure = Failed("not_still", "the base, or its measured pose, does not come to rest")
+
+    def _handles(self) -> list[Handle]:
+        handles: list[Handle | None] = [*self._motions, *self._speeches, self._drive]
+        return [handle for handle in handles if handle and handle.active]
+
     def _follow_motions(self, now: float) -> None:
         for motion in self._motions:
             if not motion.active or motion.deadline is None:
@@ -210,7 +222,7 @@ class Robot:
 
     def _reached(self, name: str, target: float) -> bool:
         beyond: float = getattr(self.joints, name) - target
-        if name == "gripper" and beyond > 0 and self.is_holding:
+        if name == "gripper" and self.is_holding:
             return True
         return bool(abs(beyond) <= getattr(TOLERANCE, name))
 
@@ -238,7 +250,7 @@ class Robot:
         if unsaid or self._motions or velocity is None:
             if self._sent_velocity != (0.0, 0.0):
                 return self._velocity_command(0.0, 0.0)
-            if not self._base_still:
+            if not self._base.still:
                 return None
         quiet = self._now() >= self._quiet_at
         if unsaid and quiet:
