@@ -29,7 +29,7 @@ class PointBased:
         self._actions[: len(actions)] = actions
         self._first_count = len(actions)
         self._beliefs: list[tuple[NDArray[np.intp], Array]] = []  # one at which each later vector was the best
-        self._spent = 0.0
+        self._spent, self._budget = 0.0, WORK * min(1.0, (len(states) + 5) / 50)  # few states need few backups
         # A pair is a signal with a next state; a group is an action with a signal.
         rewards, matrices, pair_states, pair_groups, group_actions = [], [], [], [], list[int]()
         for action in range(tables.action_count):
@@ -51,7 +51,7 @@ class PointBased:
     def improve(self, start: Array, guide: NDArray[np.int32], tolerance: float) -> tuple[Vectors, list[int]]:
         """`guide` is the MDP's policy, which leads the early paths to where the rewards are."""
         dice, quiet = np.random.default_rng(0), 0
-        while self._spent < WORK and quiet < _QUIET_PATHS:
+        while self._spent < self._budget and quiet < _QUIET_PATHS:
             path = self._path(start, guide, dice)
             gains = [self._back_up(belief, tolerance) for belief in reversed(path)]
             quiet = 0 if any(gains) else quiet + 1
@@ -59,7 +59,7 @@ class PointBased:
         return np.ascontiguousarray(self._vectors[:, : self._count]), self._actions[: self._count].tolist()
 
     def _path(self, belief: Array, guide: NDArray[np.int32], dice: np.random.Generator) -> list[Array]:
-        guided, wander = dice.random() < 1 - self._spent / WORK * 2, dice.choice([0.05, 0.3])
+        guided, wander = dice.random() < 1 - self._spent / self._budget * 2, dice.choice([0.05, 0.3])
         path, state = [belief], _draw(belief, dice)
         while len(path) < _PATH_LENGTH:
             action = int(

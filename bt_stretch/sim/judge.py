@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from bt_stretch.memory.memory import Memory
 from bt_stretch.memory.objects import bare_name
@@ -92,6 +91,8 @@ class Judge:
 
     def explored_share(self, memory: Memory) -> float:
         """Of the floor that the robot could drive on, how much is in its map."""
+        from scipy.spatial import KDTree  # slow to import
+
         plan = FloorPlan(self._physics.world, with_people=True)
         floor = plan.points[plan.reachable(self._physics.world.robot, 0.35)]
         mapped = memory.occupancy.floor.points[:, :2]
