@@ -6,7 +6,7 @@ With --tune, it records the load without ever letting go, and ranks the settings
 import argparse
 import itertools
 import statistics
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -39,12 +39,12 @@ def set_pull(call: Call, settings: dict[str, float]) -> None:
         set_pull(child, settings)
 
 
-def run(release: str, noise: float, pull: dict[str, float], seed: int) -> Run:
+def run(release: str, options: Options, pull: dict[str, float], seed: int) -> Run:
     call = check("handover", make_registry(), python_arguments({"release": release}))
     (steps,) = vars(call.word)["body"].slots.values()
     del steps[1:4]  # find, announce, drive
     set_pull(call, pull)
-    session = Session(call, Options(WORLD, seed, "mixed", effort_noise=noise))
+    session = Session(call, replace(options, seed=seed))
     assert session.simulation
     person, touch, clock = session.simulation.people[0], session.ctx.robot.touch, session.ctx.clock
     words, started, recording = dict[int, str](), dict[str, float](), Recording()
@@ -85,8 +85,8 @@ def replay(recording: Recording, threshold: float, steady_for: float) -> tuple[i
     return 0, 0, 0.0
 
 
-def tune(seeds: range, noise: float, jobs: int) -> None:
-    runs = [run for _, run in over_seeds(partial(run, "pull", noise, {"threshold": 100.0}), seeds, jobs)]
+def tune(seeds: range, options: Options, jobs: int) -> None:
+    runs = [run for _, run in over_seeds(partial(run, "pull", options, {"threshold": 100.0}), seeds, jobs)]
     rows = []
     for threshold, steady_for in itertools.product(
         (1, 1.25, 1.5, 1.75, 2, 2.25, 2.5, 3, 3.5, 4), (0.5, 0.7, 0.8, 0.9, 1, 1.2, 1.5, 2)
@@ -105,11 +105,11 @@ def tune(seeds: range, noise: float, jobs: int) -> None:
     print("\n".join(row[2] for row in sorted(rows)[:8]))
 
 
-def compare(seeds: range, noise: float, pull: dict[str, float], jobs: int, releases: list[str]) -> None:
+def compare(seeds: range, options: Options, pull: dict[str, float], jobs: int, releases: list[str]) -> None:
     print("| release | delivered, of the willing | dropped | falsely reported | median time to release |")
     print("|---|---|---|---|---|")
     for release in releases:
-        runs = [run for _, run in over_seeds(partial(run, release, noise, pull), seeds, jobs)]
+        runs = [run for _, run in over_seeds(partial(run, release, options, pull), seeds, jobs)]
         delivered = f"{sum(r.delivered for r in runs)} of {sum(r.willing for r in runs)}"
         delay = statistics.median([r.delay for r in runs if r.delay is not None] or [float("nan")])
         false = sum(r.reported and not r.delivered for r in runs)
@@ -124,15 +124,17 @@ if __name__ == "__main__":
     parser.add_argument("--noise", type=float, default=1.0, help="times the simulator's effort noise")
     parser.add_argument("--pull", type=float, nargs=2, metavar=("THRESHOLD", "STEADY_FOR"))
     parser.add_argument("--release", nargs="+", default=["timer", "pull", "despot"])
+    parser.add_argument("--perception", default="labels", help="none leaves despot the sight that real models give")
     parser.add_argument("--tune", action="store_true")
     given = parser.parse_args()
     numbers = range(given.seed, given.seed + given.runs)
+    setting = Options(WORLD, person="mixed", perception=given.perception, effort_noise=given.noise)
     if given.tune:
-        tune(numbers, given.noise, given.jobs)
+        tune(numbers, setting, given.jobs)
     else:
         compare(
             numbers,
-            given.noise,
+            setting,
             dict(zip(("threshold", "steady_for"), given.pull or (), strict=False)),
             given.jobs,
             given.release,

@@ -10,13 +10,14 @@ from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.ports import Seconds
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
+from bt_stretch.memory.view import View
 from bt_stretch.operations.gripper import is_holding
 from bt_stretch.operations.steps import hold_still, move
 from bt_stretch.robot.kinematics import grasp_pose, head_toward
 
 Effort = Annotated[float, Field(gt=0, le=100, description="percent effort")]
 Multiple = Annotated[float, Field(gt=0, le=100, description="times the effort's noise")]
-HAND_DISTANCE = 0.1  # from the grasp centre
+HAND_DISTANCE, ARMS_LENGTH = 0.1, 0.7  # from the grasp centre
 
 
 @behaviour
@@ -40,7 +41,7 @@ def wait_until_taken(
 @behaviour
 def sense_hand(ctx: Context, weak: Multiple = 2.0, strong: Multiple = 3.6) -> Steps[str]:
     """Watch and feel the gripper for a moment. The result is two words: the load (none, weak or strong), and what
-    the head sees (nobody, a person, or a hand at the object)."""
+    the head sees: nobody, a person, or a hand at the object; or, from depth alone, nobody or someone."""
     robot = ctx.robot
     grasp = (robot.pose.matrix() @ grasp_pose(robot.joints))[:3, 3]
     pan, tilt = head_toward(robot.pose, *grasp)
@@ -48,7 +49,13 @@ def sense_hand(ctx: Context, weak: Multiple = 2.0, strong: Multiple = 3.6) -> St
         yield from move(ctx, "looking at the gripper", head_pan=pan, head_tilt=tilt)
     yield from ctx.sleep(0.1, "sensing")
     yield from hold_still(ctx, "sensing", at_most=0.5)  # someone may be shaking the arm
-    frame = robot.frame()
+    view = View(robot.frame(), robot.pose, robot.joints, holding=True)
+    frame = view.frame
+
+    def presence() -> str:
+        points = view.surface[0]
+        near = (np.hypot(*(points[:, :2] - grasp[:2]).T) < ARMS_LENGTH) & (points[:, 2] > grasp[2] - 0.4)
+        return "someone" if np.count_nonzero(near) > len(points) / 50 else "nobody"
 
     def sight() -> str:
         masks = [found.mask for found in ctx.detector.detect(frame) if found.label == "person"]
@@ -58,7 +65,8 @@ def sense_hand(ctx: Context, weak: Multiple = 2.0, strong: Multiple = 3.6) -> St
         gaps = np.linalg.norm(frame.unproject(rows, columns, frame.depth[rows, columns]) - grasp, axis=1)
         return "hand" if np.count_nonzero(gaps < HAND_DISTANCE) > frame.depth.size / 2000 else "person"
 
-    seen = yield from ctx.background(sight, seconds=ctx.detector.seconds, message="sensing")
+    # A pull is over before a pretrained detector has answered.
+    seen = yield from ctx.background(sight if ctx.detector.outlines else presence, seconds=0.1, message="sensing")
     is_holding(ctx)
     load = robot.touch.load / robot.touch.noise
     return f"{'strong' if load > strong else 'weak' if load > weak else 'none'} {seen}"

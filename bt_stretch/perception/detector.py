@@ -18,6 +18,7 @@ class Detection:
 
 class Detector(Protocol):
     seconds: float  # of robot time that one frame takes in simulation
+    outlines: bool  # whether it is quick and exact enough to tell a hand from the object in it
 
     def detect(self, frame: Frame) -> list[Detection]: ...
 
@@ -25,7 +26,7 @@ class Detector(Protocol):
 class NoDetector:
     """For mapping and driving alone."""
 
-    seconds = 0.1
+    seconds, outlines = 0.1, False
 
     def detect(self, frame: Frame) -> list[Detection]:
         return []

@@ -14,7 +14,7 @@ NO_DETECTIONS = "--perception labels needs the detections that only the simulato
 
 
 class LabelDetector:
-    seconds = 0.1
+    seconds, outlines = 0.1, True
 
     def __init__(self, seed: int, vocabulary: Sequence[str], miss: float = 0.1, mislabel: float = 0.02) -> None:
         self._random = np.random.default_rng([seed, 1])
