@@ -33,7 +33,9 @@ def run(
     person: str = "attentive",
     holding: str | None = None,
     speed: float | None = None,
-    perception: str = "labels",
+    perception: str | Path | None = None,
+    device: str | None = None,
+    map: str | Path | None = None,
     robot_ip: str | None = None,
     robot_port: int = 4401,
     max_speed: float = SpeedLimits.forward,
@@ -43,7 +45,17 @@ def run(
     """Run a tree file, or what `load` returned, as `bt-stretch run` does. Set `stop` from any thread to interrupt."""
     limits = SpeedLimits(max_speed, max_turn)
     options = Options(
-        world, seed, person, speed, holding, perception, robot_ip=robot_ip, robot_port=robot_port, limits=limits
+        world,
+        seed,
+        person,
+        speed,
+        holding,
+        perception,
+        device,
+        map,
+        robot_ip=robot_ip,
+        robot_port=robot_port,
+        limits=limits,
     )
     if not isinstance(tree, Behaviour):
         return Session(check(tree, make_registry(behaviours), python_arguments(params)), options).run(stop)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bt_stretch.engine.events import Event
 from bt_stretch.engine.runtime import Runtime
 from bt_stretch.memory.memory import Memory
-from bt_stretch.perception.detector import Detector
+from bt_stretch.perception.interfaces import Perception
 from bt_stretch.robot.robot import Robot
 
 
@@ -14,11 +14,16 @@ class Context(Runtime):
     """The robot and its senses, with `now()`, `sleep(seconds)` and `background(work)`. Never the world's truth."""
 
     robot: Robot
-    detector: Detector
+    perception: Perception
     memory: Memory
     seed: int = 0
 
 
 @dataclass(frozen=True)
 class Said(Event):
+    text: str
+
+
+@dataclass(frozen=True)
+class Warned(Event):
     text: str

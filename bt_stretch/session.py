@@ -20,12 +20,16 @@ from bt_stretch.engine.runner import release, run_tree
 from bt_stretch.engine.source import Value, Where
 from bt_stretch.engine.subtree import Subtree
 from bt_stretch.engine.syntax import Call
-from bt_stretch.errors import BadInput, Unavailable, suggest
-from bt_stretch.memory.memory import Memory
-from bt_stretch.operations import FAMILIES, PERCEIVING
+from bt_stretch.engine.usage import words_used
+from bt_stretch.errors import BadInput, Unavailable
+from bt_stretch.kept_map import KeptMap
+from bt_stretch.memory.memory import Held, Memory
+from bt_stretch.operations import FAMILIES, NEEDS
 from bt_stretch.operations.despot import DespotWord
-from bt_stretch.perception.detector import Detector, NoDetector
-from bt_stretch.perception.labels import NO_DETECTIONS, LabelDetector
+from bt_stretch.perception.interfaces import Perception
+from bt_stretch.perception.labels import NO_DETECTIONS
+from bt_stretch.perception.loading import load_perception, resolve
+from bt_stretch.perception.words import bare_name, split_colour
 from bt_stretch.robot.bridge import Bridge
 from bt_stretch.robot.link import Link
 from bt_stretch.robot.remote import RemoteLink
@@ -37,7 +41,6 @@ if TYPE_CHECKING:
     from bt_stretch.sim.simulation import Simulation
 
 PLUGIN_GROUP = "bt_stretch.behaviours"
-PERCEPTIONS = ("labels", "none")
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,9 @@ class Options:
     person: str = "attentive"
     speed: float | None = None
     holding: str | None = None  # None leaves it to the tree
-    perception: str = "labels"
+    perception: str | Path | None = None  # labels wherever there are some, else models
+    device: str | None = None
+    map: str | Path | None = None
     effort_noise: float = 1.0
     robot_ip: str | None = None
     robot_port: int = 4401
@@ -90,10 +95,12 @@ def check(path: str | Path, registry: Registry, arguments: Mapping[str, Value]) 
     return call
 
 
-def make_context(clock: Clock, link: Link, detector: Detector, seed: int, limits: SpeedLimits | None = None) -> Context:
+def make_context(
+    clock: Clock, link: Link, perception: Perception, seed: int, limits: SpeedLimits | None = None
+) -> Context:
     events = Events(clock.now)
     robot = Robot(link, clock.now, lambda text: events.emit(Said(text)), limits)
-    return Context(clock, events, Jobs(clock), robot, detector, Memory(robot.pose), seed)
+    return Context(clock, events, Jobs(clock), robot, perception, Memory(robot.pose), seed)
 
 
 def run_on(root: Subtree, ctx: Context, stop: threading.Event) -> Report:
@@ -125,7 +132,12 @@ class Session:
         call = tree.call if isinstance(tree, Subtree) else tree
         require_arguments(call)
         _check_options(options)
-        detector = LabelDetector(options.seed, LABELS) if options.perception == "labels" else NoDetector()
+        choice = None if options.perception is None else resolve(options.perception)
+        words = words_used(call)
+        roles = {role for role, needing in NEEDS.items() if words.intersection(needing)}
+        if options.map is not None and "detector" in roles:  # a later run may ask for anything
+            roles.add("encoder")
+        self._map = None if options.map is None else KeptMap(Path(options.map))
         self.simulation: Simulation | None = None
         with ExitStack() as cleanup:
             self.root = tree if isinstance(tree, Subtree) else build(call)
@@ -135,11 +147,23 @@ class Session:
                 self.simulation = make_simulation(options, self._staging)
                 clock: Clock = VirtualClock(options.speed)
                 link: Link = Bridge(self.simulation, clock.now)
+                perception = load_perception(choice or "labels", roles, options.device, options.seed, LABELS)
             else:
-                link, clock = _connect(call, options, cleanup), RealClock()
-            self.ctx = make_context(clock, link, detector, options.seed, options.limits)
+                link = remote = cleanup.enter_context(closing(RemoteLink(options.robot_ip, options.robot_port)))
+                remote.wait_for_streams()
+                remote.ping()
+                labelled = "detections" in remote.servo.message
+                if choice == "labels" and roles and not labelled:
+                    raise Unavailable(NO_DETECTIONS)
+                choice = choice or ("labels" if labelled else "models")
+                perception, clock = load_perception(choice, roles, options.device, options.seed, LABELS), RealClock()
+            self.ctx = make_context(clock, link, perception, options.seed, options.limits)
             if options.holding not in (None, "none"):
                 self.ctx.robot.assume_grip()
+            if (held := self._staging.holding if self.simulation else options.holding) not in (None, "none"):
+                self.ctx.memory.held = Held((bare_name(held or ""), split_colour(held or "")[1]))
+            if self._map:
+                self._map.give_to(self.ctx)
             self._cleanup = cleanup.pop_all()
 
     def run(self, stop: threading.Event | None = None, listeners: Iterable[Listener] = ()) -> Report:
@@ -147,6 +171,12 @@ class Session:
             self.ctx.events.subscribe(listener)
         with self._cleanup:
             report = run_on(self.root, self.ctx, stop or threading.Event())
+        with self.ctx.memory.lock:  # an interrupted job may still be writing, or be inside a model
+            try:
+                if self._map:
+                    self._map.save(self.ctx.memory)
+            except Unavailable as error:
+                report = replace(report, error=report.error or error)
         if self.simulation is None:
             return report
         return replace(report, sim=self.simulation.verdict(self._staging.expect, self.ctx.memory))
@@ -155,10 +185,6 @@ class Session:
 def _check_options(options: Options) -> None:
     simulated = [name for name in ("world", "person", "speed") if getattr(options, name) != getattr(Options, name)]
     for holds, problem in (
-        (
-            options.perception in PERCEPTIONS,
-            f"there is no perception '{options.perception}'{suggest(options.perception, PERCEPTIONS)}",
-        ),
         (isinstance(options.seed, Integral) and options.seed >= 0, "the seed must be a whole number, 0 or more"),
         (options.speed is None or options.speed > 0, "the speed must be over 0"),
         (0.03 <= options.limits.forward <= 0.3, "the top speed must be from 0.03 to 0.3 m/s"),
@@ -167,18 +193,6 @@ def _check_options(options: Options) -> None:
     ):
         if not holds:
             raise BadInput(problem)
-
-
-def _connect(call: Call, options: Options, cleanup: ExitStack) -> Link:
-    def perceives(call: Call) -> bool:
-        return call.word.name in PERCEIVING or any(map(perceives, call.word.below(call)))
-
-    link = cleanup.enter_context(closing(RemoteLink(options.robot_ip or "", options.robot_port)))
-    link.wait_for_streams()
-    link.ping()
-    if options.perception == "labels" and perceives(call) and "detections" not in link.servo.message:
-        raise Unavailable(NO_DETECTIONS)
-    return link
 
 
 def make_simulation(options: Options, staging: Staging) -> "Simulation":

@@ -13,7 +13,8 @@ from bt_stretch.engine.clock import VirtualClock
 from bt_stretch.engine.loader import build, check_text, require_arguments
 from bt_stretch.engine.registry import Plugin
 from bt_stretch.engine.syntax import Call
-from bt_stretch.perception.labels import LabelDetector
+from bt_stretch.perception.interfaces import Perception
+from bt_stretch.perception.labels import LabelCaptioner, LabelDetector, WordEncoder
 from bt_stretch.robot.bridge import Bridge
 from bt_stretch.robot.mock import MockStretch
 from bt_stretch.session import Report, check, make_context, make_registry, python_arguments, run_on
@@ -34,7 +35,8 @@ class Bench:
         self.mock = MockStretch(holding=holding, room=room)
         self._clock = _WatchedClock()
         detector = LabelDetector(0, (), miss=0.0, mislabel=0.0)
-        self.ctx: Context = make_context(self._clock, Bridge(self.mock, self._clock.now), detector, 0)
+        perception = Perception(detector, WordEncoder(), LabelCaptioner(detector))
+        self.ctx: Context = make_context(self._clock, Bridge(self.mock, self._clock.now), perception, 0)
         self._registry = make_registry(behaviours)
         self._limit = limit
         self._stop = threading.Event()

@@ -1,17 +1,25 @@
 description: Search the home until the robot has seen the target, and return it.
 params:
   target: {type: str, description: "What to look for, such as person or red cup"}
-  match: {choices: [name], default: name, description: How to recognise it; name is the detector's label}
+  match:
+    choices: [name, feature]
+    default: name
+    description: How to recognise it; name is the detector's label, feature is the likeness of its picture to the words
 sim:
   expect: {seen: $target}
 do:
+  - begin_search: $target
   - repeat:
       until:
         - fallback:
-            - recall: $target
-            - fully_explored
+            - switch: &remember
+                on: $match
+                cases:
+                  name: [recall: {target: $target, into: found}]
+                  feature: [locate: {target: $target, into: found}]
+            - fully_searched
       do:
-        - go_to_frontier
+        - go_to_unsearched
         - look_around
-  - recall: {target: $target, into: found}
+  - switch: *remember
 returns: $found

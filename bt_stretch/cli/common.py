@@ -22,14 +22,23 @@ Settings = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", hel
 Behaviours = Annotated[
     list[Path] | None, Option("--behaviours", metavar="PATH", help="A Python file of behaviours, or a folder of them.")
 ]
-World = Annotated[str, Option(metavar="NAME|FILE", help="apartment, random, or a world file.")]
+World = Annotated[str, Option(metavar="NAME|FILE", help="apartment, random, restless, or a world file.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same run.")]
 Person = Annotated[
     str, Option(metavar="MANNER", help="attentive, slow, distracted, bumps, leaves, refuses, mixed or none.")
 ]
 Speed = Annotated[float | None, Option(metavar="X", help="Run at X times real time, and not as fast as possible.")]
 Holding = Annotated[str | None, Option(metavar="NAME|none", help="What the gripper holds at the start.")]
-Perception = Annotated[str, Option(metavar="NAME", help="The detector: labels, or none.")]
+Perception = Annotated[
+    str | None,
+    Option(
+        metavar="NAME|FILE",
+        help="labels (the simulator's default), models (a robot's: gpu if there is one, else cpu), cpu, gpu, none, "
+        "or a perception file.",
+    ),
+]
+Device = Annotated[str | None, Option(metavar="NAME", help="Where models run: cpu, cuda, cuda:1; by default a GPU.")]
+Map = Annotated[Path | None, Option("--map", metavar="FILE", help="Loaded if it exists, and saved at the end.")]
 RobotIp = Annotated[
     str | None, Option("--robot-ip", "--robot_ip", metavar="HOST", help="A robot that runs stretch_ai's bridge.")
 ]

@@ -11,6 +11,7 @@ from bt_stretch.cli import common
 from bt_stretch.views.text import printable
 
 _PACKAGES = ("bt-stretch", "py_trees", "numpy", "scipy", "mujoco-core", "pyzmq", "pillow", "websockets")
+_EXTRAS = {"torch": "models", "transformers": "models", "open_clip_torch": "clip"}
 
 
 def doctor(robot_ip: common.RobotIp = None, robot_port: common.RobotPort = 4401, json: common.Json = False) -> None:
@@ -35,5 +36,10 @@ def _installed() -> Iterator[tuple[str, str, str]]:
             yield "ok", package, importlib.metadata.version(package)
         except importlib.metadata.PackageNotFoundError:
             yield "warn", package, f"not installed: pip install {package}"
+    for package, extra in _EXTRAS.items():
+        try:
+            yield "ok", package, importlib.metadata.version(package)
+        except importlib.metadata.PackageNotFoundError:
+            yield "warn", package, f"not installed, and pretrained models need it: pip install 'bt-stretch[{extra}]'"
     dot = shutil.which("dot")
     yield "ok" if dot else "warn", "Graphviz", dot or "not installed, so render makes no pictures: apt install graphviz"

@@ -20,7 +20,8 @@ def evaluate(
     seed: common.Seed = 0,
     person: common.Person = "attentive",
     holding: common.Holding = None,
-    perception: common.Perception = "labels",
+    perception: common.Perception = None,
+    device: common.Device = None,
     behaviours: common.Behaviours = None,
     json: common.Json = False,
 ) -> None:
@@ -29,7 +30,7 @@ def evaluate(
     from bt_stretch.evaluation import Trial, summarise
     from bt_stretch.session import Options, Session
 
-    options = Options(world, seed, person, None, holding, perception)
+    options = Options(world, seed, person, None, holding, perception, device)
     trial = Trial(tree, common.arguments_from(settings), behaviours or [], options)
     with common.stdout_kept_for(json):
         Session(trial.checked(), options)

@@ -26,7 +26,9 @@ def run(
     person: common.Person = "attentive",
     speed: common.Speed = None,
     holding: common.Holding = None,
-    perception: common.Perception = "labels",
+    perception: common.Perception = None,
+    device: common.Device = None,
+    map_file: common.Map = None,
     robot_ip: common.RobotIp = None,
     robot_port: common.RobotPort = 4401,
     max_speed: Annotated[float, typer.Option(metavar="M/S", help="The base's top speed.")] = 0.2,
@@ -40,8 +42,9 @@ def run(
 
     with common.stdout_kept_for(json):
         call = check(tree, make_registry(behaviours or []), common.arguments_from(settings))
-        options = Options(world, seed, person, speed, holding, perception, robot_ip=robot_ip, robot_port=robot_port)
-        session = Session(call, replace(options, limits=SpeedLimits(max_speed, max_turn)))
+        options = Options(world, seed, person, speed, holding, perception, device, map_file)
+        limits = SpeedLimits(max_speed, max_turn)
+        session = Session(call, replace(options, robot_ip=robot_ip, robot_port=robot_port, limits=limits))
         place = (
             f"on the robot at {robot_ip}"
             if robot_ip

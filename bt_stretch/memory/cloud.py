@@ -9,8 +9,11 @@ CELL = 0.05
 
 
 class Cloud:
+    """Each point has a whole number as its tag, at first 0."""
+
     def __init__(self, cell: float = CELL) -> None:
         self.points: Array = np.empty((0, 3))
+        self.tags: NDArray[np.int32] = np.empty(0, np.int32)
         self._keys: NDArray[np.int64] = np.empty(0, np.int64)  # sorted, and in step with the points
         self._cell = cell
 
@@ -18,16 +21,40 @@ class Cloud:
         return len(self._keys)
 
     def add(self, points: Array) -> None:
-        cells = np.floor(points / self._cell).astype(np.int64) + 2**20
-        keys = cells[:, 0] << 42 | cells[:, 1] << 21 | cells[:, 2]
+        keys = self._keys_of(points)
         fresh = np.flatnonzero(np.diff(keys, prepend=-1))  # neighbouring pixels mostly share a cell
         keys, first = np.unique(keys[fresh], return_index=True)
-        places = np.searchsorted(self._keys, keys)
-        new = np.append(self._keys, -1)[places] != keys
-        if new.any():
-            self._keys = np.insert(self._keys, places[new], keys[new])
-            self.points = np.insert(self.points, places[new], points[fresh[first[new]]], axis=0)
+        places, known = self._search(keys)
+        if not known.all():
+            places, new = places[~known], ~known
+            self._keys = np.insert(self._keys, places, keys[new])
+            self.tags = np.insert(self.tags, places, 0)
+            added = np.ascontiguousarray(points[fresh[first[new]]], float)
+            self.points = _as_points(np.insert(_as_records(self.points), places, _as_records(added)))
+
+    def find(self, points: Array) -> NDArray[np.intp]:
+        """The index of the point that shares each one's cell, or -1."""
+        places, known = self._search(self._keys_of(points))
+        return np.where(known, places, -1)
 
     def remove(self, indices: NDArray[np.intp]) -> None:
         if len(indices):
-            self._keys, self.points = np.delete(self._keys, indices), np.delete(self.points, indices, axis=0)
+            self._keys, self.tags = np.delete(self._keys, indices), np.delete(self.tags, indices)
+            self.points = _as_points(np.delete(_as_records(self.points), indices))
+
+    def _keys_of(self, points: Array) -> NDArray[np.int64]:
+        cells = np.floor(points / self._cell).astype(np.int64) + 2**20
+        return cells[:, 0] << 42 | cells[:, 1] << 21 | cells[:, 2]
+
+    def _search(self, keys: NDArray[np.int64]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+        places = np.searchsorted(self._keys, keys)
+        return places, self._keys.take(places, mode="clip") == keys if len(self) else np.zeros(len(keys), bool)
+
+
+def _as_records(points: Array) -> NDArray[np.void]:
+    """NumPy moves one 24-byte record much faster than a row of three numbers."""
+    return points.view("V24").ravel()
+
+
+def _as_points(records: NDArray[np.void]) -> Array:
+    return records.view(np.float64).reshape(-1, 3)

@@ -3,9 +3,28 @@
 import threading
 from dataclasses import dataclass, field
 
-from bt_stretch.memory.objects import Objects
+import numpy as np
+
+from bt_stretch.memory.objects import Objects, Thing
 from bt_stretch.memory.occupancy import Occupancy
+from bt_stretch.memory.view import View
+from bt_stretch.memory.voxels import SCENERY, Voxels
+from bt_stretch.perception.colours import colour_of
+from bt_stretch.perception.interfaces import Detector, Encoder, Perception
+from bt_stretch.perception.words import bare_name, split_colour
 from bt_stretch.robot.kinematics import Pose
+
+CHECKED_PICTURES = 3
+
+
+@dataclass(frozen=True)
+class Held:
+    """What the gripper holds. The sizes are guesses unless the robot picked it up itself."""
+
+    names: tuple[str, ...]
+    pitch: float = -0.1  # of the wrist, at which it is upright
+    below: float = 0.07  # from the grasp centre down to its base
+    radius: float = 0.05
 
 
 @dataclass
@@ -13,6 +32,45 @@ class Memory:
     home: Pose
     occupancy: Occupancy = field(default_factory=Occupancy)
     objects: Objects = field(default_factory=Objects)
+    voxels: Voxels = field(default_factory=Voxels)
+    held: Held | None = None
     viewpoints: list[Pose] = field(default_factory=list)  # where it has looked all around
+    search_began: int = 0  # the first of those that counts for the present search
     dead_ends: list[tuple[float, float]] = field(default_factory=list)  # viewpoints that it could not reach
     lock: threading.Lock = field(default_factory=threading.Lock)  # held by the background job that maps or plans
+
+    def add_view(self, view: View, perception: Perception, now: float, *, map_it: bool = True) -> bool:
+        """Return whether something was seen that another look should confirm."""
+        if map_it:
+            self.occupancy.add_view(view)
+        detections = perception.detect(view.frame)
+        if perception.encoder:
+            self.voxels.add_view(view, detections, perception.encoder)
+        named = [detection for detection in detections if detection.label]
+        return self.objects.add_view(view, named, now, trusted=perception.detector.pretrained)
+
+    def forget(self, thing: Thing) -> None:
+        self.voxels.erase(self.objects.points_of(thing))
+        self.objects.forget(thing)
+
+    def locate(self, text: str, encoder: Encoder, detector: Detector) -> Thing | None:
+        """Ask the detector about the pictures most like the text. Failing that, take a region whose feature matches."""
+        text, (colour, label) = bare_name(text), split_colour(text)
+        ranked = self.voxels.rank(encoder.encode_texts([text])[0], 20)
+        sources = list(dict.fromkeys(region.source for _, region in ranked))[:CHECKED_PICTURES]
+        for source in (source for source in sources if detector.pretrained and text not in source.lacks):
+            frame = source.frame()
+            for found in detector.detect(frame, wanted=[text]):
+                rows, columns = np.nonzero(found.mask)
+                points = frame.unproject(rows, columns, frame.depth[rows, columns])
+                seen = colour_of(frame.rgb[found.mask])
+                if found.label and colour in ("", seen) and self.voxels.still_holds(points):
+                    return self.objects.adopt(label, seen, points)
+            source.lacks.add(text)
+        for cosine, region in ranked:
+            if cosine >= encoder.threshold and region.size < SCENERY:
+                points, frame = self.voxels.points_of(region), region.source.frame()
+                _, rows, columns, _ = frame.project(points)
+                if len(rows) and colour in ("", seen := colour_of(frame.rgb[rows, columns])):
+                    return self.objects.adopt(label, seen, points)
+        return None

@@ -2,14 +2,16 @@
 
 import itertools
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from bt_stretch.memory.cloud import Cloud
 from bt_stretch.memory.view import View, depth_error
-from bt_stretch.perception.colours import colour_name
-from bt_stretch.perception.detector import Detection
+from bt_stretch.perception.colours import colour_of
+from bt_stretch.perception.interfaces import Detection
+from bt_stretch.perception.words import bare_name
 from bt_stretch.robot.kinematics import Array
 
 DETECTION_RANGE = 4.0
@@ -34,30 +36,38 @@ class Thing:
         """Whether `name` is its label, with or without an article and its colour."""
         return bare_name(name) in (bare_name(self.label), f"{self.colour} {bare_name(self.label)}")
 
+    @property
+    def centre(self) -> tuple[float, float, float]:
+        return self.x, self.y, self.z
 
-def bare_name(name: str) -> str:
-    words = name.lower().replace("_", " ").replace("gray", "grey").split()
-    return " ".join(words[1:] if words[:1] in (["a"], ["an"], ["the"]) else words)
+    @property
+    def bottom(self) -> float:
+        return self.z - self.size[2] / 2
+
+    @property
+    def top(self) -> float:
+        return self.z + self.size[2] / 2
 
 
 @dataclass(eq=False)
-class _Instance:
+class Instance:
     id: int
     label: str
     cloud: Cloud = field(default_factory=lambda: Cloud(0.03))
     colours: Counter[str] = field(default_factory=Counter)
     sightings: int = 0
     denials: int = 0  # frames in which the detector called it something else
-    seen_at: float = 0.0
+    trusted: bool = False  # a pretrained model named it, and may well have other names for it too
+    seen_at: float = -np.inf
     thing: Thing | None = None  # as it last looked
 
     @property
     def confirmed(self) -> bool:
-        return self.sightings >= 2 and self.sightings > self.denials
+        return self.trusted or (self.sightings >= 2 and self.sightings > self.denials)
 
     def gap_to(self, points: Array) -> float:
-        mine = self.cloud.points
-        return float(np.maximum(mine.min(axis=0) - points.max(axis=0), points.min(axis=0) - mine.max(axis=0)).max())
+        mine, theirs = self.cloud.points.T.copy(), points.T.copy()  # NumPy reduces along rows much faster
+        return float(np.maximum(mine.min(axis=1) - theirs.max(axis=1), theirs.min(axis=1) - mine.max(axis=1)).max())
 
     def describe(self) -> Thing:
         stray = len(self.cloud) // 100
@@ -68,42 +78,69 @@ class _Instance:
 
 
 class Objects:
-    """An instance is believed once it has been seen twice, and more often under its label than under another."""
+    """The stand-in detector's instances are believed once seen twice, and more often under their label than not."""
 
     def __init__(self) -> None:
-        self._instances: list[_Instance] = []
-        self._ids = itertools.count(1)
+        self.instances: list[Instance] = []
+        self.next_id = itertools.count(1).__next__
         self._believed: list[tuple[Thing, float]] = []  # replaced whole, so that a tick can read it without the lock
 
     def things(self, *, seen_since: float = -np.inf) -> list[Thing]:
         return [thing for thing, seen_at in self._believed if seen_at >= seen_since]
 
-    def add_view(self, view: View, detections: list[Detection], now: float) -> bool:
+    def points_of(self, thing: Thing) -> Array:
+        return next((i.cloud.points for i in self.instances if i.id == thing.id), np.empty((0, 3)))
+
+    def add_view(self, view: View, detections: list[Detection], now: float, trusted: bool = False) -> bool:
         """Return whether something was seen that another look should confirm."""
-        for instance in self._instances:
-            self._check(instance, view, detections)
-        self._instances = [i for i in self._instances if len(i.cloud) and i.denials <= i.sightings]
+        for instance in self._in_view(view):
+            self._check(instance, view, [] if instance.trusted else detections)
+        self.instances = [i for i in self.instances if len(i.cloud) and i.denials <= i.sightings]
         points, depths, rows, columns = view.surface
         seen = set()
         for detection in detections:
-            # Both corners of a block, so that no point belongs to the background.
-            inside = detection.mask[rows, columns] & detection.mask[rows + view.block - 1, columns + view.block - 1]
-            inside &= depths < DETECTION_RANGE
-            if np.count_nonzero(inside) >= 3:
+            inside = np.flatnonzero(view.within(detection.mask) & (depths < DETECTION_RANGE))
+            if len(inside) >= 3:
                 instance = self._instance_for(detection.label, points[inside], float(depths[inside].max()))
                 instance.cloud.add(points[inside])
-                pixels = view.frame.rgb[rows[inside], columns[inside]]
-                colour = colour_name(*np.median(pixels[:: 1 + len(pixels) // 50], axis=0))
-                instance.colours[colour] += len(pixels)
+                instance.colours[colour_of(view.frame.rgb[rows[inside], columns[inside]])] += len(inside)
                 seen.add(instance)
         for instance in seen:
             instance.sightings += 1
-            instance.seen_at = now
-            instance.thing = instance.describe()
-        self._believed = [(i.thing, i.seen_at) for i in self._instances if i.thing and i.confirmed]
+            instance.seen_at, instance.trusted = now, instance.trusted or trusted
+        self.publish(seen)
         return any(not instance.confirmed for instance in seen)
 
-    def _check(self, instance: _Instance, view: View, detections: list[Detection]) -> None:
+    def adopt(self, label: str, colour: str, points: Array) -> Thing:
+        """Believe in a thing that was found in a kept picture."""
+        instance = self._instance_for(label, points, 1.0)
+        instance.cloud.add(points)
+        instance.colours[colour] += instance.colours.total() + 1
+        instance.trusted = True
+        self.publish([instance])
+        return instance.describe()
+
+    def forget(self, thing: Thing) -> None:
+        self.instances = [instance for instance in self.instances if instance.id != thing.id]
+        self.publish([])
+
+    def publish(self, changed: Iterable[Instance]) -> None:
+        for instance in changed:
+            instance.thing = instance.describe()
+        self._believed = [(i.thing, i.seen_at) for i in self.instances if i.thing and i.confirmed]
+
+    def _in_view(self, view: View) -> list[Instance]:
+        """Those whose bounding sphere reaches into the camera's cone, and is not out of its range."""
+        things = [instance.thing or instance.describe() for instance in self.instances]
+        offsets = np.array([thing.centre for thing in things]).reshape(-1, 3) - view.frame.pose[:3, 3]
+        radii = np.linalg.norm(np.array([thing.size for thing in things]).reshape(-1, 3), axis=1) / 2 + 0.1
+        x, y, z = np.abs(local := offsets @ view.frame.pose[:3, :3]).T
+        high, wide = np.divide(view.frame.depth.shape, view.frame.intrinsics[0, 0]) * 0.55
+        ahead = (local[:, 2] > -radii) & (z - radii < 2 * DETECTION_RANGE)
+        ahead &= (x - z * wide < radii * np.hypot(1, wide)) & (y - z * high < radii * np.hypot(1, high))
+        return list(itertools.compress(self.instances, ahead))
+
+    def _check(self, instance: Instance, view: View, detections: list[Detection]) -> None:
         points = instance.cloud.points
         indices, rows, columns, depths = view.frame.project(points)
         if not len(indices):
@@ -117,16 +154,16 @@ class Objects:
         # What is left of a thing that has gone is the part that lay against the floor or a table.
         instance.cloud.remove(np.arange(len(points)) if len(gone) > 0.6 * len(points) else gone)
 
-    def _instance_for(self, label: str, points: Array, depth: float) -> _Instance:
+    def _instance_for(self, label: str, points: Array, depth: float) -> Instance:
         """The instance that these points touch. Parts that they join become one."""
-        touching = [i for i in self._instances if i.label == label and i.gap_to(points) < 0.04 + 0.01 * depth]
+        touching = [i for i in self.instances if i.label == label and i.gap_to(points) < 0.04 + 0.01 * depth]
         if not touching:
-            self._instances.append(_Instance(next(self._ids), label))
-            return self._instances[-1]
+            self.instances.append(Instance(self.next_id(), label))
+            return self.instances[-1]
         kept, *parts = touching
         for part in parts:
             kept.cloud.add(part.cloud.points)
             kept.colours += part.colours
             kept.sightings, kept.denials = kept.sightings + part.sightings, kept.denials + part.denials
-            self._instances.remove(part)
+            self.instances.remove(part)
         return kept

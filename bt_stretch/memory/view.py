@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 from bt_stretch.robot.kinematics import Array, Joints, Pose, on_robot
 from bt_stretch.robot.link import Frame
 
+NEAREST = 0.05
+Samples = tuple[Array, Array, NDArray[np.intp], NDArray[np.intp]]
+
 
 def depth_error(depth: NDArray[Any]) -> NDArray[Any]:
     """How far a reading at this depth may be off: stereo error grows with its square."""
@@ -18,8 +21,7 @@ def depth_error(depth: NDArray[Any]) -> NDArray[Any]:
 
 class View:
     def __init__(self, frame: Frame, pose: Pose, joints: Joints, holding: bool) -> None:
-        self.frame, self.pose = frame, pose
-        self._joints, self._holding = joints, holding
+        self.frame, self.pose, self.joints, self._holding = frame, pose, joints, holding
 
     @cached_property
     def block(self) -> int:
@@ -30,7 +32,28 @@ class View:
     def _blocks(self) -> NDArray[np.float32]:
         size = self.block
         rows, columns = (length // size * size for length in self.frame.depth.shape)
-        return np.stack([self.frame.depth[r:rows:size, c:columns:size] for r in range(size) for c in range(size)])
+        blocks = np.stack([self.frame.depth[r:rows:size, c:columns:size] for r in range(size) for c in range(size)])
+        blocks[~((blocks > NEAREST) & (blocks < np.inf))] = 0.0
+        return blocks
+
+    @cached_property
+    def block_depth(self) -> NDArray[np.float32]:
+        """Each block's mean, against noise; 0 if it is mostly holes or lies across an edge."""
+        count = (self._blocks > 0).sum(axis=0, dtype=np.float32)
+        depth = self._blocks.sum(axis=0) / np.maximum(count, 1)
+        sound = (count > len(self._blocks) / 2) & (self._blocks.max(axis=0) - depth < depth_error(depth))
+        return np.where(sound & self._posed, depth, np.float32(0))
+
+    @property
+    def _posed(self) -> bool:
+        return bool(np.isfinite(self.frame.pose).all())
+
+    @property
+    def problem(self) -> str | None:
+        """Why nothing can be learnt from it."""
+        if not self._posed:
+            return "came without its pose"
+        return "has next to no depth" if np.mean(self.block_depth > 0) < 0.02 else None
 
     @cached_property
     def _nearest(self) -> NDArray[np.float32]:
@@ -41,21 +64,44 @@ class View:
         return np.pad(nearest, (0, 1), mode="edge")
 
     @cached_property
-    def surface(self) -> tuple[Array, Array, NDArray[np.intp], NDArray[np.intp]]:
-        """World points with their depths, rows and columns. Blocks of pixels are averaged against noise."""
-        depth, least = self._blocks.mean(axis=0), self._blocks.min(axis=0)
-        rows, columns = np.nonzero((least > 0.1) & (depth - least < depth_error(depth)))  # not across an edge
-        depths = depth[rows, columns].astype(float)
+    def everything(self) -> Samples:
+        """World points, one for each block, with their depths, rows and columns."""
+        rows, columns = np.nonzero(self.block_depth)
+        depths = self.block_depth[rows, columns].astype(float)
         rows, columns, middle = rows * self.block, columns * self.block, (self.block - 1) / 2
-        points = self.frame.unproject(rows + middle, columns + middle, depths)
+        return self.frame.unproject(rows + middle, columns + middle, depths), depths, rows, columns
+
+    @cached_property
+    def surface(self) -> Samples:
+        """`everything` but the robot and what it holds."""
+        points, depths, rows, columns = self.everything
         keep = np.ones(len(points), bool)
-        reach = 0.55 + self._joints.arm
+        reach = 0.55 + self.joints.arm
         near = np.flatnonzero(
             (np.abs(points[:, 0] - self.pose.x) < reach) & (np.abs(points[:, 1] - self.pose.y) < reach)
         )
         local = np.column_stack([self.pose.to_base(points[near, :2]), points[near, 2]])
-        keep[near] = ~on_robot(local, self._joints, self._holding)
+        keep[near] = ~on_robot(local, self.joints, self._holding)
         return points[keep], depths[keep], rows[keep], columns[keep]
+
+    def within(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Which surface points a mask covers, by both corners of their block, so that none is background."""
+        _, _, rows, columns = self.surface
+        first = rows * mask.shape[1] + columns
+        inside: NDArray[np.bool_] = mask.take(first) & mask.take(first + (self.block - 1) * (mask.shape[1] + 1))
+        return inside
+
+    def confirms(self, points: Array) -> NDArray[np.intp]:
+        """Which of the points are measured to be still there."""
+        indices, rows, columns, depths = self.frame.project(points)
+        there: NDArray[np.intp] = indices[np.abs(self.frame.depth[rows, columns] - depths) < depth_error(depths)]
+        return there
+
+    def sees_past(self, points: Array) -> NDArray[np.intp]:
+        """Which of the points have nothing at them or before them. Less wary of edges than `seen_through`."""
+        indices, rows, columns, depths = self.frame.project(points)
+        past: NDArray[np.intp] = indices[self.frame.depth[rows, columns] > depths]
+        return past
 
     def seen_through(self, points: Array) -> NDArray[np.intp]:
         """Which of the points cannot be there any more."""

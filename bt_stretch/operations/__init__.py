@@ -1,8 +1,27 @@
 """The built-in behaviours, a file for each family."""
 
-from bt_stretch.operations import arm, basics, driving, gestures, gripper, handing, looking
+from bt_stretch.operations import (
+    arm,
+    basics,
+    driving,
+    gestures,
+    grasping,
+    gripper,
+    handing,
+    looking,
+    placing,
+    searching,
+)
+from bt_stretch.perception.loading import Role
 
-FAMILIES = (basics, looking, driving, arm, gripper, handing, gestures)
+FAMILIES = (basics, looking, searching, driving, arm, gripper, grasping, placing, handing, gestures)
 
-# A tree with any of these needs the detector, which is checked before the first tick.
-PERCEIVING = ("look_around", "look_at", "rotate_in_place", "go_to", "go_home", "go_to_frontier", "sense_hand")
+# The words for which a model is loaded, before the first tick.
+NEEDS: dict[Role, tuple[str, ...]] = {
+    "detector": (
+        *("look_around", "look_at", "rotate_in_place", "go_to", "go_home", "go_to_frontier", "go_to_unsearched"),
+        *("sense_hand", "locate", "stand_to_grasp", "confirm_grasp", "stand_to_place", "put_down"),
+    ),
+    "encoder": ("locate",),
+    "captioner": ("list_objects",),
+}

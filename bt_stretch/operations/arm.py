@@ -1,6 +1,5 @@
 """The lift, the arm and the wrist."""
 
-import itertools
 from typing import Annotated, Literal
 
 import numpy as np
@@ -9,9 +8,10 @@ from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
+from bt_stretch.manipulation.paths import WRIST, Stage, contacts, own_obstacle, stages, within_reach
 from bt_stretch.operations.steps import joint_range, move, with_memory
 from bt_stretch.robot import kinematics
-from bt_stretch.robot.kinematics import MANIPULATING, STOWED, Array, Joints
+from bt_stretch.robot.kinematics import HIGHEST, MANIPULATING, STOWED, Joints
 
 Lift = Annotated[float, joint_range("lift", "metres")]
 Extension = Annotated[float, joint_range("arm", "metres")]
@@ -19,7 +19,7 @@ Yaw = Annotated[float, joint_range("wrist_yaw", "radians")]
 Pitch = Annotated[float, joint_range("wrist_pitch", "radians")]
 Roll = Annotated[float, joint_range("wrist_roll", "radians")]
 
-_WRIST = ("wrist_yaw", "wrist_pitch", "wrist_roll")
+LOAD = 0.05  # the radius of something held
 
 
 @behaviour
@@ -33,30 +33,23 @@ def move_arm(
 ) -> Steps[None]:
     """Move the lift, arm and wrist: in, up, wrist, down, out, in that order. Refuses to hit what the map holds."""
     asked = {"lift": lift, "arm": extension, "wrist_yaw": yaw, "wrist_pitch": pitch, "wrist_roll": roll}
-    stages = _stages(ctx.robot.joints, {name: value for name, value in asked.items() if value is not None})
-    poses = list(itertools.accumulate(stages, lambda joints, stage: joints._replace(**stage), initial=ctx.robot.joints))
-    for start, end in itertools.pairwise(poses):
-        if obstacle := kinematics.collision_on_the_way(start, end):
-            raise Failed("self_collision", f"that move would put the gripper into {obstacle}")
-    base, holding = ctx.robot.pose, ctx.robot.is_holding
+    base, now, load = ctx.robot.pose, ctx.robot.joints, LOAD * ctx.robot.is_holding
+    path = stages(now, {name: value for name, value in asked.items() if value is not None})
+    if obstacle := own_obstacle(now, path):
+        raise Failed("self_collision", f"that move would put the gripper into {obstacle}")
 
     def is_blocked() -> bool:
-        points = ctx.memory.occupancy.obstacles
-        points = np.column_stack([base.to_base(points[:, :2]), points[:, 2]])
-        points = points[np.hypot(*points[:, :2].T) < 1.2]
-        points = points[~_touched(points, poses[0], holding)]  # or it could never move away from them
-        way = (Joints(*joints) for pair in itertools.pairwise(poses) for joints in np.linspace(*pair, 20))
-        return len(points) > 0 and any(_touched(points, joints, holding).any() for joints in way)
+        return contacts(within_reach(base, ctx.memory.occupancy.obstacles), now, path, load) > 0
 
     if (yield from with_memory(ctx, is_blocked, "checking the way")):
         raise Failed("arm_blocked", "the arm would hit something that the robot has seen")
-    for stage in stages:
-        yield from move(ctx, "moving the arm", **stage)
+    yield from follow_path(ctx, path, "moving the arm")
 
 
 @behaviour
 def stow_arm(ctx: Context) -> Steps[None]:
-    """Pull the arm in and point the gripper down, ready to drive. The grip is kept."""
+    """Pull the arm in and point the gripper down, ready to drive; first up, if the map holds something in the way.
+    The grip is kept."""
     return _tuck(ctx, STOWED)
 
 
@@ -74,24 +67,23 @@ def stow_if_out(ctx: Context) -> Steps[None]:
         yield from stow_arm(ctx)
 
 
+def follow_path(ctx: Context, path: list[Stage], message: str) -> Steps[None]:
+    for stage in path:
+        yield from move(ctx, message, **stage)
+
+
 def _tuck(ctx: Context, to: Joints) -> Steps[None]:
-    if kinematics.collision_on_the_way(ctx.robot.joints, ctx.robot.joints._replace(arm=to.arm)):
-        yield from move(ctx, "stowing the arm", lift=0.45)
-    yield from move(ctx, "stowing the arm", arm=to.arm)
-    for stage in _stages(ctx.robot.joints, {name: getattr(to, name) for name in ("lift", *_WRIST)}):
-        yield from move(ctx, "stowing the arm", **stage)
+    base, now, load = ctx.robot.pose, ctx.robot.joints, LOAD * ctx.robot.is_holding
 
+    def over(lift: float) -> list[Stage]:
+        rest = stages(now._replace(lift=lift, arm=to.arm), {name: getattr(to, name) for name in ("lift", *WRIST)})
+        return [*([{"lift": lift}] if lift > now.lift else []), {"arm": to.arm}, *rest]
 
-def _stages(now: Joints, targets: dict[str, float]) -> list[dict[str, float]]:
-    arm, lift, wrist = ({k: v for k, v in targets.items() if k in part} for part in (["arm"], ["lift"], _WRIST))
-    stages = [lift, wrist] if targets.get("lift", now.lift) > now.lift else [wrist, lift]
-    stages = [*stages, arm] if targets.get("arm", now.arm) > now.arm else [arm, *stages]
-    return [stage for stage in stages if stage]
+    def clearest() -> list[Stage]:
+        points = within_reach(base, ctx.memory.occupancy.obstacles)
+        paths = [over(min(lift, HIGHEST.lift)) for lift in (now.lift + np.arange(0, 0.5, 0.06)).tolist()]
+        paths = [path for path in paths if not own_obstacle(now, path)] or paths
+        clear = next((path for path in paths if not contacts(points, now, path, load)), None)
+        return clear or min(paths, key=lambda path: contacts(points, now, path, load, enough=100))
 
-
-def _touched(points: Array, joints: Joints, holding: bool) -> np.typing.NDArray[np.bool_]:
-    wrist, grasp = kinematics.wrist_position(joints), kinematics.grasp_pose(joints)[:3, 3]
-    touched = kinematics.distance_to_segment(points, wrist * (1, 0, 1), wrist) < 0.06
-    touched |= kinematics.distance_to_segment(points, wrist, grasp) < 0.05
-    touched |= np.linalg.norm(points - grasp, axis=1) < (0.075 if holding else 0.05)
-    return touched
+    yield from follow_path(ctx, (yield from with_memory(ctx, clearest, "checking the way")), "stowing the arm")

@@ -12,14 +12,15 @@ from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
+from bt_stretch.manipulation.reaching import heading_for
 from bt_stretch.memory.objects import Thing
 from bt_stretch.navigation.follower import Follower
 from bt_stretch.navigation.planner import Planner
-from bt_stretch.navigation.viewpoints import gap_to, next_viewpoint, place_beside
+from bt_stretch.navigation.viewpoints import gap_to, next_close_look, next_viewpoint, place_beside
 from bt_stretch.operations.arm import stow_if_out
-from bt_stretch.operations.looking import SWEEP_TILTS, look_around, look_at
+from bt_stretch.operations.looking import SWEEP_TILTS, look_around, view_of
 from bt_stretch.operations.steps import Place, map_scan, move, observe, with_memory
-from bt_stretch.robot.kinematics import TURN_RADIUS, Array, wrap
+from bt_stretch.robot.kinematics import TURN_RADIUS, Array, Pose, wrap
 
 T = TypeVar("T")
 Goal = Callable[[Planner], Array | None]
@@ -89,7 +90,7 @@ def rotate_in_place(ctx: Context) -> Steps[None]:
 def go_to_frontier(ctx: Context) -> Steps[None]:
     """Drive to where the robot expects to see most that is new. It stays put if there is no such place."""
     if ctx.memory.viewpoints:  # else everything is new from here
-        yield from _to_viewpoint(ctx, None)
+        yield from _to_viewpoint(ctx, partial(_frontier, ctx))
 
 
 @behaviour
@@ -99,10 +100,46 @@ def fully_explored(ctx: Context) -> Steps[None]:
         raise Failed("unexplored", "there is more to see")
 
 
+@behaviour
+def go_to_unsearched(ctx: Context) -> Steps[None]:
+    """As `go_to_frontier`; with no frontier left, to what has not been seen from close by since `begin_search`."""
+    if ctx.memory.viewpoints:
+        yield from _to_viewpoint(ctx, partial(_unsearched, ctx))
+
+
+@behaviour
+def fully_searched(ctx: Context) -> Steps[None]:
+    """Succeed if the home is explored, and all that the robot can get near has been seen since `begin_search`."""
+    if not ctx.memory.viewpoints or (yield from _plan(ctx, partial(_unsearched, ctx))) is not None:
+        raise Failed("unsearched", "there is more to search")
+
+
+def stand_at(ctx: Context, choose: Callable[[Planner], tuple[Pose, Array] | None], target: Thing) -> Steps[Array]:
+    """Drive to the chosen stance, and turn the arm to its point, which is returned."""
+    chosen: list[Array] = []
+
+    def goal(planner: Planner) -> Array | None:
+        stance = choose(planner)
+        if stance is None:
+            return None
+        chosen.append(stance[1])
+        return np.array(stance[0][:2])
+
+    yield from _travel(ctx, goal, target, detours=6)
+    pose = ctx.robot.pose
+    yield from _turn(ctx, wrap(heading_for(pose, chosen[-1]) - pose.heading), f"turning to {target}")
+    return chosen[-1]
+
+
 def _frontier(ctx: Context, planner: Planner, toward: Array | None = None) -> Array | None:
     if not len(planner.places()[0]):
         raise Failed("boxed_in", "the robot has no room to turn or to drive")
     return next_viewpoint(planner, ctx.memory, toward)
+
+
+def _unsearched(ctx: Context, planner: Planner) -> Array | None:
+    place = _frontier(ctx, planner)
+    return next_close_look(planner, ctx.memory) if place is None else place
 
 
 def _plan(ctx: Context, use: Callable[[Planner], T]) -> Steps[T]:
@@ -119,25 +156,27 @@ def _at(planner: Planner, place: Place, within: float = 0.1) -> Array | None:
     return places[gaps.argmin()] if gaps.min(initial=np.inf) <= within else None
 
 
-def _travel(ctx: Context, goal: Goal, target: Thing | Place) -> Steps[None]:
+def _travel(ctx: Context, goal: Goal, target: Thing | Place, detours: int = DETOURS) -> Steps[None]:
     """Drive to the goal, looking around on the way for as long as the map does not reach it."""
     if not ctx.memory.viewpoints:
         yield from look_around(ctx)
-    for _ in range(DETOURS):
+    for _ in range(detours):
         if (yield from _drive(ctx, goal, f"driving to {target}")):
             return
-        moved = yield from _to_viewpoint(ctx, np.array([target.x, target.y]))
+        moved = yield from _to_viewpoint(ctx, partial(_frontier, ctx, toward=np.array([target.x, target.y])))
         if not moved and ctx.robot.pose.distance_to(*ctx.memory.viewpoints[-1][:2]) < 0.1:
             break
         yield from look_around(ctx)
+        if isinstance(target, Thing) and not any(t.label == target.label for t in ctx.memory.objects.things()):
+            raise Failed("target_lost", f"{target} is no longer where it was seen")
     raise Failed("no_path", f"there is no way to {target}")
 
 
-def _to_viewpoint(ctx: Context, toward: Array | None) -> Steps[bool]:
+def _to_viewpoint(ctx: Context, viewpoint: Goal) -> Steps[bool]:
     chosen: list[Array] = []
 
     def goal(planner: Planner) -> Array | None:
-        place = _frontier(ctx, planner, toward)
+        place = viewpoint(planner)
         chosen.extend([] if place is None else [place])
         return place
 
@@ -195,8 +234,13 @@ def _turn(ctx: Context, angle: float, message: str) -> Steps[None]:
 def _see_again(ctx: Context, thing: Thing) -> Steps[Thing]:
     since = ctx.now()
     for _ in range(3):
-        yield from look_at(ctx, thing)
+        view = yield from view_of(ctx, thing)
         seen = [other for other in ctx.memory.objects.things(seen_since=since) if other.label == thing.label]
         if seen:
             return min(seen, key=lambda other: math.hypot(other.x - thing.x, other.y - thing.y))
+        if ctx.perception.detector.pretrained:  # which may not know a person from their middle alone; depth will do
+            points = ctx.memory.objects.points_of(thing)
+            if len(view.confirms(points)) >= max(10, len(points) // 10):
+                return next((other for other in ctx.memory.objects.things() if other.id == thing.id), thing)
+            break
     raise Failed("target_lost", f"{thing} is no longer where it was seen")

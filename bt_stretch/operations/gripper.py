@@ -7,6 +7,7 @@ from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.operations.steps import joint_range, move
+from bt_stretch.perception.words import bare_name
 from bt_stretch.robot.kinematics import GRIPPER_CLOSED, GRIPPER_OPEN
 
 
@@ -29,7 +30,16 @@ def move_gripper(ctx: Context, position: Annotated[float, joint_range("gripper",
 
 
 @behaviour
-def is_holding(ctx: Context) -> None:
-    """Succeed if the fingers are squeezing something."""
+def is_holding(ctx: Context, name: str | None = None) -> None:
+    """Succeed if the fingers are squeezing something: with `name`, something that the robot knows by that name."""
     if not ctx.robot.is_holding:
         raise Failed("empty_gripper", "the gripper holds nothing")
+    if name is not None and not (ctx.memory.held and bare_name(name) in ctx.memory.held.names):
+        raise Failed("wrong_object", f"what the gripper holds is not known as {name}")
+
+
+@behaviour
+def is_empty(ctx: Context) -> None:
+    """Succeed if the fingers are squeezing nothing."""
+    if ctx.robot.is_holding:
+        raise Failed("hands_full", "the gripper already holds something")

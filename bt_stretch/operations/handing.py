@@ -58,7 +58,7 @@ def sense_hand(ctx: Context, weak: Multiple = 2.0, strong: Multiple = 3.6) -> St
         return "someone" if np.count_nonzero(near) > len(points) / 50 else "nobody"
 
     def sight() -> str:
-        masks = [found.mask for found in ctx.detector.detect(frame) if found.label == "person"]
+        masks = [found.mask for found in ctx.perception.detect(frame) if found.label == "person"]
         if not masks:
             return "nobody"
         rows, columns = np.nonzero(np.any(masks, axis=0) & (frame.depth > 0))
@@ -66,7 +66,8 @@ def sense_hand(ctx: Context, weak: Multiple = 2.0, strong: Multiple = 3.6) -> St
         return "hand" if np.count_nonzero(gaps < HAND_DISTANCE) > frame.depth.size / 2000 else "person"
 
     # A pull is over before a pretrained detector has answered.
-    seen = yield from ctx.background(sight if ctx.detector.outlines else presence, seconds=0.1, message="sensing")
+    look = sight if ctx.perception.detector.outlines else presence
+    seen = yield from ctx.background(look, seconds=0.1, message="sensing")
     is_holding(ctx)
     load = robot.touch.load / robot.touch.noise
     return f"{'strong' if load > strong else 'weak' if load > weak else 'none'} {seen}"

@@ -1,4 +1,4 @@
-"""The head, the cameras, and what they have seen."""
+"""The head and the cameras."""
 
 import itertools
 from pathlib import Path
@@ -13,6 +13,7 @@ from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.memory.objects import Thing
+from bt_stretch.memory.view import View
 from bt_stretch.operations.steps import Place, hold_still, joint_range, map_scan, move, observe
 from bt_stretch.robot.kinematics import HIGHEST, LOWEST, STOWED, CameraName, head_toward
 
@@ -50,18 +51,13 @@ def look_around(ctx: Context) -> Steps[None]:
 @behaviour
 def look_at(ctx: Context, target: Thing | Place) -> Steps[None]:
     """Point the head at a thing or a place, and map what it sees."""
+    yield from view_of(ctx, target)
+
+
+def view_of(ctx: Context, target: Thing | Place) -> Steps[View]:
     pan, tilt = head_toward(ctx.robot.pose, target.x, target.y, target.z)
     yield from move(ctx, f"looking at {target}", head_pan=pan, head_tilt=tilt)
-    yield from observe(ctx, f"looking at {target}")
-
-
-@behaviour
-def recall(ctx: Context, target: str) -> Thing:
-    """The nearest thing seen so far with this name: a detector's label, with a colour before it if you like."""
-    named = [thing for thing in ctx.memory.objects.things() if thing.is_called(target)]
-    if not named:
-        raise Failed("not_found", f"the robot has seen no {target}")
-    return min(named, key=lambda thing: ctx.robot.pose.distance_to(thing.x, thing.y))
+    return (yield from observe(ctx, f"looking at {target}"))
 
 
 @behaviour

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
 
-from bt_stretch.context import Context
+from bt_stretch.context import Context, Warned
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.memory.view import View
-from bt_stretch.robot.kinematics import HIGHEST, LOWEST
+from bt_stretch.robot.kinematics import HIGHEST, LOWEST, CameraName
 
 T = TypeVar("T")
 SETTLE_SECONDS = 60.0  # another branch may be moving the robot
@@ -34,6 +35,8 @@ class Place:
 
 
 def move(ctx: Context, message: str, **targets: float | None) -> Steps[None]:
+    if "gripper" in targets and not ctx.robot.is_holding:
+        ctx.memory.held = None
     with ctx.robot.move_joints(**targets) as motion:
         while not motion.done:
             yield message
@@ -60,25 +63,31 @@ def hold_still(ctx: Context, message: str, *, at_most: float | None = None, full
         yield message
 
 
-def observe(ctx: Context, message: str, frames: int = 2) -> Steps[None]:
-    """Add what the head sees to memory. A detector misses things, so it gets several frames, and more if in doubt."""
-    taken, in_doubt = 0, False
-    while taken < frames or (in_doubt and taken < frames + 3):
-        yield from hold_still(ctx, message)
-        in_doubt = yield from _observe_once(ctx, message, map_it=taken == 0)
+def take_view(ctx: Context, message: str, camera: CameraName = "head", full_size: bool = False) -> Steps[View]:
+    """A frame at rest. One without depth or pose is taken again, and returned, with a warning, only if all are so."""
+    robot = ctx.robot
+    for _ in range(3):
+        yield from hold_still(ctx, message, full_size=full_size)
+        view = View(robot.frame(camera, full_size=full_size), robot.pose, robot.joints, robot.is_holding)
+        if not (yield from ctx.background(partial(getattr, view, "problem"), message=message)):
+            return view
+    ctx.events.emit(Warned(f"the {camera} camera's picture {view.problem}; it is skipped, and the map is kept"))
+    return view
+
+
+def observe(ctx: Context, message: str) -> Steps[View]:
+    """Add what the head sees to memory. The stand-in detector gets two frames, and more if in doubt."""
+    detector, taken = ctx.perception.detector, 0
+    while True:
+        now = ctx.now()
+        view = yield from take_view(ctx, message, full_size=detector.pretrained)
+        if view.problem:
+            return view
+        remember = partial(ctx.memory.add_view, view, ctx.perception, now, map_it=taken == 0)
+        in_doubt = yield from with_memory(ctx, remember, message, detector.seconds)
         taken += 1
-
-
-def _observe_once(ctx: Context, message: str, map_it: bool) -> Steps[bool]:
-    robot, now = ctx.robot, ctx.now()
-    view = View(robot.frame(), robot.pose, robot.joints, robot.is_holding)
-
-    def remember() -> bool:
-        if map_it:
-            ctx.memory.occupancy.add_view(view)
-        return ctx.memory.objects.add_view(view, ctx.detector.detect(view.frame), now)
-
-    return with_memory(ctx, remember, message, ctx.detector.seconds)
+        if detector.pretrained or taken >= (5 if in_doubt else 2):
+            return view
 
 
 def map_scan(ctx: Context, message: str) -> Steps[None]:

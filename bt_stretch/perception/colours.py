@@ -2,6 +2,9 @@
 
 import colorsys
 
+import numpy as np
+from numpy.typing import NDArray
+
 RGB = {
     "red": (205, 35, 35),
     "orange": (245, 140, 25),
@@ -26,3 +29,7 @@ def colour_name(red: float, green: float, blue: float) -> str:
         return "white" if value > 0.57 else "grey"
     name = next((name for limit, name in _HUES if hue * 360 < limit), "red")
     return "brown" if name == "orange" and value < 0.56 else name
+
+
+def colour_of(pixels: NDArray[np.uint8]) -> str:
+    return colour_name(*np.median(pixels[:: 1 + len(pixels) // 50], axis=0))

@@ -105,6 +105,20 @@ def grasp_pose(joints: Joints) -> Array:
     return transform(wrist_position(joints) + aim @ (GRASP_AHEAD, 0.0, -GRASP_BELOW), aim @ turn_x(joints.wrist_roll))
 
 
+def solve_arm(point: Array, pitch: float) -> Joints | None:
+    """The lift, arm and wrist yaw that put the grasp centre at a base-frame point, if the limits allow."""
+    radius = GRASP_AHEAD * math.cos(pitch) + GRASP_BELOW * math.sin(pitch)
+    x, y, z = (point - WRIST_AT).tolist()
+    if abs(x) >= radius:
+        return None
+    yaw = math.asin(x / radius)
+    lift = z - GRASP_AHEAD * math.sin(pitch) + GRASP_BELOW * math.cos(pitch)
+    joints = Joints(lift, -y - radius * math.cos(yaw), wrist_pitch=pitch, wrist_yaw=yaw)
+    return (
+        joints if all(low <= value <= high for low, value, high in zip(LOWEST, joints, HIGHEST, strict=True)) else None
+    )
+
+
 def camera_pose(camera: CameraName, joints: Joints) -> Array:
     """The optical frame in the base frame."""
     if camera == "gripper":

@@ -70,7 +70,9 @@ class WireFrame(Frame):
         if colour not in message and camera == "gripper":
             raise Failed("no_camera", "this robot has no gripper camera")
         try:
-            intrinsics, placement = numbers(message, lens, 3, 3).copy(), numbers(message, pose, 4, 4)
+            intrinsics = numbers(message, lens, 3, 3).copy()
+            # The bridge sends None when a transform is late. Such a frame is skipped, and the next may do.
+            placement = np.full((4, 4), np.nan) if message.get(pose) is None else numbers(message, pose, 4, 4)
         except Refused as error:
             raise Unavailable(f"the robot's {camera} picture is unusable: {error}") from None
         if camera == "head":  # the bridge turns the picture upright, but does not mirror its principal point

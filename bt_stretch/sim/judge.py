@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bt_stretch.memory.memory import Memory
-from bt_stretch.memory.objects import bare_name
+from bt_stretch.perception.words import bare_name
 from bt_stretch.sim.people import Person
 from bt_stretch.sim.physics import Physics
 from bt_stretch.sim.staging import Verdict
@@ -36,6 +36,13 @@ class Judge:
         self._watch_contacts()
         self._watch_falls()
 
+    def carried(self) -> set[int | None]:
+        return {self._physics.gripped(), *(person.hand.holds for person in self._people)}
+
+    def excuse(self, bodies: list[int]) -> None:
+        """These were moved, and did not fall."""
+        self._tops.update({body: self._physics.centre(body)[2] for body in bodies})
+
     def _watch_contacts(self) -> None:
         physics, motors = self._physics, self._robot.motors
         held = physics.gripped()
@@ -51,8 +58,7 @@ class Judge:
             self._last_contact[other] = physics.time
 
     def _watch_falls(self) -> None:
-        physics = self._physics
-        carried = {physics.gripped(), *(person.hand.holds for person in self._people)}
+        physics, carried = self._physics, self.carried()
         for body in self._loose:
             height = physics.data.xipos[body, 2]
             start = physics.model.body_dofadr[body]
@@ -76,18 +82,30 @@ class Judge:
             if key in ("holding", "person_holds"):
                 have = held if key == "holding" else taken
                 results.append(not have if wanted == "none" else any(is_named(item, wanted) for item in have))
+            elif key == "placed":
+                results.append(self._is_placed(wanted, expect["on"]))
             elif key == "near":
                 results.append(any(gap < NEAR for gap in self._gaps(wanted, *self._pose[:2])))
             elif key == "seen":
                 things = [thing for thing in memory.objects.things() if thing.is_called(wanted)] if memory else []
                 results.append(any(gap < 0.3 for thing in things for gap in self._gaps(wanted, thing.x, thing.y)))
-            else:
+            elif key == "explored":
                 results.append((memory is not None and self.explored_share(memory) >= EXPLORED_SHARE) == wanted)
         names = [item.name for item in taken]
         expected = all(results) if results else None
         return Verdict(
             expected, held[0].name if held else None, names, self.drops, self.collisions, round(self._metres, 2)
         )
+
+    def _is_placed(self, name: str, receptacle: str) -> bool:
+        items, loose = self._physics.items, [body for body in self._loose if body not in self.carried()]
+        for body in (body for body in loose if is_named(items[body], name)):
+            centre = self._physics.centre(body)
+            for item in (item for item in items.values() if is_named(item, receptacle) and not item.movable):
+                surface = item.surface or 0.8 * item.size[2]
+                if item.gap_to(centre[:2]) == 0 and 0 < centre[2] - surface < max(items[body].size) / 2 + 0.06:
+                    return True
+        return False
 
     def explored_share(self, memory: Memory) -> float:
         """Of the floor that the robot could drive on, how much is in its map."""

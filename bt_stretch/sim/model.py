@@ -12,6 +12,7 @@ from bt_stretch.sim.catalogue import KINDS, PERSON, Part, ball, rod, slab
 from bt_stretch.sim.world import World
 
 TIMESTEP = 0.005
+SHELF_AT = (60.0, 60.0, -5.0)  # beyond every wall
 HAND_DAMPING = 40.0
 SERVOS = {  # stiffness, damping, the most force or torque
     "x": (4e4, 1500, 80),
@@ -49,6 +50,9 @@ def build_model(world: World) -> Any:
     low, high = world.bounds
     (x, y), (depth, width) = (low + high) / 2, high - low + 0.4
     _add_parts(spec.worldbody, [slab(x, y, -0.2, depth, width, 0.2)], "floor", _FLOOR)
+    if any(change.to is None for change in world.changes):
+        x, y, z = SHELF_AT
+        _add_parts(spec.worldbody, [slab(x + 75, y, z - 0.2, 160, 10, 0.2)], "floor", _FLOOR)
     _add_parts(spec.worldbody, world.walls, "wall", _FIXED)
     for index, item in enumerate(world.items):
         body = _add_body(spec.worldbody, f"item {index}", (item.pose.x, item.pose.y, item.bottom), item.pose.heading)

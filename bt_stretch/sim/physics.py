@@ -8,7 +8,7 @@ import numpy as np
 
 from bt_stretch.robot.kinematics import Array, Pose
 from bt_stretch.robot.scene import Scene
-from bt_stretch.sim.model import TIMESTEP, build_model, yaw_quaternion
+from bt_stretch.sim.model import SHELF_AT, TIMESTEP, build_model, yaw_quaternion
 from bt_stretch.sim.world import Item, World
 
 _SHAPES = {mujoco.mjtGeom.mjGEOM_BOX: 0, mujoco.mjtGeom.mjGEOM_SPHERE: 1, mujoco.mjtGeom.mjGEOM_CYLINDER: 2}
@@ -84,6 +84,10 @@ class Physics:
         quaternion = np.empty(4)
         mujoco.mju_mat2Quat(quaternion, rotation.flatten())
         self.data.joint(self.model.body_jntadr[body]).qpos[:] = (*position, *quaternion)
+
+    def out_of_sight(self, number: int) -> tuple[float, float, float]:
+        """A place for an item on the shelf for what has left the home."""
+        return SHELF_AT[0] + number * 0.5, SHELF_AT[1], SHELF_AT[2] + 0.001
 
     def stand(self, person: int, pose: Pose) -> None:
         index = self.model.body_mocapid[self.people[person]]

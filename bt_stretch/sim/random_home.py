@@ -1,5 +1,6 @@
 """A different home for every seed."""
 
+import contextlib
 import math
 import random
 from dataclasses import replace
@@ -9,7 +10,7 @@ import numpy as np
 from bt_stretch.perception.colours import RGB
 from bt_stretch.robot.kinematics import Pose
 from bt_stretch.sim.catalogue import KINDS
-from bt_stretch.sim.world import WALL, Door, FloorPlan, Item, Resident, Room, World
+from bt_stretch.sim.world import WALL, Change, Door, FloorPlan, Item, Resident, Room, World
 
 SMALLEST_ROOM = 2.7
 PASSAGE, TURNING = 0.37, 0.47  # clearances at which the robot counts as able to pass, and to turn
@@ -20,6 +21,7 @@ FURNITURE = {  # always there; there at random
     "study": ([], ["table", "cabinet", "chair", "plant"]),
     "hall": ([], ["cabinet", "plant", "wardrobe"]),
 }
+TOPS = ("table", "counter", "cabinet")
 NAMED = ("sofa", "basket", "counter", "sink", "table", "hand sanitizer", "red cup", "toy chicken")
 
 
@@ -27,11 +29,13 @@ class _NoRoom(Exception):
     """This draw cannot be completed."""
 
 
-def random_home(seed: int) -> World:
+def random_home(seed: int, restless: bool = False) -> World:
     dice = random.Random(seed)
     while True:
         try:
-            return _Builder(dice).build()
+            builder = _Builder(dice)
+            world = builder.build()
+            return replace(world, changes=builder.changes()) if restless else world
         except _NoRoom:
             continue
 
@@ -52,7 +56,7 @@ class _Builder:
             for kind in FURNITURE[room.name][1]:
                 if dice.random() < 0.7:
                     self._against_wall(room, kind)
-        tops = [item for item in world.items if item.kind in ("table", "counter", "cabinet")]
+        tops = [item for item in world.items if item.kind in TOPS]
         self._on(dice.choice(tops), "cup", "red cup", "red")
         self._on_floor("toy chicken", "yellow")
         for kind in dice.choices(["cup", "bottle", "block", "apple"], k=dice.randint(1, 4)):
@@ -63,6 +67,27 @@ class _Builder:
         world.robot = self._free_pose(0.55)
         self._require_reachable()
         return world
+
+    def changes(self) -> list[Change]:
+        """The red cup and the toy chicken each go to another place of their kind, soon after they are first seen."""
+        return [Change(name, self._second_place(name), "seen", 5.0) for name in ("red cup", "toy chicken")]
+
+    def _second_place(self, name: str) -> Item:
+        items = self.world.items
+        first = next(item for item in items if item.name == name)
+        for _ in range(30):
+            self.world.items = list(items)
+            with contextlib.suppress(_NoRoom):
+                if first.on:
+                    self._on(self.dice.choice([i for i in items if i.kind in TOPS]), first.kind, name, first.colour)
+                else:
+                    self._on_floor(first.kind, first.colour)
+                second = self.world.items[-1] = replace(self.world.items[-1], name=name)
+                self._require_reachable()
+                if second.pose.distance_to(*first.pose[:2]) > 1.0:
+                    self.world.items = items
+                    return second
+        raise _NoRoom
 
     def _rooms(self) -> list[Room]:
         dice, count = self.dice, self.dice.randint(3, 5)

@@ -10,6 +10,7 @@ from bt_stretch.memory.memory import Memory
 from bt_stretch.robot.bridge import STEP_SECONDS
 from bt_stretch.robot.kinematics import HIGHEST, OPENING_PER_UNIT, Array, CameraName, Joints, Pose
 from bt_stretch.robot.link import Frame
+from bt_stretch.sim.changes import Changes
 from bt_stretch.sim.judge import Judge, is_named
 from bt_stretch.sim.people import MANNERS, STEP, Person
 from bt_stretch.sim.physics import Physics
@@ -26,12 +27,12 @@ def load_world(name: str | Path, seed: int, manner: str = "attentive") -> World:
     if manner not in (*MANNERS, "mixed", "none"):
         raise BadInput(f"there is no manner '{manner}'{suggest(manner, (*MANNERS, 'mixed', 'none'))}")
     shipped = {path.stem: path for path in WORLDS.glob("*.yaml")}
-    if name == "random":
-        world = random_home(seed)
+    if name in ("random", "restless"):
+        world = random_home(seed, restless=name == "restless")
     elif name in shipped or Path(name).suffix or Path(name).is_file():
         world = read_world(shipped.get(str(name), Path(name)))
     else:
-        raise BadInput(f"{name}: no such world or file{suggest(str(name), [*shipped, 'random'])}")
+        raise BadInput(f"{name}: no such world or file{suggest(str(name), [*shipped, 'random', 'restless'])}")
     return replace(world, people=[]) if manner == "none" else world
 
 
@@ -52,9 +53,13 @@ class Simulation:
             self._step(STEP_SECONDS)
         physics.time = 0.0
         self.judge = Judge(physics, self.robot, self.people)
+        self._changes = Changes(physics)
+        self.robot.on_picture = self._changes.notice
 
     def advance(self, seconds: float) -> None:
         self._step(seconds)
+        if self.physics.world.changes:
+            self.judge.excuse(self._changes.apply(self.judge.carried()))
         self.judge.watch()
 
     def measure(self) -> tuple[Pose, Joints, Joints, Joints]:

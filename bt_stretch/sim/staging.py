@@ -10,7 +10,15 @@ from bt_stretch.engine.subtree import TreeFile
 from bt_stretch.engine.syntax import Call
 from bt_stretch.errors import BadInput, Failed, suggest
 
-_EXPECTATIONS = {"person_holds": str, "holding": str, "near": str, "seen": str, "explored": bool}
+_EXPECTATIONS = {
+    "person_holds": str,
+    "holding": str,
+    "placed": str,
+    "on": str,
+    "near": str,
+    "seen": str,
+    "explored": bool,
+}
 
 
 @dataclass(frozen=True)
@@ -71,6 +79,8 @@ def _entries(call: Call) -> list[tuple[Port, Value]]:
     block = _mapping(call.word.sim, "sim", ["holding", "expect"])
     entries = [(Port("sim.holding", str), block["holding"])] if "holding" in block else []
     expect = _mapping(block["expect"], "expect", list(_EXPECTATIONS)) if "expect" in block else {}
+    if ("placed" in expect) != ("on" in expect):
+        raise BadInput(f"{block['expect'].where}: 'placed' and 'on' go together")
     return entries + [(Port(key, _EXPECTATIONS[key]), value) for key, value in expect.items()]
 
 

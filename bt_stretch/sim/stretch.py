@@ -35,6 +35,7 @@ class SimulatedStretch:
         self.physics = physics
         self.motors = Motors(physics.world.robot, STOWED)
         self.said: list[tuple[float, str]] = []
+        self.on_picture: Callable[[Frame], None] = lambda frame: None
         self._effort_noise = effort_noise
         self._effort_dice, self._sensor_dice = (np.random.default_rng([seed, stream]) for stream in (2, 3))
         self._drift = self._effort_dice.normal(0, EFFORT_DRIFT, 2)
@@ -102,6 +103,8 @@ class SimulatedStretch:
                     scene.photograph(camera, pose, 1.0 if full_size else 0.5),
                 )
             frame = shot[1]
+            if camera == "head":
+                self.on_picture(frame)
             grain = self._grain[start : start + frame.depth.size].reshape(frame.depth.shape)
             depth = frame.depth + DEPTH_NOISE * frame.depth**2 * grain
             depth[frame.depth < NEAREST[camera]] = 0.0

@@ -90,6 +90,14 @@ class Resident:
     colour: str = "green"
 
 
+@dataclass(frozen=True, eq=False)
+class Change:
+    thing: str
+    to: Item | None  # None takes it out of the home
+    when: str = "start"  # or "seen", by the head camera
+    after: float = 0.0
+
+
 @dataclass
 class World:
     rooms: list[Room]
@@ -97,6 +105,7 @@ class World:
     robot: Pose
     items: list[Item] = field(default_factory=list)
     people: list[Resident] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
 
     def room_at(self, x: float, y: float) -> str | None:
         return next((room.name for room in self.rooms if room.contains(x, y)), None)

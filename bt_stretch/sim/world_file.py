@@ -15,10 +15,10 @@ from bt_stretch.errors import BadInput, suggest
 from bt_stretch.perception.colours import RGB
 from bt_stretch.robot.kinematics import BASE_BACK, BASE_FRONT, BASE_HALF_WIDTH, Pose
 from bt_stretch.sim.catalogue import KINDS, PERSON_RADIUS
-from bt_stretch.sim.world import WALL, Door, Item, Resident, Room, World
+from bt_stretch.sim.world import WALL, Change, Door, Item, Resident, Room, World
 
 VERSION = 1
-MOST = {"rooms": 50, "doors": 100, "things": 300, "people": 10}
+MOST = {"rooms": 50, "doors": 100, "things": 300, "people": 10, "changes": 100}
 SMALLEST_ROOM = 0.8
 
 _Metres = Annotated[float, Field(ge=-50, le=50)]
@@ -31,6 +31,10 @@ _FORMS = {
     "size": (tuple[_Length, _Length, _Length], "[depth, width, height], each from 0.02 to 5 metres"),
     "name": (_Name, "text of 1 to 60 characters"),
     "on": (_Name, "the name of a thing"),
+    "thing": (_Name, "the name of a thing"),
+    "when": (Literal["start", "seen"], None),
+    "after": (Annotated[float, Field(ge=0, le=86_400, description="seconds")], None),
+    "remove": (bool, None),
     "kind": (Literal[tuple(KINDS)], None),
     "colour": (Literal[tuple(RGB)], None),
     "facing": (Annotated[float, Field(ge=-360, le=360, description="degrees")], None),
@@ -63,6 +67,9 @@ class _Reader:
             document, "things", kind=REQUIRED, name=None, colour=None, at=None, on=None, facing=0, size=None
         )
         people = self._records(document, "people", name="person", at=REQUIRED, facing=0, colour="green")
+        changes = self._records(
+            document, "changes", thing=REQUIRED, when="start", after=0, at=None, on=None, facing=0, remove=False
+        )
         start = document.values.get("robot")
         robot = self._record(start, "robot", {"at": REQUIRED, "facing": 0}) if start else {}
         self._stop_if_wrong()
@@ -74,6 +81,8 @@ class _Reader:
             self._add_door(world, Door(door["at"][0], door["at"][1], door["width"]), door["where"])
         for thing in sorted(things, key=lambda thing: thing["on"] is not None):
             self._add_thing(world, thing)
+        for change in changes:
+            self._add_change(world, change)
         middle = world.robot.to_world(np.array([(BASE_BACK + BASE_FRONT) / 2, 0.0]))
         size = (BASE_FRONT - BASE_BACK, 2 * BASE_HALF_WIDTH, 1.4)
         standing = [Item("the robot", "box", "grey", Pose(middle[0], middle[1], world.robot.heading), size)]
@@ -166,6 +175,20 @@ class _Reader:
                     )
             self._require_space(world, item, where, [])
             world.items.append(item)
+
+    def _add_change(self, world: World, change: dict[str, Any]) -> None:
+        name, where = change["thing"], change["where"]
+        loose = {item.name: item for item in world.items if item.movable}
+        if name not in loose:
+            self._problems.append(f"{where}: there is no loose thing named '{name}'{suggest(name, loose)}")
+        elif change["remove"] == bool(change["at"] or change["on"]):
+            self._problems.append(f"{where}: a change needs either a new place ('at', 'on') or 'remove: true'")
+        else:
+            item, later = loose[name], replace(world, items=[other for other in world.items if other.name != name])
+            if not change["remove"]:
+                self._add_thing(later, change | {key: getattr(item, key) for key in ("name", "kind", "colour", "size")})
+            to = next((other for other in later.items if other.name == name), None)
+            world.changes.append(Change(name, to, change["when"], change["after"]))
 
     def _require_space(self, world: World, item: Item, where: Where, standing: list[Item]) -> None:
         walls = [

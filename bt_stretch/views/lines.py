@@ -2,7 +2,7 @@
 
 from typing import TextIO
 
-from bt_stretch.context import Said
+from bt_stretch.context import Said, Warned
 from bt_stretch.engine.events import Event, NodeEnded, NodeInfo, NodeProgressed, NodeStarted, RunStarted
 from bt_stretch.views.text import printable
 
@@ -19,6 +19,8 @@ class Lines:
                 self._nodes = {node.id: node for node in nodes}
             case Said(text):
                 self._print(time, "says", text)
+            case Warned(text):
+                self._print(time, "warning", text)
             case NodeStarted(node) if self._nodes[node].kind in ("behaviour", "tree"):
                 self._print(time, "start", self._nodes[node].label)
             case NodeProgressed(node, message) if self._nodes[node].word == "despot":

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from bt_stretch.context import Said
+from bt_stretch.context import Said, Warned
 from bt_stretch.engine.events import Event, NodeEnded, NodeInfo, NodeProgressed, NodeStarted, RunStarted
 from bt_stretch.views.text import printable
 
@@ -44,7 +44,9 @@ class LiveTree:
             case NodeEnded(node, status, reason, _):
                 self._states[node] = (status, reason)
             case Said(text):
-                self._said.append(text)
+                self._said.append(f"says: {text}")
+            case Warned(text):
+                self._said.append(f"warning: {text}")
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         rows, focus = list[Text](), 0
@@ -57,7 +59,7 @@ class LiveTree:
             )
         room = max(3, console.height - 7)
         top = min(max(focus - room // 2, 0), max(len(rows) - room, 0))
-        speech = [Text(f"says: {printable(text)}", "italic") for text in list(self._said)]
+        speech = [Text(printable(text), "italic") for text in list(self._said)]
         for row in (*rows[top : top + room], Text(f"{self._time:.1f} s on the robot's clock", "dim"), *speech):
             row.truncate(options.max_width, overflow="ellipsis")
             yield row

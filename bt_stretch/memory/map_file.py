@@ -1,0 +1,162 @@
+"""Saved maps: a zip of NumPy arrays, with no pickle in it."""
+
+import io
+import os
+import zipfile
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from pydantic import BaseModel, PositiveFloat
+
+from bt_stretch.errors import BadInput
+from bt_stretch.memory.cloud import Cloud
+from bt_stretch.memory.memory import Memory
+from bt_stretch.memory.objects import Instance
+from bt_stretch.memory.view import View
+from bt_stretch.memory.voxels import Region, Source
+from bt_stretch.robot.kinematics import Array
+
+VERSION = 1
+MOST_BYTES = 2_000_000_000
+AGREEMENT = 0.75  # the share of the first measurements that must fit a saved map
+
+
+class _Object(BaseModel):
+    label: str
+    colours: dict[str, int]
+    sightings: int
+    denials: int
+    trusted: bool
+
+
+class _Region(BaseModel):
+    source: int
+    size: PositiveFloat
+    distance: PositiveFloat
+
+
+class _Index(BaseModel):
+    encoder: str
+    objects: list[_Object]
+    regions: list[_Region]
+    sources: int
+
+
+def save_map(memory: Memory, path: Path) -> None:
+    """The old file stays whole until the new one is."""
+    voxels, instances = memory.voxels, memory.objects.instances
+    sources = {source: n for n, source in enumerate(dict.fromkeys(region.source for region in voxels.regions))}
+    index = _Index(
+        encoder=voxels.encoder,
+        objects=[_Object.model_validate(instance, from_attributes=True) for instance in instances],
+        regions=[_Region(source=sources[r.source], size=r.size, distance=r.distance) for r in voxels.regions],
+        sources=len(sources),
+    )
+    arrays: dict[str, Any] = {
+        "version": np.array(VERSION),
+        "index": np.frombuffer(index.model_dump_json().encode(), np.uint8),
+        "tags": voxels.cloud.tags,
+        "features": np.array([region.feature for region in voxels.regions], np.float32),
+        **{name: cloud.points for name, cloud in _clouds(memory).items()},
+    }
+    for source, n in sources.items():
+        arrays |= {f"jpeg{n}": np.frombuffer(source.jpeg, np.uint8), f"depth{n}": source.millimetres}
+        arrays |= {f"intrinsics{n}": source.intrinsics, f"pose{n}": source.pose}
+    path = path.resolve()  # through a link, not over it
+    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        with draft.open("wb") as file:
+            np.savez_compressed(file, allow_pickle=False, **arrays)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def load_map(path: Path, memory: Memory) -> None:
+    """Fill an empty memory."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MOST_BYTES:
+                raise BadInput(f"{path}: a map may unpack to {MOST_BYTES // 10**9} GB at most")
+        with np.load(path, allow_pickle=False) as arrays:
+            if arrays["version"] != VERSION:
+                raise BadInput(f"{path}: this bt-stretch reads maps of version {VERSION}; upgrade it")
+            _fill(memory, arrays)
+    except BadInput:
+        raise
+    except (PermissionError, IsADirectoryError) as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
+    except Exception as error:  # zipfile, zlib, NumPy, pydantic and Pillow each raise their own
+        cause = (str(error) or type(error).__name__).splitlines()[0]
+        raise BadInput(f"{path}: this is not a whole bt-stretch map ({cause}); the file is left as it is") from None
+
+
+def disagreement(memory: Memory, scan: Array, view: View) -> str | None:
+    """How the first lidar returns, in the world, or the first picture contradict the map."""
+    from scipy.spatial import KDTree  # slow to import
+
+    obstacles, floor = memory.occupancy.obstacles, memory.occupancy.floor.points
+    if not len(obstacles):
+        return None
+    fits = KDTree(obstacles[:, :2]).query(scan)[0] < 0.1
+    mapped = fits | (KDTree(floor[:, :2]).query(scan)[0] < 0.1)
+    if not mapped.any() or KDTree(floor[:, :2]).query(view.pose[:2])[0] > 0.5:
+        return "the robot stands outside the mapped floor"
+    if (share := fits[mapped].mean()) < AGREEMENT:
+        return f"only {share:.0%} of the lidar's returns fit it"
+    solid = memory.occupancy.solid.points
+    there, gone = len(view.confirms(solid)), len(view.seen_through(solid))
+    if gone > 200 and there < gone:
+        return f"the camera sees through {gone / (there + gone):.0%} of what should be before it"
+    return None
+
+
+def _clouds(memory: Memory) -> dict[str, Cloud]:
+    occupancy = memory.occupancy
+    clouds = {"floor": occupancy.floor, "solid": occupancy.solid, "lidar": occupancy.lidar}
+    objects = {f"object{n}": instance.cloud for n, instance in enumerate(memory.objects.instances)}
+    return clouds | {"voxels": memory.voxels.cloud} | objects
+
+
+def _fill(memory: Memory, arrays: Mapping[str, NDArray[Any]]) -> None:
+    def numbers(name: str, *shape: int) -> Array:
+        array = arrays[name].astype(float).reshape(shape)
+        if not (np.abs(array) < 10_000).all():
+            raise ValueError(f"its '{name}' is out of range")
+        return array
+
+    index, voxels = _Index.model_validate_json(arrays["index"].tobytes()), memory.voxels
+    memory.objects.instances = [
+        Instance(memory.objects.next_id(), **entry.model_dump() | {"colours": Counter(entry.colours)})
+        for entry in index.objects
+    ]
+    for name, cloud in _clouds(memory).items():
+        cloud.add(numbers(name, -1, 3))
+    memory.objects.publish(memory.objects.instances)
+    sources = [
+        Source(
+            arrays[f"jpeg{n}"].tobytes(),
+            arrays[f"depth{n}"].astype(np.uint16),
+            numbers(f"intrinsics{n}", 3, 3),
+            numbers(f"pose{n}", 4, 4),
+        )
+        for n in range(index.sources)
+    ]
+    for source in sources:
+        Image.open(io.BytesIO(source.jpeg), formats=["JPEG"])
+    features = numbers("features", len(index.regions), -1).astype(np.float32) if index.regions else []
+    voxels.encoder = index.encoder
+    voxels.regions = [
+        Region(sources[entry.source], feature, entry.size, entry.distance)
+        for entry, feature in zip(index.regions, features, strict=True)
+    ]
+    voxels.cloud.tags[:] = arrays["tags"]
+    if not ((voxels.cloud.tags >= 0) & (voxels.cloud.tags <= len(voxels.regions))).all():
+        raise ValueError("a voxel points to no region")

@@ -1,0 +1,34 @@
+"""The scene graph: what is on, in and near what."""
+
+from typing import Literal
+
+import numpy as np
+
+from bt_stretch.memory.objects import Objects, Thing
+from bt_stretch.robot.kinematics import Array
+
+Relation = Literal["on", "in", "near"]
+NEAR = 0.5  # metres between two boxes
+
+
+def relations_of(thing: Thing, objects: Objects) -> list[tuple[Relation, Thing]]:
+    """What holds it up comes first, then its neighbours, nearest first."""
+    edges: list[tuple[float, Relation, Thing]] = []
+    for other in objects.things():
+        apart = np.abs(np.subtract(thing.centre, other.centre)) - np.add(thing.size, other.size) / 2
+        gap = float(np.linalg.norm(np.maximum(apart, 0)))
+        if other.id != thing.id and gap < NEAR:
+            relation = _support(thing, objects.points_of(other)) if max(other.size[:2]) > max(thing.size[:2]) else None
+            edges.append((-1.0, relation, other) if relation else (gap, "near", other))
+    return [(relation, other) for _, relation, other in sorted(edges, key=lambda edge: edge[0])]
+
+
+def _support(thing: Thing, points: Array) -> Relation | None:
+    x, y = (points[:, :2] - (thing.x, thing.y)).T
+    rise, close = points[:, 2] - thing.bottom, np.hypot(x, y) < max(thing.size[:2]) / 2 + 0.06
+    if (close & (np.hypot(x, y) < 0.05) & (rise > thing.size[2] + 0.02)).any():
+        return None  # it is underneath
+    walls = rise > 0.05
+    if len(np.unique(np.floor(np.arctan2(y[walls], x[walls]) / (np.pi / 6)))) >= 12:
+        return "in"
+    return "on" if thing.bottom > 0.05 and (close & (np.abs(rise) < 0.05)).any() else None

@@ -1,0 +1,131 @@
+"""Semantic voxels: each points to the region of a picture that showed it best, and shares that region's feature."""
+
+import io
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from bt_stretch.memory.cloud import Cloud
+from bt_stretch.memory.occupancy import DEPTH_RANGE
+from bt_stretch.memory.view import View
+from bt_stretch.perception.interfaces import Detection, Encoder, Features
+from bt_stretch.robot.kinematics import Array
+from bt_stretch.robot.link import Frame
+
+SCENERY = 100.0  # the size, in metres, that a whole picture counts as
+BETTER = 0.7  # a region takes a voxel over only at this share of its owner's vagueness
+WORTH_ENCODING = 0.3  # the share of a region's voxels that it must take over
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A kept picture."""
+
+    jpeg: bytes
+    millimetres: NDArray[np.uint16]  # one depth for each block of pixels
+    intrinsics: Array
+    pose: Array
+    lacks: set[str] = field(default_factory=set)  # texts that the detector has not found in it
+
+    @classmethod
+    def of(cls, view: View) -> "Source":
+        file = io.BytesIO()
+        Image.fromarray(view.frame.rgb).save(file, "jpeg", quality=90)
+        millimetres = (view.block_depth * 1000).clip(0, 65535).astype(np.uint16)
+        return cls(file.getvalue(), millimetres, view.frame.intrinsics, view.frame.pose)
+
+    def frame(self) -> Frame:
+        image = Image.open(io.BytesIO(self.jpeg), formats=["JPEG"]).convert("RGB")
+        depth = Image.fromarray(self.millimetres).resize(image.size, Image.Resampling.NEAREST)
+        return Frame(np.asarray(image), np.asarray(depth, np.float32) / 1000, self.intrinsics, self.pose)
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    source: Source
+    feature: Features
+    size: float
+    distance: float
+
+    @property
+    def vagueness(self) -> float:
+        """A small thing seen from close by says most about its voxels."""
+        return self.size * self.distance
+
+
+class Voxels:
+    """A picture is encoded and kept only if it improves many voxels, and only while some voxel points to it. So the
+    size follows the space covered, and not the frames seen."""
+
+    def __init__(self) -> None:
+        self.encoder = ""
+        self.cloud = Cloud()  # a tag is one more than an index into `regions`, and 0 for none
+        self.regions: list[Region] = []
+
+    def add_view(self, view: View, detections: list[Detection], encoder: Encoder) -> None:
+        self.encoder = encoder.name
+        self._forget(view.seen_through(self.cloud.points))
+        points, depths, _, _ = view.surface
+        near = depths < DEPTH_RANGE
+        self.cloud.add(points[near])
+        voxels = self.cloud.find(points)
+        vagueness = np.array([np.inf, *(region.vagueness for region in self.regions)])
+        chosen = []
+        whole = Detection("", 1.0, np.ones(view.frame.depth.shape, bool))
+        for detection in (whole, *detections):
+            inside = near if detection is whole else near & view.within(detection.mask)
+            if np.count_nonzero(inside) >= 3:
+                size = SCENERY if detection is whole else float(np.ptp(points[inside].T.copy(), axis=1).max()) + 0.02
+                distance, mine = float(depths[inside].mean()), voxels[inside]
+                # A picture as a whole only fills gaps: whatever distance it has, some of it is far away.
+                owners = self.cloud.tags[mine]
+                improved = owners == 0 if detection is whole else size * distance < BETTER * vagueness[owners]
+                if improved.mean() > WORTH_ENCODING:
+                    chosen.append((size, distance, detection, mine[improved]))
+        if chosen:
+            chosen.sort(key=lambda entry: -entry[0])  # so that a cup keeps its voxels from its table
+            source, features = Source.of(view), encoder.encode_regions(view.frame, [entry[2] for entry in chosen])
+            for (size, distance, _, taken), feature in zip(chosen, features, strict=True):
+                self.regions.append(Region(source, feature.copy(), size, distance))
+                self.cloud.tags[taken] = len(self.regions)
+            self._drop_unused()
+
+    def rank(self, text: Features, count: int) -> list[tuple[float, Region]]:
+        """The regions most like an encoded text, best first, with their cosines."""
+        cosines = np.array([region.feature @ text for region in self.regions])
+        return [(float(cosines[index]), self.regions[index]) for index in np.argsort(-cosines, kind="stable")[:count]]
+
+    def points_of(self, region: Region) -> Array:
+        points: Array = self.cloud.points[self.cloud.tags == self.regions.index(region) + 1]
+        return points
+
+    def regions_at(self, points: Array) -> list[Region]:
+        """The best views of these points, with their features: the one that shows most of them first."""
+        voxels = self.cloud.find(points)
+        counts = np.bincount(self.cloud.tags[voxels[voxels >= 0]], minlength=1)[1:]
+        return [self.regions[index] for index in np.argsort(-counts, kind="stable") if counts[index]]
+
+    def still_holds(self, points: Array) -> bool:
+        return len(points) > 0 and bool(np.mean(self.cloud.find(points) >= 0) > 0.7)
+
+    def erase(self, points: Array) -> None:
+        voxels = np.unique(self.cloud.find(points))
+        self._forget(voxels[voxels >= 0])
+
+    def _forget(self, gone: NDArray[np.intp]) -> None:
+        if len(gone):
+            tags, length = self.cloud.tags, len(self.regions) + 1
+            # What is left of a thing that has gone is the part that lay against the floor or a table.
+            vanished = np.bincount(tags[gone], minlength=length) > 0.3 * np.bincount(tags, minlength=length)
+            self.cloud.remove(gone)
+            if vanished[1:].any():
+                self.cloud.tags[vanished[self.cloud.tags]] = 0
+                self._drop_unused()
+
+    def _drop_unused(self) -> None:
+        used = np.bincount(self.cloud.tags, minlength=len(self.regions) + 1)[1:] > 0
+        if not used.all():
+            self.regions = [region for region, keep in zip(self.regions, used, strict=True) if keep]
+            self.cloud.tags = np.append(0, np.cumsum(used)).astype(np.int32)[self.cloud.tags]

@@ -1,0 +1,162 @@
+"""Picking a thing up."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from bt_stretch.context import Context, Warned
+from bt_stretch.engine.behaviours import behaviour
+from bt_stretch.engine.runtime import Steps
+from bt_stretch.errors import Failed
+from bt_stretch.manipulation.grasps import WIDEST, choose_grasp, measure, reaches_for
+from bt_stretch.manipulation.paths import contacts, own_obstacle, within_reach
+from bt_stretch.manipulation.reaching import HOVER, find_stance, hover_path, joints_for
+from bt_stretch.memory.memory import Held
+from bt_stretch.memory.objects import Thing
+from bt_stretch.navigation.planner import Planner
+from bt_stretch.operations.arm import follow_path, stow_if_out
+from bt_stretch.operations.driving import stand_at
+from bt_stretch.operations.gripper import close_gripper, is_empty
+from bt_stretch.operations.looking import view_of
+from bt_stretch.operations.steps import move, take_view, with_memory
+from bt_stretch.robot.kinematics import HIGHEST, STOWED, Array, Pose, grasp_pose
+
+STANCES = 4
+SPARE = 0.02  # of the arm's travel, kept for corrections
+STAND_OFF = 0.1
+CORRECTIONS = 4
+ALIGNED = 0.008
+
+
+@behaviour
+def stand_to_grasp(ctx: Context, target: Thing) -> Steps[Thing]:
+    """Drive to a place from which the arm can reach a small thing, and measure it from there. That is the result."""
+    if min(target.size[:2]) > WIDEST + 0.1:
+        raise Failed("too_large", f"the {target} is too large for the gripper")
+    tried: list[Pose] = []
+    for _ in range(STANCES):
+        yield from stand_at(ctx, partial(_stance, ctx, target, tried), target)
+        target = yield from _measure_again(ctx, target)
+        choose = partial(_choice(ctx, target), ctx.robot.pose)
+        if (yield from with_memory(ctx, choose, "checking the way")):
+            return target
+        tried.append(ctx.robot.pose)
+    raise Failed("out_of_reach", f"the arm cannot reach the {target} from any of {STANCES} places")
+
+
+@behaviour
+def pre_grasp(ctx: Context, target: Thing) -> Steps[None]:
+    """Open the gripper, and hold it above and short of a thing, with its camera on it."""
+    is_empty(ctx)
+    robot = ctx.robot
+    base, now = robot.pose, robot.joints
+    reach = yield from with_memory(
+        ctx, lambda: choose_grasp(base, now, target, ctx.memory.occupancy.obstacles), "checking the way"
+    )
+    goal = reach and joints_for(base, reach.point, reach.pitch)
+    if not reach or not goal:
+        raise Failed("out_of_reach", f"the arm cannot reach the {target} from here")
+    yield from move(ctx, "opening the gripper", gripper=reach.opening)
+    path = hover_path(now, goal, STAND_OFF)
+    yield from follow_path(ctx, hover_path(now, goal) if own_obstacle(now, path) else path, "reaching out")
+
+
+@behaviour
+def grasp(ctx: Context, target: Thing, servo: bool = True) -> Steps[None]:
+    """From `pre_grasp`, move over a thing, come down, squeeze and lift. With `servo`, and a gripper camera, each
+    move is corrected from that camera; otherwise it goes by the thing's box alone."""
+    is_empty(ctx)
+    robot, pitch = ctx.robot, ctx.robot.joints.wrist_pitch
+    for _ in range(CORRECTIONS):
+        seen = (yield from _from_gripper(ctx, target)) if servo else None
+        servo, target = seen is not None, seen or target
+        reach = reaches_for(target)[0]
+        goal = joints_for(robot.pose, reach.point, pitch)
+        if goal is None:
+            raise Failed("out_of_reach", f"the arm cannot reach the {target} from here")
+        at = (robot.pose.matrix() @ grasp_pose(robot.joints))[:2, 3]
+        if np.hypot(*(at - reach.point[:2])) < ALIGNED:
+            break
+        yield from move(ctx, "closing in", arm=goal.arm, wrist_yaw=goal.wrist_yaw, wrist_pitch=pitch)
+    assert goal
+    base, now = robot.pose, robot.joints
+
+    def is_blocked() -> bool:
+        points = ctx.memory.occupancy.obstacles
+        apart = (np.abs(points - target.centre) > np.array(target.size) / 2 + 0.045).any(axis=1)
+        points = within_reach(base, points[apart & (points[:, 2] > target.bottom + 0.045)])
+        return contacts(points, now, [{"lift": goal.lift}]) > 0
+
+    if (yield from with_memory(ctx, is_blocked, "checking the way")):
+        raise Failed("arm_blocked", f"something is in the way of the {target}")
+    yield from move(ctx, "coming down", lift=goal.lift)
+    yield from close_gripper(ctx)
+    if not robot.is_holding:
+        yield from move(ctx, "opening the gripper", gripper=reach.opening)
+    yield from move(ctx, "lifting", lift=min(goal.lift + HOVER, HIGHEST.lift))
+    yield from ctx.sleep(0.3, "feeling the grip")
+    if not robot.is_holding:
+        raise Failed("grasp_missed", f"the gripper closed without the {target}")
+    ctx.memory.held = Held((), pitch, float(reach.point[2]) - target.bottom, target.size[0] / 2)
+
+
+@behaviour
+def confirm_grasp(ctx: Context, target: Thing) -> Steps[None]:
+    """Succeed if the fingers squeeze something and the head sees that the thing has left its place. From then on,
+    `is_holding` knows it by name."""
+    yield from stow_if_out(ctx)
+    view = yield from view_of(ctx, target)
+    if not ctx.robot.is_holding:
+        raise Failed("grasp_missed", f"the {target} has slipped from the gripper")
+    middle = np.array([[target.x, target.y, target.bottom + share * target.size[2]] for share in (0.6, 0.8)])
+    left = yield from with_memory(ctx, partial(measure, view, target), "checking the grasp")
+    if left and np.hypot(left.x - target.x, left.y - target.y) < 0.03:
+        raise Failed("wrong_object", f"the gripper holds something, but the {target} is still in its place")
+    if not len(view.sees_past(middle)):
+        raise Failed("not_confirmed", f"the gripper holds something, but the head cannot see where the {target} was")
+    held = ctx.memory.held or Held(())
+    ctx.memory.held = Held((target.label, f"{target.colour} {target.label}"), held.pitch, held.below, held.radius)
+    yield from with_memory(ctx, partial(ctx.memory.forget, target), "checking the grasp")
+
+
+def _choice(ctx: Context, thing: Thing, spare: float = SPARE / 2) -> Callable[[Pose], bool]:
+    return lambda base: choose_grasp(base, STOWED, thing, ctx.memory.occupancy.obstacles, spare) is not None
+
+
+def _stance(ctx: Context, thing: Thing, tried: list[Pose], planner: Planner) -> tuple[Pose, Array] | None:
+    points = ctx.memory.occupancy.obstacles
+    points = points[np.hypot(points[:, 0] - thing.x, points[:, 1] - thing.y) < 1.5]
+    return find_stance(
+        planner,
+        np.array([thing.centre]),
+        lambda base, _: choose_grasp(base, STOWED, thing, points, SPARE) is not None,
+        tried,
+    )
+
+
+def _measure_again(ctx: Context, thing: Thing) -> Steps[Thing]:
+    view = yield from view_of(ctx, thing)
+    known = next((other for other in ctx.memory.objects.things() if other.id == thing.id), None)
+    seen = known and (yield from with_memory(ctx, partial(measure, view, known), f"measuring the {thing}"))
+    if view.problem:
+        raise Failed("no_depth", f"the head camera's picture {view.problem}")
+    if not seen:
+        yield from with_memory(ctx, partial(ctx.memory.forget, thing), f"measuring the {thing}")
+        raise Failed("target_lost", f"the {thing} is no longer where it was seen")
+    return seen
+
+
+def _from_gripper(ctx: Context, thing: Thing) -> Steps[Thing | None]:
+    try:
+        view = yield from take_view(ctx, "aiming", "gripper")
+    except Failed as failure:
+        if failure.reason != "no_camera":
+            raise
+        ctx.events.emit(Warned("this robot has no gripper camera, so the grasp is open loop"))
+        return None
+    seen = yield from ctx.background(partial(measure, view, thing), seconds=0.1, message="aiming")
+    if seen is None:
+        raise Failed("target_lost", f"the gripper camera does not see the {thing}")
+    return replace(thing, x=seen.x, y=seen.y)  # it sees too little of the table to better the heights

@@ -1,0 +1,104 @@
+"""Putting a thing down."""
+
+from functools import partial
+
+import numpy as np
+
+from bt_stretch.context import Context
+from bt_stretch.engine.behaviours import behaviour
+from bt_stretch.engine.runtime import Steps
+from bt_stretch.errors import Failed
+from bt_stretch.manipulation.reaching import FURTHEST, HOVER, Reach, find_stance, heading_for, hover_path, joints_for
+from bt_stretch.manipulation.spots import Spots, choose_release, find_spots, has_appeared, level_at
+from bt_stretch.memory.memory import Held
+from bt_stretch.memory.objects import Thing
+from bt_stretch.memory.view import View
+from bt_stretch.navigation.planner import Planner
+from bt_stretch.navigation.viewpoints import gap_to, place_beside
+from bt_stretch.operations.arm import follow_path, stow_arm, stow_if_out
+from bt_stretch.operations.driving import stand_at
+from bt_stretch.operations.grasping import SPARE, STANCES
+from bt_stretch.operations.gripper import is_holding
+from bt_stretch.operations.looking import view_of
+from bt_stretch.operations.steps import Place, move, with_memory
+from bt_stretch.robot.kinematics import HIGHEST, STOWED, Array, Pose, wrap
+
+
+@behaviour
+def stand_to_place(ctx: Context, receptacle: Thing) -> Steps[None]:
+    """Drive to a place from which the arm can reach a bare spot on a surface, or into a container."""
+    tried: list[Pose] = []
+    for _ in range(STANCES):
+        point = yield from stand_at(ctx, partial(_stance, ctx, receptacle, tried), receptacle)
+        view = yield from view_of(ctx, Place(*point.tolist()))
+        if not len(ctx.memory.objects.points_of(receptacle)):
+            raise Failed("target_lost", f"the {receptacle} is no longer where it was seen")
+        if (yield from with_memory(ctx, partial(_release, ctx, receptacle, view), "checking the way")):
+            return
+        tried.append(ctx.robot.pose)
+    raise Failed("no_room", f"the arm can reach no bare spot of the {receptacle} from any of {STANCES} places")
+
+
+@behaviour
+def put_down(ctx: Context, receptacle: Thing) -> Steps[Place]:
+    """Set what the gripper holds on a surface or in a container, and stow the arm. It succeeds only if the head then
+    sees something there that was not there before. The result is that place."""
+    is_holding(ctx)
+    yield from stow_if_out(ctx)
+    find = partial(_release, ctx, receptacle)
+    chosen = yield from with_memory(ctx, partial(find, None), "checking the way")
+    if chosen:
+        place = Place(*chosen[1].round(3).tolist())
+        before = yield from view_of(ctx, place)
+        chosen = yield from with_memory(ctx, partial(find, before), "checking the way")
+    goal = chosen and joints_for(ctx.robot.pose, chosen[0].point, chosen[0].pitch)
+    if not chosen or not goal:
+        raise Failed("no_room", f"the arm can reach no bare spot of the {receptacle} from here")
+    if before.problem:
+        raise Failed("no_depth", f"the head camera's picture {before.problem}")
+    reach, spot, spots = chosen
+    yield from follow_path(ctx, [*hover_path(ctx.robot.joints, goal), {"lift": goal.lift}], "reaching out")
+    is_holding(ctx)
+    yield from move(ctx, "letting go", gripper=reach.opening)
+    yield from move(ctx, "drawing back", lift=min(goal.lift + HOVER + spots.depth / 2, HIGHEST.lift))
+    yield from stow_arm(ctx)
+    yield from move(ctx, "closing the gripper", gripper=0.0)
+    after = yield from view_of(ctx, place)
+    appeared = yield from with_memory(ctx, partial(has_appeared, before, after, spot, spots), "checking the place")
+    if ctx.robot.is_holding or not appeared:
+        raise Failed("not_confirmed", f"the gripper has opened, but the head sees nothing new at the {receptacle}")
+    return Place(*spot.round(3).tolist())
+
+
+def _stance(ctx: Context, receptacle: Thing, tried: list[Pose], planner: Planner) -> tuple[Pose, Array] | None:
+    spots, held, obstacles = find_spots(ctx.memory, receptacle), ctx.memory.held or Held(()), _around(ctx, receptacle)
+
+    def fits(base: Pose, spot: Array) -> bool:
+        return bool(spots and choose_release(base, STOWED, spot, spots.depth, held, obstacles, SPARE))
+
+    if spots and (stance := find_stance(planner, spots.points, fits, tried)):
+        return stance
+    place = None if tried else place_beside(planner, receptacle, 0.55)  # a closer look may show one
+    centre = np.array(receptacle.centre)
+    return None if place is None else (Pose(place[0], place[1], heading_for(place, centre)), centre)
+
+
+def _release(ctx: Context, receptacle: Thing, view: View | None) -> tuple[Reach, Array, Spots] | None:
+    spots, base, held = find_spots(ctx.memory, receptacle), ctx.robot.pose, ctx.memory.held or Held(())
+    if spots is None:
+        return None
+    distances = np.hypot(*(spots.points[:, :2] - base[:2]).T)
+    turns = np.array([abs(wrap(heading_for(base, spot) - base.heading)) for spot in spots.points])
+    obstacles = _around(ctx, receptacle)
+    for index in np.argsort(np.abs(distances - 0.62) + turns, kind="stable")[:12]:
+        spot = level_at(view, spots.points[index]) if view else spots.points[index]
+        reach = distances[index] < FURTHEST + 0.05 and choose_release(base, STOWED, spot, spots.depth, held, obstacles)
+        if reach:
+            return reach, spot, spots
+    return None
+
+
+def _around(ctx: Context, receptacle: Thing) -> Array:
+    obstacles = ctx.memory.occupancy.obstacles
+    near: Array = obstacles[gap_to(receptacle, obstacles[:, :2]) < 1.2]
+    return near

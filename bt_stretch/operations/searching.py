@@ -1,0 +1,71 @@
+"""Asking the memory, and the models, where things are."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from bt_stretch.context import Context
+from bt_stretch.engine.behaviours import behaviour
+from bt_stretch.engine.runtime import Steps
+from bt_stretch.errors import Failed
+from bt_stretch.memory.objects import Thing
+from bt_stretch.memory.relations import relations_of
+from bt_stretch.operations.steps import hold_still, with_memory
+
+Name = Annotated[str, Field(max_length=100, pattern=r"[^\s_]", description="up to 100 characters")]
+
+
+@behaviour
+def watch_for(ctx: Context, target: Name) -> None:
+    """Have the detector look for this name from now on, even if its vocabulary lacks it. It keeps the last eight."""
+    ctx.perception.watch_for(target)
+
+
+@behaviour
+def begin_search(ctx: Context, target: Name) -> None:
+    """Watch for a name, and count the whole home as unsearched: things may have moved."""
+    watch_for(ctx, target)
+    ctx.memory.search_began = len(ctx.memory.viewpoints)
+
+
+@behaviour
+def recall(ctx: Context, target: Name) -> Thing:
+    """The nearest thing seen so far with this name: a detector's label, with a colour before it if you like."""
+    named = [thing for thing in ctx.memory.objects.things() if thing.is_called(target)]
+    if not named:
+        raise Failed("not_found", f"the robot has seen no {target}")
+    return min(named, key=lambda thing: ctx.robot.pose.distance_to(thing.x, thing.y))
+
+
+@behaviour
+def locate(ctx: Context, target: Name) -> Steps[Thing]:
+    """The thing that looks most like these words, by the features of everything seen so far. The detector checks
+    the best pictures, so that `not_found` is an answer."""
+    encoder, detector = ctx.perception.encoder, ctx.perception.detector
+    found = encoder and (
+        yield from with_memory(ctx, lambda: ctx.memory.locate(target, encoder, detector), "recalling", detector.seconds)
+    )
+    if not found:
+        raise Failed("not_found", f"the robot has seen nothing like {target}")
+    return found
+
+
+@behaviour
+def where_is(ctx: Context, target: Thing) -> Steps[str]:
+    """What a thing is on, in and near, in words such as "on the table, near the bottle"."""
+    relations = yield from with_memory(ctx, lambda: relations_of(target, ctx.memory.objects), "recalling")
+    phrases = [f"{relation} the {other}" for relation, other in relations]
+    if target.bottom < 0.05 and all(relation == "near" for relation, _ in relations):
+        phrases.insert(0, "on the floor")
+    return ", ".join(list(dict.fromkeys(phrases))[:4]) or "near nothing that I know"
+
+
+@behaviour
+def list_objects(ctx: Context) -> Steps[list[str]]:
+    """What the small vision-language model says that the head sees. It may leave things out, and make things up."""
+    captioner = ctx.perception.captioner
+    if captioner is None:
+        raise Failed("no_model", "--perception none cannot name what it sees")
+    yield from hold_still(ctx, "looking", full_size=True)
+    frame = ctx.robot.frame(full_size=True)
+    return (yield from with_memory(ctx, lambda: captioner.list_objects([frame])[0], "looking", 1.0))

@@ -1,0 +1,57 @@
+"""From a detector's box to the pixels of the thing in it, by depth alone."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bt_stretch.robot.kinematics import Array
+from bt_stretch.robot.link import Frame
+
+Box = tuple[int, int, int, int]  # top, bottom, left, right
+_SAMPLES, _TRIALS = 400, 60
+
+
+def mask_in_box(frame: Frame, box: Box) -> NDArray[np.bool_]:
+    """Leave out the planes that run on beyond the box, such as its table, then what is far before or behind."""
+    top, bottom, left, right = box
+    rim = 4 + min(bottom - top, right - left) // 4
+    window = np.s_[max(top - rim, 0) : bottom + rim, max(left - rim, 0) : right + rim]
+    rows, columns = np.nonzero(np.isfinite(frame.depth[window]) & (frame.depth[window] > 0))
+    rows, columns = rows + window[0].start, columns + window[1].start
+    depths = frame.depth[rows, columns].astype(float)
+    points = frame.unproject(rows, columns, depths)
+    inside = (rows >= top) & (rows < bottom) & (columns >= left) & (columns < right)
+    mask = np.zeros(frame.depth.shape, bool)
+    if not inside.any():
+        return mask
+    slack = 0.008 + 0.005 * depths**2
+    kept = inside.copy()
+    for plane in _planes(points[~inside], slack[~inside]):
+        kept &= np.abs(points @ plane[:3] - plane[3]) > slack
+    if np.count_nonzero(kept) < 0.1 * np.count_nonzero(inside):  # it is flat itself, like a book or a picture
+        kept = inside
+    middle = float(np.median(depths[kept]))
+    across = max(bottom - top, right - left) * middle / frame.intrinsics[0, 0]
+    kept &= np.abs(depths - middle) < 0.5 * min(across, 1.5) + slack
+    mask[rows[kept], columns[kept]] = True
+    return mask
+
+
+def _planes(points: Array, slack: Array) -> list[Array]:
+    """Up to three planes, by RANSAC, that each hold a fair share of the points."""
+    dice = np.random.default_rng(0)
+    sample = dice.permutation(len(points))[:_SAMPLES]
+    points, slack, least = points[sample], slack[sample], max(0.15 * len(sample), 10)
+    planes: list[Array] = []
+    while len(planes) < 3 and len(points) >= least:
+        a, b, c = points[dice.integers(len(points), size=(3, _TRIALS))]
+        normals = np.cross(b - a, c - a)
+        lengths = np.linalg.norm(normals, axis=1, keepdims=True)
+        fits = np.abs(normals @ points.T - (normals * a).sum(axis=1, keepdims=True)) < slack * lengths
+        best = fits[fits.sum(axis=1).argmax()]
+        if np.count_nonzero(best) < least:
+            break
+        centre = points[best].mean(axis=0)
+        normal = np.linalg.svd(points[best] - centre, full_matrices=False)[2][2]
+        planes.append(np.append(normal, normal @ centre))
+        points, slack = points[~best], slack[~best]
+    return planes

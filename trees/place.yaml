@@ -1,0 +1,20 @@
+description: Find a surface or a container, and put what the gripper holds on it or in it.
+params:
+  receptacle: {type: str, default: basket, description: Where to put it}
+  match: {choices: [name, feature], default: name, description: "How to recognise it, as in find"}
+sim:
+  holding: red cup
+  expect: {placed: red cup, on: $receptacle}
+do:
+  - retry:                             # only until the gripper has opened
+      times: 3
+      unless: [not_found, empty_gripper, not_confirmed]
+      do:
+        - is_holding
+        - find: {target: $receptacle, match: $match, into: thing}
+        - stand_to_place: $thing
+        - recover:
+            do:
+              - put_down: $thing
+            on_failure:
+              - stow_arm
