@@ -21,13 +21,11 @@ from bt_stretch.operations.driving import stand_at
 from bt_stretch.operations.gripper import close_gripper, is_empty
 from bt_stretch.operations.looking import view_of
 from bt_stretch.operations.steps import move, take_view, with_memory
-from bt_stretch.robot.kinematics import HIGHEST, STOWED, Array, Pose, grasp_pose
+from bt_stretch.robot.kinematics import HIGHEST, STOWED, Array, Pose
 
 STANCES = 4
 SPARE = 0.02  # of the arm's travel, kept for corrections
 STAND_OFF = 0.1
-CORRECTIONS = 4
-ALIGNED = 0.008
 
 
 @behaviour
@@ -69,17 +67,15 @@ def grasp(ctx: Context, target: Thing, servo: bool = True) -> Steps[None]:
     move is corrected from that camera; otherwise it goes by the thing's box alone."""
     is_empty(ctx)
     robot, pitch = ctx.robot, ctx.robot.joints.wrist_pitch
-    for _ in range(CORRECTIONS):
+    for back in (STAND_OFF, STAND_OFF / 2, 0.0):
         seen = (yield from _from_gripper(ctx, target)) if servo else None
         servo, target = seen is not None, seen or target
         reach = reaches_for(target)[0]
         goal = joints_for(robot.pose, reach.point, pitch)
         if goal is None:
             raise Failed("out_of_reach", f"the arm cannot reach the {target} from here")
-        at = (robot.pose.matrix() @ grasp_pose(robot.joints))[:2, 3]
-        if np.hypot(*(at - reach.point[:2])) < ALIGNED:
-            break
-        yield from move(ctx, "closing in", arm=goal.arm, wrist_yaw=goal.wrist_yaw, wrist_pitch=pitch)
+        arm = max(goal.arm - back, min(robot.joints.arm, goal.arm))
+        yield from move(ctx, "closing in", arm=arm, wrist_yaw=goal.wrist_yaw)
     assert goal
     base, now = robot.pose, robot.joints
 
@@ -156,6 +152,12 @@ def _from_gripper(ctx: Context, thing: Thing) -> Steps[Thing | None]:
             raise
         ctx.events.emit(Warned("this robot has no gripper camera, so the grasp is open loop"))
         return None
+    half = thing.size[0] / 2 + 0.01
+    outline = np.array(
+        [(thing.x + x, thing.y + y, thing.top) for x, y in ((half, 0), (-half, 0), (0, half), (0, -half))]
+    )
+    if view.problem or len(view.frame.project(outline)[0]) < len(outline):
+        return None  # what the picture's edge cuts off would seem to have moved
     seen = yield from ctx.background(partial(measure, view, thing), seconds=0.1, message="aiming")
     if seen is None:
         raise Failed("target_lost", f"the gripper camera does not see the {thing}")
