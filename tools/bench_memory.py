@@ -1,0 +1,81 @@
+"""The cost of memory itself: 480 x 640 frames from random places in one home, with the models' time left out."""
+
+import argparse
+import time
+import tracemalloc
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bt_stretch.memory.memory import Memory
+from bt_stretch.memory.view import View
+from bt_stretch.perception.interfaces import Detection, NoDetector, Perception
+from bt_stretch.perception.labels import LabelDetector, WordEncoder
+from bt_stretch.robot.kinematics import STOWED, Pose, camera_pose
+from bt_stretch.robot.link import Frame
+from bt_stretch.sim.catalogue import LABELS
+from bt_stretch.sim.physics import Physics
+from bt_stretch.sim.simulation import load_world
+from bt_stretch.sim.stretch import DEPTH_NOISE
+from bt_stretch.sim.world import FloorPlan
+
+
+@dataclass
+class Ready(NoDetector):
+    """Hands over what the detector found before the clock started."""
+
+    found: list[Detection] = field(default_factory=list)
+
+    def detect(self, frame: Frame, vocabulary: Sequence[str] = (), wanted: Sequence[str] = ()) -> list[Detection]:
+        return self.found
+
+
+def fill(frames: int, weigh: bool) -> Memory:
+    physics, dice = Physics(load_world("apartment", 0)), np.random.default_rng(0)
+    physics.refresh()
+    plan = FloorPlan(physics.world, with_people=True)
+    places, detector = plan.points[plan.clearance > 0.4], LabelDetector(0, LABELS)
+    memory, ready, seconds = Memory(Pose()), Ready(), []
+    for number in range(1, frames + 1):
+        x, y = dice.choice(places)
+        pose, joints = Pose(x, y, dice.uniform(-np.pi, np.pi)), STOWED._replace(head_tilt=dice.choice((-0.35, -0.95)))
+        frame = physics.scene().photograph("head", pose.matrix() @ camera_pose("head", joints), 1.0)
+        frame.depth[:] += DEPTH_NOISE * frame.depth**2 * dice.standard_normal(frame.depth.shape, np.float32)
+        ready.found = detector.detect(frame)
+        start = time.perf_counter()
+        memory.add_view(View(frame, pose, joints, False), Perception(ready, WordEncoder()), number)
+        seconds.append(time.perf_counter() - start)
+        if number in (frames // 10, frames):
+            cost = f"{tracemalloc.get_traced_memory()[0] / 1e6:.1f} MB" if weigh else ""
+            cost = cost or f"{1000 * np.mean(seconds[-100:]):.1f} ms a frame over the last 100"
+            pictures = len({region.source for region in memory.voxels.regions})
+            print(f"{number} frames: {cost}; {len(memory.voxels.cloud)} voxels, {pictures} pictures")
+    return memory
+
+
+def query(memory: Memory, voxels: int) -> None:
+    """Copies of the home, side by side, make up the number."""
+    store, points, tags, regions = memory.voxels, memory.voxels.cloud.points, memory.voxels.cloud.tags, []
+    while len(store.cloud) < voxels:
+        regions += [type(region)(**vars(region)) for region in store.regions[: tags.max()]]
+        shifted = points + np.array([20.0 * len(regions) / tags.max(), 0, 0])
+        store.cloud.add(shifted)
+        store.cloud.tags[store.cloud.find(shifted)] = np.where(tags, tags + len(regions), 0)
+    store.regions += regions
+    text, start = WordEncoder().encode_texts(["red cup"])[0], time.perf_counter()
+    for _ in range(100):
+        store.points_of(store.rank(text, 20)[0][1])
+    print(f"a query over {len(store.cloud)} voxels: {10 * (time.perf_counter() - start):.1f} ms")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--frames", type=int, default=3000)
+    parser.add_argument("--weigh", action="store_true", help="report allocated bytes, which slows it, and not time")
+    given = parser.parse_args()
+    if given.weigh:
+        tracemalloc.start()
+    filled = fill(given.frames, given.weigh)
+    if not given.weigh:
+        query(filled, 200_000)
