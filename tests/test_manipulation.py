@@ -27,11 +27,8 @@ people: [{at: [0.35, 1.8]}]
 robot: {at: [1.9, 1.6], facing: 0}
 """
 ARMS = st.builds(
-    Joints,
-    st.floats(0.01, 1.09),
-    st.floats(0.01, 0.51),
-    wrist_pitch=st.floats(-1.3, 0.5),
-    wrist_yaw=st.floats(-1.3, 1.3),
+    lambda lift, arm, pitch, yaw: Joints(lift, arm, wrist_pitch=pitch, wrist_yaw=yaw),
+    *(st.floats(*limits) for limits in ((0.01, 1.09), (0.01, 0.51), (-1.3, 0.5), (-1.3, 1.3))),
 )
 
 
@@ -66,7 +63,7 @@ def test_inverse_kinematics_puts_the_urdfs_grasp_centre_on_the_point(urdf, joint
     reached = urdf.link_fk(named | {f"joint_arm_l{n}": solved.arm / 4 for n in range(4)}, link="link_grasp_center")
     assert np.linalg.norm(reached[:3, 3] - point) < 0.02
     assert reached[:3, 0] == pytest.approx(grasp_pose(joints)[:3, 0], abs=0.01)
-    assert solved == pytest.approx(joints, abs=1e-6)
+    assert tuple(solved) == pytest.approx(tuple(joints), abs=1e-6)
 
 
 @pytest.mark.parametrize("point", [(0, -1.0, 0.8), (0, -0.3, 0.8), (0.3, -0.6, 0.8), (0, -0.6, 1.3), (0, 0.6, 0.8)])

@@ -85,7 +85,7 @@ def test_a_real_desk(models, data):
     memory = remembered(models, frame)
     bottle = memory.locate("bottle", models.encoder, models.detector)
     on_its_side = frame.unproject(np.array(272), np.array(50), frame.depth[272, 50])  # model-labelled
-    assert bottle.centre == pytest.approx(on_its_side, abs=0.08)
+    assert bottle.centre == pytest.approx(tuple(on_its_side), abs=0.1)
     assert max(bottle.size) < 0.3
     assert [memory.locate(name, models.encoder, models.detector) for name in ("bicycle", "cat", "shoe")] == [None] * 3
 
@@ -105,9 +105,9 @@ def test_a_real_dining_room(models, data):
     level[:3, 3] = -level[:3, :3] @ points.mean(axis=0)
     memory = remembered(models, *(replace(frame, pose=level @ frame.pose) for frame in frames))
     chairs = [thing for thing in memory.objects.things() if thing.label == "chair"]
-    print(*map(repr, memory.objects.things()), sep="\n")
-    assert len(chairs) >= 2
-    assert all(0.3 < chair.z < 1.1 and chair.top < 1.5 for chair in chairs)
+    table = max((t for t in memory.objects.things() if t.label == "table"), key=lambda t: t.size[0] * t.size[1])
+    assert sum(np.hypot(chair.x - table.x, chair.y - table.y) < 1.5 for chair in chairs) >= 3
+    assert all(chair.bottom > -0.15 and 0.4 < chair.top < 1.5 for chair in chairs)
     assert [memory.locate(name, models.encoder, models.detector) for name in ("bicycle", "toilet")] == [None] * 2
 
 

@@ -63,9 +63,9 @@ def query(memory: Memory, voxels: int) -> None:
         store.cloud.add(shifted)
         store.cloud.tags[store.cloud.find(shifted)] = np.where(tags, tags + len(regions), 0)
     store.regions += regions
-    text, start = WordEncoder().encode_texts(["red cup"])[0], time.perf_counter()
+    start = time.perf_counter()
     for _ in range(100):
-        store.points_of(store.rank(text, 20)[0][1])
+        assert memory.locate("red cup", WordEncoder(), NoDetector())
     print(f"a query over {len(store.cloud)} voxels: {10 * (time.perf_counter() - start):.1f} ms")
 
 

@@ -31,8 +31,11 @@ def measure(view: View, thing: Thing) -> Thing | None:
     cells = tuple(((points[:, :2] - (thing.x, thing.y) + radius) / _CELL).astype(int).T)
     filled = np.zeros((int(2 * radius / _CELL) + 2,) * 2, bool)
     filled[cells] = True
+    taller = np.zeros_like(filled)  # a wall or a cupboard that it stands against
+    taller[tuple(axis[points[:, 2] > thing.top + 0.05] for axis in cells)] = True
+    filled &= ~ndimage.binary_dilation(taller)
     lumps = ndimage.label(filled, np.ones((3, 3)))[0][cells]
-    found = [_boxed(thing, points[lumps == n], support, view) for n in np.flatnonzero(np.bincount(lumps) >= 8)]
+    found = [_boxed(thing, points[lumps == n], support, view) for n in np.flatnonzero(np.bincount(lumps) >= 8) if n]
     alike = [lump for lump in found if lump.size[2] > 0.4 * thing.size[2] and _shift(lump, thing) < radius - 0.04]
     return min(alike, key=lambda lump: _shift(lump, thing), default=None)
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from pydantic import BaseModel, PositiveFloat
+from pydantic import BaseModel, NonNegativeInt, PositiveFloat
 
 from bt_stretch.errors import BadInput
 from bt_stretch.memory.cloud import Cloud
@@ -35,7 +35,8 @@ class _Object(BaseModel):
 
 
 class _Region(BaseModel):
-    source: int
+    source: NonNegativeInt
+    box: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt, NonNegativeInt]
     size: PositiveFloat
     distance: PositiveFloat
 
@@ -54,7 +55,7 @@ def save_map(memory: Memory, path: Path) -> None:
     index = _Index(
         encoder=voxels.encoder,
         objects=[_Object.model_validate(instance, from_attributes=True) for instance in instances],
-        regions=[_Region(source=sources[r.source], size=r.size, distance=r.distance) for r in voxels.regions],
+        regions=[_Region.model_validate(vars(r) | {"source": sources[r.source]}) for r in voxels.regions],
         sources=len(sources),
     )
     arrays: dict[str, Any] = {
@@ -154,7 +155,7 @@ def _fill(memory: Memory, arrays: Mapping[str, NDArray[Any]]) -> None:
     features = numbers("features", len(index.regions), -1).astype(np.float32) if index.regions else []
     voxels.encoder = index.encoder
     voxels.regions = [
-        Region(sources[entry.source], feature, entry.size, entry.distance)
+        Region(sources[entry.source], entry.box, feature, entry.size, entry.distance)
         for entry, feature in zip(index.regions, features, strict=True)
     ]
     voxels.cloud.tags[:] = arrays["tags"]

@@ -4,6 +4,7 @@ import threading
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bt_stretch.memory.objects import Objects, Thing
 from bt_stretch.memory.occupancy import Occupancy
@@ -11,8 +12,10 @@ from bt_stretch.memory.view import View
 from bt_stretch.memory.voxels import SCENERY, Voxels
 from bt_stretch.perception.colours import colour_of
 from bt_stretch.perception.interfaces import Detector, Encoder, Perception
+from bt_stretch.perception.masks import mask_in_box
 from bt_stretch.perception.words import bare_name, split_colour
 from bt_stretch.robot.kinematics import Pose
+from bt_stretch.robot.link import Frame
 
 CHECKED_PICTURES = 3
 
@@ -58,19 +61,23 @@ class Memory:
         text, (colour, label) = bare_name(text), split_colour(text)
         ranked = self.voxels.rank(encoder.encode_texts([text])[0], 20)
         sources = list(dict.fromkeys(region.source for _, region in ranked))[:CHECKED_PICTURES]
+
+        def adopt(frame: Frame, mask: NDArray[np.bool_]) -> Thing | None:
+            rows, columns = np.nonzero(mask)
+            points = frame.unproject(rows, columns, frame.depth[rows, columns])[:: 1 + len(rows) // 5000]
+            if self.voxels.still_holds(points) and colour in ("", seen := colour_of(frame.rgb[mask])):
+                return self.objects.adopt(label, seen, points)
+            return None
+
         for source in (source for source in sources if detector.pretrained and text not in source.lacks):
             frame = source.frame()
             for found in detector.detect(frame, wanted=[text]):
-                rows, columns = np.nonzero(found.mask)
-                points = frame.unproject(rows, columns, frame.depth[rows, columns])
-                seen = colour_of(frame.rgb[found.mask])
-                if found.label and colour in ("", seen) and self.voxels.still_holds(points):
-                    return self.objects.adopt(label, seen, points)
+                if found.label and (thing := adopt(frame, found.mask)):
+                    return thing
             source.lacks.add(text)
         for cosine, region in ranked:
             if cosine >= encoder.threshold and region.size < SCENERY:
-                points, frame = self.voxels.points_of(region), region.source.frame()
-                _, rows, columns, _ = frame.project(points)
-                if len(rows) and colour in ("", seen := colour_of(frame.rgb[rows, columns])):
-                    return self.objects.adopt(label, seen, points)
+                frame = region.source.frame()
+                if thing := adopt(frame, mask_in_box(frame, region.box)):
+                    return thing
         return None

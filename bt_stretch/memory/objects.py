@@ -114,9 +114,10 @@ class Objects:
     def adopt(self, label: str, colour: str, points: Array) -> Thing:
         """Believe in a thing that was found in a kept picture."""
         instance = self._instance_for(label, points, 1.0)
-        instance.cloud.add(points)
+        if not instance.confirmed:
+            instance.cloud.add(points)
+            instance.trusted = True
         instance.colours[colour] += instance.colours.total() + 1
-        instance.trusted = True
         self.publish([instance])
         return instance.describe()
 

@@ -11,6 +11,7 @@ from bt_stretch.memory.cloud import Cloud
 from bt_stretch.memory.occupancy import DEPTH_RANGE
 from bt_stretch.memory.view import View
 from bt_stretch.perception.interfaces import Detection, Encoder, Features
+from bt_stretch.perception.masks import Box, box_around
 from bt_stretch.robot.kinematics import Array
 from bt_stretch.robot.link import Frame
 
@@ -45,6 +46,7 @@ class Source:
 @dataclass(frozen=True, eq=False)
 class Region:
     source: Source
+    box: Box
     feature: Features
     size: float
     distance: float
@@ -87,8 +89,8 @@ class Voxels:
         if chosen:
             chosen.sort(key=lambda entry: -entry[0])  # so that a cup keeps its voxels from its table
             source, features = Source.of(view), encoder.encode_regions(view.frame, [entry[2] for entry in chosen])
-            for (size, distance, _, taken), feature in zip(chosen, features, strict=True):
-                self.regions.append(Region(source, feature.copy(), size, distance))
+            for (size, distance, detection, taken), feature in zip(chosen, features, strict=True):
+                self.regions.append(Region(source, box_around(detection.mask), feature.copy(), size, distance))
                 self.cloud.tags[taken] = len(self.regions)
             self._drop_unused()
 
@@ -96,10 +98,6 @@ class Voxels:
         """The regions most like an encoded text, best first, with their cosines."""
         cosines = np.array([region.feature @ text for region in self.regions])
         return [(float(cosines[index]), self.regions[index]) for index in np.argsort(-cosines, kind="stable")[:count]]
-
-    def points_of(self, region: Region) -> Array:
-        points: Array = self.cloud.points[self.cloud.tags == self.regions.index(region) + 1]
-        return points
 
     def regions_at(self, points: Array) -> list[Region]:
         """The best views of these points, with their features: the one that shows most of them first."""

@@ -10,6 +10,11 @@ Box = tuple[int, int, int, int]  # top, bottom, left, right
 _SAMPLES, _TRIALS = 400, 60
 
 
+def box_around(mask: NDArray[np.bool_]) -> Box:
+    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+    return int(rows[0]), int(rows[-1]) + 1, int(columns[0]), int(columns[-1]) + 1
+
+
 def mask_in_box(frame: Frame, box: Box) -> NDArray[np.bool_]:
     """Leave out the planes that run on beyond the box, such as its table, then what is far before or behind."""
     top, bottom, left, right = box

@@ -9,11 +9,10 @@ import numpy as np
 import torch
 import transformers
 from PIL import Image
-from scipy import ndimage
 
 from bt_stretch.errors import BadInput
 from bt_stretch.perception.interfaces import Detection, Features
-from bt_stretch.perception.masks import Box, mask_in_box
+from bt_stretch.perception.masks import Box, box_around, mask_in_box
 from bt_stretch.perception.settings import Choice
 from bt_stretch.perception.words import bare_name, split_colour
 from bt_stretch.robot.link import Frame
@@ -130,9 +129,9 @@ class _CropEncoder:
     def encode_regions(self, frame: Frame, regions: Sequence[Detection]) -> Features:
         crops = []
         for region in regions:
-            rows, columns = ndimage.find_objects(region.mask.astype(np.int8))[0]
-            half = round(0.65 * max(rows.stop - rows.start, columns.stop - columns.start)) + 2
-            row, column = (rows.start + rows.stop) // 2, (columns.start + columns.stop) // 2
+            top, bottom, left, right = box_around(region.mask)
+            half = round(0.65 * max(bottom - top, right - left)) + 2
+            row, column = (top + bottom) // 2, (left + right) // 2
             crop = frame.rgb[max(row - half, 0) : row + half, max(column - half, 0) : column + half]
             crops.append(Image.fromarray(crop))
         with torch.inference_mode():

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bt_stretch.robot.kinematics import turn_z
+from bt_stretch.robot.kinematics import Pose, turn_z
 from bt_stretch.robot.link import Frame
 from bt_stretch.sim.physics import Physics
 
@@ -22,10 +22,13 @@ class Changes:
             if width >= NOTICED * min(frame.depth.shape):
                 self._due[change] = self._physics.time + change.after
 
-    def apply(self, carried: set[int | None]) -> list[int]:
-        """Return the bodies that moved. A change is called off if someone holds its thing when it is due."""
+    def apply(self, carried: set[int | None], robot: Pose) -> list[int]:
+        """Return the bodies that moved. A change is called off if someone holds its thing when it is due, and
+        waits while the robot stands in its way."""
         physics, moved = self._physics, []
         for change in [change for change, due in list(self._due.items()) if due <= physics.time]:
+            if change.to and robot.distance_to(*change.to.pose[:2]) < 0.45:
+                continue
             del self._due[change]
             number = self._numbers[change.thing]
             body = list(physics.items)[number]

@@ -59,7 +59,7 @@ class Simulation:
     def advance(self, seconds: float) -> None:
         self._step(seconds)
         if self.physics.world.changes:
-            self.judge.excuse(self._changes.apply(self.judge.carried()))
+            self.judge.excuse(self._changes.apply(self.judge.carried(), self.robot.pose))
         self.judge.watch()
 
     def measure(self) -> tuple[Pose, Joints, Joints, Joints]:
