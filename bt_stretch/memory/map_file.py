@@ -106,7 +106,7 @@ def disagreement(memory: Memory, scan: Array, view: View) -> str | None:
     obstacles, floor = memory.occupancy.obstacles, memory.occupancy.floor.points
     if not len(obstacles):
         return None
-    fits = KDTree(obstacles[:, :2]).query(scan)[0] < 0.1
+    fits = np.asarray(KDTree(obstacles[:, :2]).query(scan)[0]) < 0.1
     mapped = fits | (KDTree(floor[:, :2]).query(scan)[0] < 0.1)
     if not mapped.any() or KDTree(floor[:, :2]).query(view.pose[:2])[0] > 0.5:
         return "the robot stands outside the mapped floor"
@@ -135,7 +135,7 @@ def _fill(memory: Memory, arrays: Mapping[str, NDArray[Any]]) -> None:
 
     index, voxels = _Index.model_validate_json(arrays["index"].tobytes()), memory.voxels
     memory.objects.instances = [
-        Instance(memory.objects.next_id(), **entry.model_dump() | {"colours": Counter(entry.colours)})
+        Instance(memory.objects.next_id(), colours=Counter(entry.colours), **entry.model_dump(exclude={"colours"}))
         for entry in index.objects
     ]
     for name, cloud in _clouds(memory).items():
@@ -152,11 +152,11 @@ def _fill(memory: Memory, arrays: Mapping[str, NDArray[Any]]) -> None:
     ]
     for source in sources:
         Image.open(io.BytesIO(source.jpeg), formats=["JPEG"])
-    features = numbers("features", len(index.regions), -1).astype(np.float32) if index.regions else []
+    features = numbers("features", len(index.regions), -1) if index.regions else np.empty(0)
     voxels.encoder = index.encoder
     voxels.regions = [
         Region(sources[entry.source], entry.box, feature, entry.size, entry.distance)
-        for entry, feature in zip(index.regions, features, strict=True)
+        for entry, feature in zip(index.regions, features.astype(np.float32), strict=True)
     ]
     voxels.cloud.tags[:] = arrays["tags"]
     if not ((voxels.cloud.tags >= 0) & (voxels.cloud.tags <= len(voxels.regions))).all():

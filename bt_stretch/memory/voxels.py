@@ -40,7 +40,7 @@ class Source:
     def frame(self) -> Frame:
         image = Image.open(io.BytesIO(self.jpeg), formats=["JPEG"]).convert("RGB")
         depth = Image.fromarray(self.millimetres).resize(image.size, Image.Resampling.NEAREST)
-        return Frame(np.asarray(image), np.asarray(depth, np.float32) / 1000, self.intrinsics, self.pose)
+        return Frame(np.asarray(image), np.divide(depth, 1000, dtype=np.float32), self.intrinsics, self.pose)
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,7 +40,7 @@ def next_viewpoint(planner: Planner, memory: Memory, toward: Array | None = None
 def next_close_look(planner: Planner, memory: Memory) -> Array | None:
     """The place that shows most of the floor and furniture that this search has not yet seen from close by."""
     grid, looked = planner.grid, memory.viewpoints[memory.search_began :]
-    height = ndimage.grey_closing(grid.height, 3)
+    height = ndimage.grey_closing(grid.height, (3, 3))
     unsearched = grid.known & (height < 1.1)
 
     def in_sight(place: Array, rays: Array) -> tuple[Cells, Mask]:

@@ -73,7 +73,7 @@ class OwlDetector:
         top = scores[np.arange(len(best)), best]
         height, width = frame.depth.shape
         kept: list[Box] = []
-        found = []
+        found: list[Detection] = []
         for index in np.argsort(-top - asked):
             if top[index] < self._threshold / 2 or len(found) == MOST_DETECTIONS:
                 break
