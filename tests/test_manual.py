@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import bt_stretch
+from bt_stretch.perception.loading import resolve
 from bt_stretch.sim.simulation import load_world
 
 ROOT = Path(__file__).parent.parent
@@ -20,6 +21,8 @@ def blocks(page, language):
 def test_yaml_loads(write, text):
     if "rooms:" in text:
         assert load_world(write(text), 0).items
+    elif "preset:" in text:
+        assert "person" in resolve(write(text)).vocabulary
     else:
         whole = "do:\n" + text if text.startswith("-") else text if "do:" in text else text + "do: [nod]"
         assert bt_stretch.load(write(whole)).children

@@ -43,9 +43,9 @@ def fill(frames: int, weigh: bool) -> Memory:
         frame = physics.scene().photograph("head", pose.matrix() @ camera_pose("head", joints), 1.0)
         frame.depth[:] += DEPTH_NOISE * frame.depth**2 * dice.standard_normal(frame.depth.shape, np.float32)
         ready.found = detector.detect(frame)
-        start = time.perf_counter()
+        start = time.process_time()
         memory.add_view(View(frame, pose, joints, False), Perception(ready, WordEncoder()), number)
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.process_time() - start)
         if number in (frames // 10, frames):
             cost = f"{tracemalloc.get_traced_memory()[0] / 1e6:.1f} MB" if weigh else ""
             cost = cost or f"{1000 * np.mean(seconds[-100:]):.1f} ms a frame over the last 100"
@@ -63,10 +63,10 @@ def query(memory: Memory, voxels: int) -> None:
         store.cloud.add(shifted)
         store.cloud.tags[store.cloud.find(shifted)] = np.where(tags, tags + len(regions), 0)
     store.regions += regions
-    start = time.perf_counter()
+    start = time.process_time()
     for _ in range(100):
         assert memory.locate("red cup", WordEncoder(), NoDetector())
-    print(f"a query over {len(store.cloud)} voxels: {10 * (time.perf_counter() - start):.1f} ms")
+    print(f"a query over {len(store.cloud)} voxels: {10 * (time.process_time() - start):.1f} ms")
 
 
 if __name__ == "__main__":
