@@ -1,6 +1,5 @@
 """Picking a thing up."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -37,8 +36,7 @@ def stand_to_grasp(ctx: Context, target: Thing) -> Steps[Thing]:
     for _ in range(STANCES):
         yield from stand_at(ctx, partial(_stance, ctx, target, tried), target)
         target = yield from _measure_again(ctx, target)
-        choose = partial(_choice(ctx, target), ctx.robot.pose)
-        if (yield from with_memory(ctx, choose, "checking the way")):
+        if (yield from with_memory(ctx, partial(_can_grasp, ctx, target, ctx.robot.pose), "checking the way")):
             return target
         tried.append(ctx.robot.pose)
     raise Failed("out_of_reach", f"the arm cannot reach the {target} from any of {STANCES} places")
@@ -117,8 +115,8 @@ def confirm_grasp(ctx: Context, target: Thing) -> Steps[None]:
     yield from with_memory(ctx, partial(ctx.memory.forget, target), "checking the grasp")
 
 
-def _choice(ctx: Context, thing: Thing, spare: float = SPARE / 2) -> Callable[[Pose], bool]:
-    return lambda base: choose_grasp(base, STOWED, thing, ctx.memory.occupancy.obstacles, spare) is not None
+def _can_grasp(ctx: Context, thing: Thing, base: Pose) -> bool:
+    return choose_grasp(base, STOWED, thing, ctx.memory.occupancy.obstacles, SPARE / 2) is not None
 
 
 def _stance(ctx: Context, thing: Thing, tried: list[Pose], planner: Planner) -> tuple[Pose, Array] | None:

@@ -1,6 +1,7 @@
 """Pretrained models. Importing this needs the `models` extra."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -114,7 +115,7 @@ def _overlap(a: Box, b: Box) -> float:
     return shared / (_area(a) + _area(b) - shared)
 
 
-class _CropEncoder:
+class _CropEncoder(ABC):
     """Encodes a region as a square crop with a little of its surroundings."""
 
     def __init__(self, choice: Choice) -> None:
@@ -137,11 +138,11 @@ class _CropEncoder:
         with torch.inference_mode():
             return np.vstack([_unit(self._images(crops[n : n + BATCH])) for n in range(0, len(crops), BATCH)])
 
-    def _texts(self, texts: list[str]) -> Any:
-        raise NotImplementedError
+    @abstractmethod
+    def _texts(self, texts: list[str]) -> Any: ...
 
-    def _images(self, images: list[Image.Image]) -> Any:
-        raise NotImplementedError
+    @abstractmethod
+    def _images(self, images: list[Image.Image]) -> Any: ...
 
 
 class TransformersEncoder(_CropEncoder):
