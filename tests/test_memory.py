@@ -99,6 +99,18 @@ def test_a_moved_thing_moves_in_memory(seen, node):
     assert seen.call(node, target="cup").result.centre == pytest.approx((-1, 0.5, 0.075), abs=0.05)
 
 
+def test_a_table_mistaken_for_a_cup_does_not_swell_the_cup(seen):
+    before, frame = seen.call("recall", target="cup").result, seen.mock.frame
+
+    def mislabelled(*arguments):
+        true, seen.mock.frame = frame(*arguments), frame
+        return replace(true, segments=replace(true.segments, labels=("cup",) * len(true.segments.labels)))
+
+    seen.mock.frame = mislabelled
+    seen.call("look_at", target=before)
+    assert seen.call("recall", target="cup").result.size == pytest.approx(before.size, abs=0.03)
+
+
 def test_seeing_the_same_again_adds_nothing(seen):
     before = contents(seen.ctx.memory)
     seen.call("look_around")

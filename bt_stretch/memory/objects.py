@@ -93,14 +93,16 @@ class Objects:
 
     def add_view(self, view: View, detections: list[Detection], now: float, trusted: bool = False) -> bool:
         """Return whether something was seen that another look should confirm."""
+        disputed: list[Detection] = []  # one that joined a cup would make it as large as its table for good
         for instance in self._in_view(view):
-            self._check(instance, view, [] if instance.trusted else detections)
+            denying = self._check(instance, view, [] if instance.trusted else detections)
+            disputed += denying if instance.confirmed else []
         self.instances = [i for i in self.instances if len(i.cloud) and i.denials <= i.sightings]
         points, depths, rows, columns = view.surface
         seen = set()
         for detection in detections:
             inside = np.flatnonzero(view.within(detection.mask) & (depths < DETECTION_RANGE))
-            if len(inside) >= 3:
+            if len(inside) >= 3 and detection not in disputed:
                 instance = self._instance_for(detection.label, points[inside], float(depths[inside].max()))
                 instance.cloud.add(points[inside])
                 instance.colours[colour_of(view.frame.rgb[rows[inside], columns[inside]])] += len(inside)
@@ -141,19 +143,21 @@ class Objects:
         ahead &= (x - z * wide < radii * np.hypot(1, wide)) & (y - z * high < radii * np.hypot(1, high))
         return list(itertools.compress(self.instances, ahead))
 
-    def _check(self, instance: Instance, view: View, detections: list[Detection]) -> None:
+    def _check(self, instance: Instance, view: View, detections: list[Detection]) -> list[Detection]:
+        """Forget what has gone, and return the detections that call it something else."""
         points = instance.cloud.points
         indices, rows, columns, depths = view.frame.project(points)
         if not len(indices):
-            return
+            return []
         visible = np.abs(view.frame.depth[rows, columns] - depths) < depth_error(depths)
         rows, columns = rows[visible], columns[visible]
-        if len(rows) >= max(3, len(points) // 10):
-            others = (d for d in detections if d.label != instance.label)
-            instance.denials += any(d.mask[rows, columns].mean() > 0.7 for d in others)
+        others = [d for d in detections if d.label != instance.label and len(rows) >= max(3, len(points) // 10)]
+        denying = [d for d in others if d.mask[rows, columns].mean() > 0.7]
+        instance.denials += bool(denying)
         gone = view.seen_through(points)
         # What is left of a thing that has gone is the part that lay against the floor or a table.
         instance.cloud.remove(np.arange(len(points)) if len(gone) > 0.6 * len(points) else gone)
+        return denying
 
     def _instance_for(self, label: str, points: Array, depth: float) -> Instance:
         """The instance that these points touch. Parts that they join become one."""

@@ -46,6 +46,8 @@ def stand_to_grasp(ctx: Context, target: Thing) -> Steps[Thing]:
 def pre_grasp(ctx: Context, target: Thing) -> Steps[None]:
     """Open the gripper, and hold it above and short of a thing, with its camera on it."""
     is_empty(ctx)
+    if min(target.size[:2]) > WIDEST:
+        raise Failed("too_large", f"the {target} is too large for the gripper")
     robot = ctx.robot
     base, now = robot.pose, robot.joints
     reach = yield from with_memory(
@@ -136,9 +138,9 @@ def _measure_again(ctx: Context, thing: Thing) -> Steps[Thing]:
     seen = known and (yield from with_memory(ctx, partial(measure, view, known), f"measuring the {thing}"))
     if view.problem:
         raise Failed("no_depth", f"the head camera's picture {view.problem}")
-    if not seen:
+    if not seen or seen.size[0] > WIDEST:  # its box may have taken in a neighbour; seen afresh, it will not
         yield from with_memory(ctx, partial(ctx.memory.forget, thing), f"measuring the {thing}")
-        raise Failed("target_lost", f"the {thing} is no longer where it was seen")
+        raise Failed("target_lost", f"nothing that the gripper could hold is where the {thing} was seen")
     return seen
 
 
