@@ -112,14 +112,14 @@ def test_a_fault_ends_the_run_and_says_what_to_do(write, monkeypatch, fault, cau
 
 
 def test_an_unfit_or_absent_robot_is_exit_3_before_anything_moves(cli, write, monkeypatch):
-    def refusal(server, tree):
-        done = cli("run", tree, *server.flags)
+    def refusal(server, tree, *flags):
+        done = cli("run", tree, *server.flags, *flags)
         assert (done.returncode, "Running" in done.stdout) == (3, False)
         return done.stderr
 
     monkeypatch.setattr(publishing, "_detections", lambda frame: {})
     with served() as server:
-        assert "--perception none" in refusal(server, "explore")
+        assert "only the simulator sends" in refusal(server, "explore", "--perception", "labels")
         assert cli("run", write("do: [nod]"), *server.flags).returncode == 0
         server.homed = False
         assert "stretch_robot_home.py" in refusal(server, write("do: [nod]"))
