@@ -1,8 +1,8 @@
 """The cost of memory itself: 480 x 640 frames from random places in one home, with the models' time left out."""
 
 import argparse
+import pickle
 import time
-import tracemalloc
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -31,7 +31,7 @@ class Ready(NoDetector):
         return self.found
 
 
-def fill(frames: int, weigh: bool) -> Memory:
+def fill(frames: int) -> Memory:
     physics, dice = Physics(load_world("apartment", 0)), np.random.default_rng(0)
     physics.refresh()
     plan = FloorPlan(physics.world, with_people=True)
@@ -47,8 +47,8 @@ def fill(frames: int, weigh: bool) -> Memory:
         memory.add_view(View(frame, pose, joints, False), Perception(ready, WordEncoder()), number)
         seconds.append(time.process_time() - start)
         if number in (frames // 10, frames):
-            cost = f"{tracemalloc.get_traced_memory()[0] / 1e6:.1f} MB" if weigh else ""
-            cost = cost or f"{1000 * np.mean(seconds[-100:]):.1f} ms a frame over the last 100"
+            size = len(pickle.dumps((memory.occupancy, memory.objects.instances, memory.voxels)))
+            cost = f"{1000 * np.mean(seconds[-100:]):.1f} ms a frame over the last 100, {size / 1e6:.1f} MB"
             pictures = len({region.source for region in memory.voxels.regions})
             print(f"{number} frames: {cost}; {len(memory.voxels.cloud)} voxels, {pictures} pictures")
     return memory
@@ -72,10 +72,4 @@ def query(memory: Memory, voxels: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=3000)
-    parser.add_argument("--weigh", action="store_true", help="report allocated bytes, which slows it, and not time")
-    given = parser.parse_args()
-    if given.weigh:
-        tracemalloc.start()
-    filled = fill(given.frames, given.weigh)
-    if not given.weigh:
-        query(filled, 200_000)
+    query(fill(parser.parse_args().frames), 200_000)

@@ -1,6 +1,5 @@
 """Saved maps: a zip of NumPy arrays, with no pickle in it."""
 
-import io
 import os
 import zipfile
 from collections import Counter
@@ -10,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 from pydantic import BaseModel, NonNegativeInt, PositiveFloat
 
 from bt_stretch.errors import BadInput
@@ -66,7 +64,7 @@ def save_map(memory: Memory, path: Path) -> None:
         **{name: cloud.points for name, cloud in _clouds(memory).items()},
     }
     for source, n in sources.items():
-        arrays |= {f"jpeg{n}": np.frombuffer(source.jpeg, np.uint8), f"depth{n}": source.millimetres}
+        arrays |= {f"jpeg{n}": np.frombuffer(source.jpeg, np.uint8), f"png{n}": np.frombuffer(source.png, np.uint8)}
         arrays |= {f"intrinsics{n}": source.intrinsics, f"pose{n}": source.pose}
     path = path.resolve()  # through a link, not over it
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
@@ -144,14 +142,14 @@ def _fill(memory: Memory, arrays: Mapping[str, NDArray[Any]]) -> None:
     sources = [
         Source(
             arrays[f"jpeg{n}"].tobytes(),
-            arrays[f"depth{n}"].astype(np.uint16),
+            arrays[f"png{n}"].tobytes(),
             numbers(f"intrinsics{n}", 3, 3),
             numbers(f"pose{n}", 4, 4),
         )
         for n in range(index.sources)
     ]
     for source in sources:
-        Image.open(io.BytesIO(source.jpeg), formats=["JPEG"])
+        source.frame()  # so that a damaged one is found now, and not in mid-run
     features = numbers("features", len(index.regions), -1) if index.regions else np.empty(0)
     voxels.encoder = index.encoder
     voxels.regions = [

@@ -16,8 +16,8 @@ from bt_stretch.robot.kinematics import Array
 from bt_stretch.robot.link import Frame
 
 SCENERY = 100.0  # the size, in metres, that a whole picture counts as
-BETTER = 0.7  # a region takes a voxel over only at this share of its owner's vagueness
-WORTH_ENCODING = 0.3  # the share of a region's voxels that it must take over
+BETTER = 0.7  # a region improves a voxel only at this share of its owner's vagueness
+WORTH_ENCODING = 0.3  # the share of a region's voxels that it must improve
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,22 +25,25 @@ class Source:
     """A kept picture."""
 
     jpeg: bytes
-    millimetres: NDArray[np.uint16]  # one depth for each block of pixels
+    png: bytes  # millimetres, one depth for each block of pixels
     intrinsics: Array
     pose: Array
     lacks: set[str] = field(default_factory=set)  # texts that the detector has not found in it
 
     @classmethod
     def of(cls, view: View) -> "Source":
-        file = io.BytesIO()
-        Image.fromarray(view.frame.rgb).save(file, "jpeg", quality=90)
-        millimetres = (view.block_depth * 1000).clip(0, 65535).astype(np.uint16)
-        return cls(file.getvalue(), millimetres, view.frame.intrinsics, view.frame.pose)
+        jpeg, png = io.BytesIO(), io.BytesIO()
+        Image.fromarray(view.frame.rgb).save(jpeg, "jpeg", quality=90)
+        millimetres = (view.block_depth * 250).round().clip(0, 16000) * 4  # finer is noise, which does not compress
+        Image.fromarray(millimetres.astype(np.uint16)).save(png, "png")
+        return cls(jpeg.getvalue(), png.getvalue(), view.frame.intrinsics, view.frame.pose)
 
     def frame(self) -> Frame:
         image = Image.open(io.BytesIO(self.jpeg), formats=["JPEG"]).convert("RGB")
-        depth = Image.fromarray(self.millimetres).resize(image.size, Image.Resampling.NEAREST)
-        return Frame(np.asarray(image), np.divide(depth, 1000, dtype=np.float32), self.intrinsics, self.pose)
+        depth = Image.open(io.BytesIO(self.png), formats=["PNG"]).resize(image.size, Image.Resampling.NEAREST)
+        return Frame(
+            np.asarray(image), np.divide(np.asarray(depth), 1000, dtype=np.float32), self.intrinsics, self.pose
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +88,8 @@ class Voxels:
                 owners = self.cloud.tags[mine]
                 improved = owners == 0 if detection is whole else size * distance < BETTER * vagueness[owners]
                 if improved.mean() > WORTH_ENCODING:
-                    chosen.append((size, distance, detection, mine[improved]))
+                    # It takes from its equals too, or their last few voxels would keep their pictures for ever.
+                    chosen.append((size, distance, detection, mine[BETTER * size * distance < vagueness[owners]]))
         if chosen:
             chosen.sort(key=lambda entry: -entry[0])  # so that a cup keeps its voxels from its table
             source, features = Source.of(view), encoder.encode_regions(view.frame, [entry[2] for entry in chosen])
