@@ -31,15 +31,13 @@ def doctor(robot_ip: common.RobotIp = None, robot_port: common.RobotPort = 4401,
 
 def _installed() -> Iterator[tuple[str, str, str]]:
     yield "ok", "Python", platform.python_version()
-    for package in _PACKAGES:
-        try:
-            yield "ok", package, importlib.metadata.version(package)
-        except importlib.metadata.PackageNotFoundError:
-            yield "warn", package, f"not installed: pip install {package}"
+    remedies = {package: f": pip install {package}" for package in _PACKAGES}
     for package, extra in _EXTRAS.items():
+        remedies[package] = f", and pretrained models need it: pip install 'bt-stretch[{extra}]'"
+    for package, remedy in remedies.items():
         try:
             yield "ok", package, importlib.metadata.version(package)
         except importlib.metadata.PackageNotFoundError:
-            yield "warn", package, f"not installed, and pretrained models need it: pip install 'bt-stretch[{extra}]'"
+            yield "warn", package, f"not installed{remedy}"
     dot = shutil.which("dot")
     yield "ok" if dot else "warn", "Graphviz", dot or "not installed, so render makes no pictures: apt install graphviz"

@@ -1,5 +1,7 @@
 """Which words a tree can come to run, given its arguments."""
 
+from dataclasses import replace
+
 from bt_stretch.engine.arguments import as_text
 from bt_stretch.engine.checker import Checker, Known
 from bt_stretch.engine.syntax import Call
@@ -23,5 +25,5 @@ class _Usage(Checker):
         if "cases" in call.slots and "on" in call.arguments:
             values = set(map(as_text, self.bind(call.word.ports["on"], call.arguments["on"], known, "").values))
             if cases := [case for case in call.slots["cases"] if case.title in values]:
-                call = Call(call.word, call.where, call.arguments, call.into, {**call.slots, "cases": cases})
+                call = replace(call, slots={**call.slots, "cases": cases})
         return super().check(call, known)

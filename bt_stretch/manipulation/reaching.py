@@ -58,7 +58,7 @@ def is_clear(base: Pose, now: Joints, reach: Reach, obstacles: Array, spare: flo
 def heading_for(place: Sequence[float] | Array, point: Array) -> float:
     """The heading at which the arm extends straight at the point."""
     dx, dy = point[0] - place[0], point[1] - place[1]
-    return math.atan2(dy, dx) + math.pi / 2 - math.asin(max(WRIST_AT[0] / max(math.hypot(dx, dy), 0.1), -1.0))
+    return math.atan2(dy, dx) + math.pi / 2 - math.asin(WRIST_AT[0] / max(math.hypot(dx, dy), 0.1))
 
 
 def find_stance(

@@ -88,6 +88,10 @@ class Objects:
     def things(self, *, seen_since: float = -np.inf) -> list[Thing]:
         return [thing for thing, seen_at in self._believed if seen_at >= seen_since]
 
+    def latest(self, thing: Thing) -> Thing | None:
+        """The same thing as it is now believed to be, unless it has been forgotten."""
+        return next((other for other in self.things() if other.id == thing.id), None)
+
     def points_of(self, thing: Thing) -> Array:
         return next((i.cloud.points for i in self.instances if i.id == thing.id), np.empty((0, 3)))
 

@@ -241,6 +241,6 @@ def _see_again(ctx: Context, thing: Thing) -> Steps[Thing]:
         if ctx.perception.detector.pretrained:  # which may not know a person from their middle alone; depth will do
             points = ctx.memory.objects.points_of(thing)
             if len(view.confirms(points)) >= max(10, len(points) // 10):
-                return next((other for other in ctx.memory.objects.things() if other.id == thing.id), thing)
+                return ctx.memory.objects.latest(thing) or thing
             break
     raise Failed("target_lost", f"{thing} is no longer where it was seen")

@@ -112,8 +112,7 @@ def confirm_grasp(ctx: Context, target: Thing) -> Steps[None]:
         raise Failed("wrong_object", f"the gripper holds something, but the {target} is still in its place")
     if not len(view.sees_past(middle)):
         raise Failed("not_confirmed", f"the gripper holds something, but the head cannot see where the {target} was")
-    held = ctx.memory.held or Held(())
-    ctx.memory.held = Held((target.label, f"{target.colour} {target.label}"), held.pitch, held.below, held.radius)
+    ctx.memory.held = replace(ctx.memory.held or Held(()), names=(target.label, f"{target.colour} {target.label}"))
     yield from with_memory(ctx, partial(ctx.memory.forget, target), "checking the grasp")
 
 
@@ -134,7 +133,7 @@ def _stance(ctx: Context, thing: Thing, tried: list[Pose], planner: Planner) -> 
 
 def _measure_again(ctx: Context, thing: Thing) -> Steps[Thing]:
     view = yield from view_of(ctx, thing)
-    known = next((other for other in ctx.memory.objects.things() if other.id == thing.id), None)
+    known = ctx.memory.objects.latest(thing)
     seen = known and (yield from with_memory(ctx, partial(measure, view, known), f"measuring the {thing}"))
     if view.problem:
         raise Failed("no_depth", f"the head camera's picture {view.problem}")

@@ -2,11 +2,10 @@
 
 import numpy as np
 
+from bt_stretch.perception.labels import SMALLEST
 from bt_stretch.robot.kinematics import Pose, turn_z
 from bt_stretch.robot.link import Frame
 from bt_stretch.sim.physics import Physics
-
-NOTICED = 15 / 480  # of the picture's shorter side, as for the stand-in detector
 
 
 class Changes:
@@ -19,7 +18,7 @@ class Changes:
         for change in [change for change, due in list(self._due.items()) if due == np.inf]:
             assert frame.segments
             width = np.count_nonzero((frame.segments.index == self._numbers[change.thing]).any(axis=0))
-            if width >= NOTICED * min(frame.depth.shape):
+            if width >= SMALLEST * min(frame.depth.shape):
                 self._due[change] = self._physics.time + change.after
 
     def apply(self, carried: set[int | None], robot: Pose) -> list[int]:
