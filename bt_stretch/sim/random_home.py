@@ -21,6 +21,18 @@ FURNITURE = {  # always there; there at random
     "study": ([], ["table", "cabinet", "chair", "plant"]),
     "hall": ([], ["cabinet", "plant", "wardrobe"]),
 }
+KEPT_IN = {  # where people mostly keep a loose thing
+    "cup": ("kitchen",),
+    "bottle": ("kitchen",),
+    "apple": ("kitchen",),
+    "toy chicken": ("living room",),
+    "block": ("living room", "bedroom"),
+    "plant": ("living room", "hall"),
+    "shoe": ("hall", "bedroom"),
+    "box": ("study", "hall"),
+    "chair": ("kitchen", "study"),
+}
+TIDINESS = 0.8  # the chance that it is put there; otherwise anywhere
 TOPS = ("table", "counter", "cabinet")
 NAMED = ("sofa", "basket", "counter", "sink", "table", "hand sanitizer", "red cup", "toy chicken")
 
@@ -56,13 +68,12 @@ class _Builder:
             for kind in FURNITURE[room.name][1]:
                 if dice.random() < 0.7:
                     self._against_wall(room, kind)
-        tops = [item for item in world.items if item.kind in TOPS]
-        self._on(dice.choice(tops), "cup", "red cup", "red")
-        self._on_floor("toy chicken", "yellow")
+        self._on(self._top_for("cup"), "cup", "red cup", "red")
+        self._on_floor("toy chicken", "yellow", self._rooms_for("toy chicken"))
         for kind in dice.choices(["cup", "bottle", "block", "apple"], k=dice.randint(1, 4)):
-            self._on(dice.choice(tops), kind, kind, dice.choice(["blue", "green", "yellow", "purple", "orange"]))
+            self._on(self._top_for(kind), kind, kind, dice.choice(["blue", "green", "yellow", "purple", "orange"]))
         for kind in dice.choices(["box", "shoe", "chair", "block", "plant"], k=dice.randint(1, 4)):
-            self._on_floor(kind, KINDS[kind].colour)
+            self._on_floor(kind, KINDS[kind].colour, self._rooms_for(kind))
         world.people.append(Resident("person", self._free_pose(0.4), dice.choice(list(RGB))))
         world.robot = self._free_pose(0.55)
         self._require_reachable()
@@ -81,7 +92,7 @@ class _Builder:
                 if first.on:
                     self._on(self.dice.choice([i for i in items if i.kind in TOPS]), first.kind, name, first.colour)
                 else:
-                    self._on_floor(first.kind, first.colour)
+                    self._on_floor(first.kind, first.colour, self.world.rooms)
                 second = self.world.items[-1] = replace(self.world.items[-1], name=name)
                 self._require_reachable()
                 if second.pose.distance_to(*first.pose[:2]) > 1.0:
@@ -170,9 +181,17 @@ class _Builder:
                 return
         raise _NoRoom
 
-    def _on_floor(self, kind: str, colour: str) -> None:
+    def _rooms_for(self, kind: str) -> list[Room]:
+        usual = [room for room in self.world.rooms if room.name in KEPT_IN[kind]]
+        return usual if usual and self.dice.random() < TIDINESS else self.world.rooms
+
+    def _top_for(self, kind: str) -> Item:
+        rooms, tops = self._rooms_for(kind), [item for item in self.world.items if item.kind in TOPS]
+        return self.dice.choice([top for top in tops if any(room.contains(*top.pose[:2]) for room in rooms)] or tops)
+
+    def _on_floor(self, kind: str, colour: str, rooms: list[Room]) -> None:
         for _ in range(40):
-            room = self.dice.choice(self.world.rooms)
+            room = self.dice.choice(rooms)
             pose = Pose(self.dice.uniform(*room.x), self.dice.uniform(*room.y), self.dice.uniform(-math.pi, math.pi))
             item = Item(kind, kind, colour, pose, KINDS[kind].size)
             if self._fits(item, room):
