@@ -11,8 +11,8 @@ from bt_stretch.engine.loader import build
 from bt_stretch.engine.registry import Plugin
 from bt_stretch.engine.subtree import Subtree
 from bt_stretch.errors import BadInput
-from bt_stretch.robot.robot import SpeedLimits
-from bt_stretch.session import Options, Report, Session, check, make_registry, python_arguments
+from bt_stretch.options import Options
+from bt_stretch.session import Report, Session, check, make_registry, python_arguments
 
 
 def load(path: str | Path, *, params: Mapping[str, Any] | None = None, behaviours: Iterable[Plugin] = ()) -> Behaviour:
@@ -38,25 +38,15 @@ def run(
     map: str | Path | None = None,
     robot_ip: str | None = None,
     robot_port: int = 4401,
-    max_speed: float = SpeedLimits.forward,
-    max_turn: float = SpeedLimits.turn,
+    max_speed: float = 0.2,
+    max_turn: float = 0.5,
+    record: str | Path | None = None,
+    rerun: bool = False,
+    save_rerun: str | Path | None = None,
     stop: threading.Event | None = None,
 ) -> Report:
     """Run a tree file, or what `load` returned, as `bt-stretch run` does. Set `stop` from any thread to interrupt."""
-    limits = SpeedLimits(max_speed, max_turn)
-    options = Options(
-        world,
-        seed,
-        person,
-        speed,
-        holding,
-        perception,
-        device,
-        map,
-        robot_ip=robot_ip,
-        robot_port=robot_port,
-        limits=limits,
-    )
+    options = Options(**{name: value for name, value in locals().items() if name in Options.__annotations__})
     if not isinstance(tree, Behaviour):
         return Session(check(tree, make_registry(behaviours), python_arguments(params)), options).run(stop)
     if not isinstance(tree, Subtree) or params or list(behaviours):

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from bt_stretch.engine.events import Event
 from bt_stretch.engine.runtime import Runtime
 from bt_stretch.memory.memory import Memory
 from bt_stretch.perception.interfaces import Perception
@@ -17,13 +16,3 @@ class Context(Runtime):
     perception: Perception
     memory: Memory
     seed: int = 0
-
-
-@dataclass(frozen=True)
-class Said(Event):
-    text: str
-
-
-@dataclass(frozen=True)
-class Warned(Event):
-    text: str

@@ -12,6 +12,7 @@ class Failed(Exception):
         self.reason = reason
         self.message = message or reason.replace("_", " ")
         self.where = ""  # file:line of the node that failed first; the engine fills it in
+        self.origin: int | None = None  # that node's number
 
     def __str__(self) -> str:
         return f"{self.reason}: {self.message}"
@@ -30,6 +31,10 @@ class BadInput(Exception):
 
 class Unavailable(Exception):
     """A robot or a service is unreachable or refuses. No tree can recover from this."""
+
+
+def missing_extra(package: str | None, extra: str) -> Unavailable:
+    return Unavailable(f"{package or 'a package'} is not installed: in the checkout, pip install '.[{extra}]'")
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:

@@ -4,12 +4,12 @@ import threading
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
-from importlib.resources import files
-from numbers import Integral
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from bt_stretch.context import Context, Said
+from bt_stretch.bundle import SHIPPED
+from bt_stretch.context import Context
 from bt_stretch.engine.arguments import literal
 from bt_stretch.engine.clock import Clock, RealClock, VirtualClock
 from bt_stretch.engine.events import Event, Events, Listener
@@ -21,11 +21,14 @@ from bt_stretch.engine.source import Value, Where
 from bt_stretch.engine.subtree import Subtree
 from bt_stretch.engine.syntax import Call
 from bt_stretch.engine.usage import words_used
-from bt_stretch.errors import BadInput, Unavailable
+from bt_stretch.errors import Unavailable
+from bt_stretch.events import Reported, Said
 from bt_stretch.kept_map import KeptMap
 from bt_stretch.memory.memory import Held, Memory
 from bt_stretch.operations import FAMILIES, NEEDS
 from bt_stretch.operations.despot import DespotWord
+from bt_stretch.options import Options
+from bt_stretch.outputs import check_outputs, outputs
 from bt_stretch.perception.interfaces import Perception
 from bt_stretch.perception.labels import NO_DETECTIONS
 from bt_stretch.perception.loading import load_perception, resolve
@@ -36,27 +39,12 @@ from bt_stretch.robot.remote import RemoteLink
 from bt_stretch.robot.robot import Robot, SpeedLimits
 from bt_stretch.sim.catalogue import LABELS
 from bt_stretch.sim.staging import Staging, Verdict, check_staging, staging_for
+from bt_stretch.telemetry import ReportingRobot, report_command
 
 if TYPE_CHECKING:
     from bt_stretch.sim.simulation import Simulation
 
 PLUGIN_GROUP = "bt_stretch.behaviours"
-
-
-@dataclass(frozen=True)
-class Options:
-    world: str | Path = "apartment"
-    seed: int = 0
-    person: str = "attentive"
-    speed: float | None = None
-    holding: str | None = None  # None leaves it to the tree
-    perception: str | Path | None = None  # labels wherever there are some, else models
-    device: str | None = None
-    map: str | Path | None = None
-    effort_noise: float = 1.0
-    robot_ip: str | None = None
-    robot_port: int = 4401
-    limits: SpeedLimits = field(default_factory=SpeedLimits)
 
 
 @dataclass(frozen=True)
@@ -73,9 +61,13 @@ class Report:
     sim: Verdict | None = None
     error: Exception | None = field(default=None, compare=False)
 
+    def as_dict(self) -> dict[str, Any]:
+        fields = {key: value for key, value in vars(self).items() if key not in ("error", "sim")}
+        return fields | ({"sim": vars(self.sim)} if self.sim else {})
 
-def make_registry(behaviours: Iterable[Plugin] = ()) -> Registry:
-    registry = Registry(Path(str(files("bt_stretch.trees"))))
+
+def make_registry(behaviours: Iterable[Plugin] = (), shipped: Path = SHIPPED) -> Registry:
+    registry = Registry(shipped)
     for family in FAMILIES:
         registry.add(family)
     registry.add_word(DespotWord(), "bt_stretch")
@@ -99,7 +91,7 @@ def make_context(
     clock: Clock, link: Link, perception: Perception, seed: int, limits: SpeedLimits | None = None
 ) -> Context:
     events = Events(clock.now)
-    robot = Robot(link, clock.now, lambda text: events.emit(Said(text)), limits)
+    robot = Robot(link, clock.now, limits, partial(report_command, events))
     return Context(clock, events, Jobs(clock), robot, perception, Memory(robot.pose), seed)
 
 
@@ -112,26 +104,29 @@ def run_on(root: Subtree, ctx: Context, stop: threading.Event) -> Report:
 
     ctx.events.subscribe(hear)
     start = ctx.now()
-    end = run_tree(root, ctx, ctx.robot, stop)
+    try:
+        end = run_tree(root, ctx, ReportingRobot(ctx), stop)
+    finally:
+        ctx.events.unsubscribe(hear)
     return Report(
         end.status,
         end.reason,
         end.message,
         end.where,
         round(ctx.now() - start, 1),
-        list(said),
+        said,
         end.result,
         error=end.error,
     )
 
 
 class Session:
-    """One run of one tree. Making it checks everything, the robot included; nothing moves before `run`."""
+    """A robot and its memory, ready for a tree. Making it checks everything, the robot included, and moves nothing."""
 
-    def __init__(self, tree: Call | Subtree, options: Options) -> None:
+    def __init__(self, tree: Call | Subtree, options: Options, originals: Mapping[str, str] | None = None) -> None:
         call = tree.call if isinstance(tree, Subtree) else tree
         require_arguments(call)
-        _check_options(options)
+        check_outputs(options)
         choice = None if options.perception is None else resolve(options.perception)
         words = words_used(call)
         roles = {role for role, needing in NEEDS.items() if words.intersection(needing)}
@@ -157,42 +152,41 @@ class Session:
                     raise Unavailable(NO_DETECTIONS)
                 choice = choice or ("labels" if labelled else "models")
                 perception, clock = load_perception(choice, roles, options.device, options.seed, LABELS), RealClock()
-            self.ctx = make_context(clock, link, perception, options.seed, options.limits)
+            self.ctx = make_context(
+                clock, link, perception, options.seed, SpeedLimits(options.max_speed, options.max_turn)
+            )
             if options.holding not in (None, "none"):
                 self.ctx.robot.assume_grip()
             if (held := self._staging.holding if self.simulation else options.holding) not in (None, "none"):
                 self.ctx.memory.held = Held((bare_name(held or ""), split_colour(held or "")[1]))
             if self._map:
                 self._map.give_to(self.ctx)
+            cleanup.enter_context(outputs(self.root, options, self.ctx.events, originals or {}))
             self._cleanup = cleanup.pop_all()
 
+    def close(self) -> None:
+        self._cleanup.close()
+
     def run(self, stop: threading.Event | None = None, listeners: Iterable[Listener] = ()) -> Report:
+        """Run the tree, and close."""
         for listener in listeners:
             self.ctx.events.subscribe(listener)
-        with self._cleanup:
-            report = run_on(self.root, self.ctx, stop or threading.Event())
+        with closing(self):
+            return self.perform(self.root, stop or threading.Event())
+
+    def perform(self, root: Subtree, stop: threading.Event) -> Report:
+        """Run a tree that needs no other models than the first, and stay open for the next."""
+        report = run_on(root, self.ctx, stop)
         with self.ctx.memory.lock:  # an interrupted job may still be writing, or be inside a model
             try:
                 if self._map:
                     self._map.save(self.ctx.memory)
             except Unavailable as error:
                 report = replace(report, error=report.error or error)
-        if self.simulation is None:
-            return report
-        return replace(report, sim=self.simulation.verdict(self._staging.expect, self.ctx.memory))
-
-
-def _check_options(options: Options) -> None:
-    simulated = [name for name in ("world", "person", "speed") if getattr(options, name) != getattr(Options, name)]
-    for holds, problem in (
-        (isinstance(options.seed, Integral) and options.seed >= 0, "the seed must be a whole number, 0 or more"),
-        (options.speed is None or options.speed > 0, "the speed must be over 0"),
-        (0.03 <= options.limits.forward <= 0.3, "the top speed must be from 0.03 to 0.3 m/s"),
-        (0.1 <= options.limits.turn <= 1.0, "the top turning speed must be from 0.1 to 1 rad/s"),
-        (options.robot_ip is None or not simulated, f"--{' and --'.join(simulated)} cannot go with a robot's address"),
-    ):
-        if not holds:
-            raise BadInput(problem)
+        if self.simulation:
+            report = replace(report, sim=self.simulation.verdict(self._staging.expect, self.ctx.memory))
+        self.ctx.events.emit(Reported(report.as_dict()))
+        return report
 
 
 def make_simulation(options: Options, staging: Staging) -> "Simulation":

@@ -42,10 +42,10 @@ def test_a_failure_is_exit_1_with_its_reason_and_line(cli, write):
 
 def test_a_terminal_gets_the_live_tree(write):
     ours, theirs = pty.openpty()
-    command = [sys.executable, "-m", "bt_stretch", "run", write("do: [nod, say: '[bold]hi']")]
+    command = [sys.executable, "-m", "bt_stretch", "run", write("do: [nod_head, say: '[bold]hi']")]
     subprocess.run(command, stdout=theirs, check=True, env=os.environ | {"TERM": "xterm", "NO_COLOR": "1"})
     shown = os.read(ours, 100_000).decode()
-    assert "✓ nod" in shown
+    assert "✓ nod_head" in shown
     assert "says: [bold]hi" in shown
 
 

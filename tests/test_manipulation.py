@@ -10,8 +10,9 @@ from urchin import URDF
 import bt_stretch
 from bt_stretch.errors import BadInput, Failed
 from bt_stretch.manipulation.reaching import heading_for, joints_for
+from bt_stretch.options import Options
 from bt_stretch.robot.kinematics import Joints, Pose, grasp_pose, solve_arm
-from bt_stretch.session import Options, Session, check, make_registry, python_arguments
+from bt_stretch.session import Session, check, make_registry, python_arguments
 from bt_stretch.sim.simulation import Simulation, load_world
 
 ROOM = """
@@ -42,7 +43,7 @@ def urdf():
 def session(write):
     def session(tree, changes="", holding=None, **params):
         call = check(tree, make_registry(), python_arguments(params))
-        return Session(call, Options(write(ROOM + changes, "world.yaml"), holding=holding))
+        return Session(call, Options(world=write(ROOM + changes, "world.yaml"), holding=holding))
 
     return session
 

@@ -24,7 +24,7 @@ def test_yaml_loads(write, text):
     elif "preset:" in text:
         assert "person" in resolve(write(text)).vocabulary
     else:
-        whole = "do:\n" + text if text.startswith("-") else text if "do:" in text else text + "do: [nod]"
+        whole = "do:\n" + text if text.startswith("-") else text if "do:" in text else text + "do: [nod_head]"
         assert bt_stretch.load(write(whole)).children
 
 

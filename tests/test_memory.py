@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import bt_stretch
 from bt_stretch import BadInput
-from bt_stretch.context import Warned
+from bt_stretch.events import Warned
 from bt_stretch.memory.cloud import Cloud
 from bt_stretch.memory.map_file import load_map, save_map
 from bt_stretch.memory.memory import Memory

@@ -11,12 +11,13 @@ import bt_stretch
 from bt_stretch import BadInput, Unavailable
 from bt_stretch.memory.memory import Memory
 from bt_stretch.memory.view import View
+from bt_stretch.options import Options
 from bt_stretch.perception.interfaces import Detection
 from bt_stretch.perception.loading import load_perception, resolve
 from bt_stretch.perception.masks import mask_in_box
 from bt_stretch.robot.kinematics import STOWED, Pose, camera_pose
 from bt_stretch.robot.link import Frame
-from bt_stretch.session import Options, Session, check, make_registry, python_arguments
+from bt_stretch.session import Session, check, make_registry, python_arguments
 from bt_stretch.sim.simulation import Simulation, load_world
 
 pytestmark = pytest.mark.xdist_group("models")  # so that they are loaded once

@@ -130,10 +130,10 @@ def shake(bench, error):
 def test_a_noisy_pose_does_not_hold_the_robot_up(bench):
     dice = np.random.default_rng(0)
     shake(bench, lambda: dice.normal(0, 0.002, 3))
-    report = bench.run("do: [nod, look_around, turn: 0.5, say: done]")
+    report = bench.run("do: [nod_head, look_around, turn: 0.5, say: done]")
     assert (report.status, report.seconds < 45) == ("success", True)
 
 
 def test_a_base_that_never_rests_fails_what_waits_for_it(bench):
     shake(bench, lambda: (0, 0, 0.1 * min(bench.ctx.now(), 14)))
-    assert bench.run("do: [wait: 1, nod]").reason == "not_still"
+    assert bench.run("do: [wait: 1, nod_head]").reason == "not_still"

@@ -83,7 +83,8 @@ def test_slow_drift_is_no_pull():
 
 
 @pytest.mark.parametrize(
-    ("gesture", "joint", "swings"), [("nod", "head_tilt", 2), ("shake_head", "head_pan", 2), ("wave", "wrist_yaw", 3)]
+    ("gesture", "joint", "swings"),
+    [("nod_head", "head_tilt", 2), ("shake_head", "head_pan", 2), ("wave", "wrist_yaw", 3)],
 )
 def test_a_gesture_swings_and_returns(bench, gesture, joint, swings):
     start = getattr(bench.mock.joints, joint)
@@ -94,7 +95,7 @@ def test_a_gesture_swings_and_returns(bench, gesture, joint, swings):
 
 
 def test_a_gesture_works_at_the_joint_limit(bench):
-    assert bench.run("do: [move_head: {pan: 1.5, tilt: -1.53}, nod, shake_head, avert_gaze]").status == "success"
+    assert bench.run("do: [move_head: {pan: 1.5, tilt: -1.53}, nod_head, shake_head, avert_gaze]").status == "success"
     assert bench.mock.joints.head_tilt == pytest.approx(math.radians(-72))
 
 

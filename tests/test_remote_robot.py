@@ -120,9 +120,9 @@ def test_an_unfit_or_absent_robot_is_exit_3_before_anything_moves(cli, write, mo
     monkeypatch.setattr(publishing, "_detections", lambda frame: {})
     with served() as server:
         assert "only the simulator sends" in refusal(server, "explore", "--perception", "labels")
-        assert cli("run", write("do: [nod]"), *server.flags).returncode == 0
+        assert cli("run", write("do: [nod_head]"), *server.flags).returncode == 0
         server.homed = False
-        assert "stretch_robot_home.py" in refusal(server, write("do: [nod]"))
+        assert "stretch_robot_home.py" in refusal(server, write("do: [nod_head]"))
         assert cli("doctor", *server.flags).returncode == 3
     assert "no robot answers" in refusal(server, "explore")
 
@@ -181,7 +181,7 @@ def test_the_client_refuses_what_is_not_data(write, tmp_path, monkeypatch, key):
     honest = publishing.state_message
     monkeypatch.setattr(publishing, "state_message", lambda *parts: honest(*parts) | {key: wrong[key]})
     with served() as server, pytest.raises(Unavailable, match="refused a message"):
-        bt_stretch.run(write("do: [nod]"), **server.address)
+        bt_stretch.run(write("do: [nod_head]"), **server.address)
     assert not (tmp_path / "ran").exists()
 
 
@@ -222,7 +222,7 @@ def test_holding_keeps_the_squeeze_when_the_effort_does_not_show_it(write, monke
     honest = publishing.state_message
     monkeypatch.setattr(publishing, "state_message", lambda *parts: honest(*parts) | {"joint_efforts": np.zeros(11)})
     with served() as server:
-        assert bt_stretch.run(write("do: [nod]"), holding="cup", **server.address).status == "success"
+        assert bt_stretch.run(write("do: [nod_head]"), holding="cup", **server.address).status == "success"
         assert server.simulation.motors.targets.gripper == -0.3
 
 

@@ -12,7 +12,8 @@ from py_trees.common import Status
 
 from bt_stretch import Context, Steps, behaviour
 from bt_stretch.engine.events import NodeEnded, NodeStarted, RunStarted
-from bt_stretch.session import Options, Session, check, make_registry
+from bt_stretch.options import Options
+from bt_stretch.session import Session, check, make_registry
 from bt_stretch.testing import Bench
 
 SHARDS = 4
@@ -78,7 +79,9 @@ def test_the_handover_can_be_stopped_in_the_simulator(write, seconds):
         people: [{at: [3.4, 2]}]
         robot: {at: [1, 1]}
     """
-    session = Session(check("handover", make_registry(), {}), Options(write(world, "world.yaml"), person="refuses"))
+    session = Session(
+        check("handover", make_registry(), {}), Options(world=write(world, "world.yaml"), person="refuses")
+    )
     stop, tick = threading.Event(), session.ctx.clock.next_tick
     session.ctx.clock.next_tick = lambda: (tick(), session.ctx.now() >= seconds and stop.set())
     report = session.run(stop)

@@ -10,7 +10,7 @@ import bt_stretch
 from bt_stretch import BadInput, Context, Steps, behaviour
 from bt_stretch.testing import Bench
 
-BOMB = "do:\n  - &a0 {sequence: [nod, nod]}\n" + "".join(
+BOMB = "do:\n  - &a0 {sequence: [nod_head, nod_head]}\n" + "".join(
     f"  - &a{n} {{sequence: [{', '.join([f'*a{n - 1}'] * 9)}]}}\n" for n in range(1, 12)
 )
 
@@ -24,25 +24,25 @@ def problems(path, **options):
 @pytest.mark.parametrize(
     ("text", "line", "cause"),
     [
-        ("do:\n  - nod\n  - stow_amr\n", 3, "did you mean 'stow_arm'"),
+        ("do:\n  - nod_head\n  - stow_amr\n", 3, "did you mean 'stow_arm'"),
         ("do:\n  - move_arm:\n      lift: 0.5\n      lift: 0.6\n", 4, "lift"),
-        ("do:\n  - nod\n  - go_to: $persn\n", 3, "$persn"),
+        ("do:\n  - nod_head\n  - go_to: $persn\n", 3, "$persn"),
         ("do:\n  - move_arm: {lift: 90}\n", 2, "from 0 to 1.1"),
         ("do:\n  - move_arm: {lift: .nan}\n", 2, "from 0 to 1.1"),
         ("do:\n  - move_arm: {lift: 0,9}\n", 2, "decimal point"),
         ("do:\n  - {say: Hi, you}\n", 2, "quotes"),
         ("do:\n  - tree\n", 2, "tree"),
         ("do:\n  - say\n", 2, "text"),
-        ("do:\n\t- nod\n", 2, "tab"),
+        ("do:\n\t- nod_head\n", 2, "tab"),
         ("do:\n  - say: !!python/name:os.system x\n", 2, "tag"),
         ("params: {h: {type: float, default: 7}}\ndo:\n  - move_arm: {lift: $h}\n", 3, "from 0 to 1.1"),
         ("do:\n  - recall: {target: cup, into: c}\n  - say: $c.color\n", 3, "colour"),
-        ("do:\n  - fallback:\n    - recall: {target: cup, into: c}\n    - nod\n  - go_to: $c\n", 5, "$c"),
+        ("do:\n  - fallback:\n    - recall: {target: cup, into: c}\n    - nod_head\n  - go_to: $c\n", 5, "$c"),
         ("do:\n  - take_picture: {into: p}\n  - go_to: $p\n", 3, "target"),
-        ("do:\n  - guard: {condition: [nod], do: [nod]}\n", 2, "instant"),
-        ("do: [nod]\nsim: {expect: {person_hold: cup}}\n", 2, "person_holds"),
-        ("do: [nod]\nsim: {holding: $thing}\n", 2, "$thing"),
-        ("version: 2\ndo: [nod]\n", 1, "version"),
+        ("do:\n  - guard: {condition: [nod_head], do: [nod_head]}\n", 2, "instant"),
+        ("do: [nod_head]\nsim: {expect: {person_hold: cup}}\n", 2, "person_holds"),
+        ("do: [nod_head]\nsim: {holding: $thing}\n", 2, "$thing"),
+        ("version: 2\ndo: [nod_head]\n", 1, "version"),
     ],
 )
 def test_a_mistake_is_named_with_its_line(write, text, line, cause):
@@ -64,8 +64,8 @@ def test_a_cycle_is_spelled_out(write):
     "text",
     [
         BOMB,
-        "do: [" + "nod, " * 10_001 + "]",
-        "do: " + "[{not: " * 150 + "[nod]" + "}]" * 150,
+        "do: [" + "nod_head, " * 10_001 + "]",
+        "do: " + "[{not: " * 150 + "[nod_head]" + "}]" * 150,
         "#" * 1_000_001,
         "[" * 9999,
     ],
@@ -76,7 +76,7 @@ def test_a_tree_past_a_limit_is_refused(write, text):
 
 
 def test_a_bomb_of_subtrees_is_refused(write):
-    write("do: [nod]", "level0.yaml")
+    write("do: [nod_head]", "level0.yaml")
     for n in range(1, 30):
         path = write(f"do: [level{n - 1}, level{n - 1}]", f"level{n}.yaml")
     assert "10,000" in problems(path)
@@ -150,7 +150,7 @@ def test_a_background_job_takes_its_declared_time(bench):
 
 
 VOCABULARY = """
-    do say wait nod retry times sequence parallel branches switch on cases default into x $x $x.y $ params type
+    do say wait nod_head retry times sequence parallel branches switch on cases default into x $x $x.y $ params type
     for_each items as not repeat until guard condition recover on_failure returns sim expect find choices
 """
 WORDS = st.sampled_from(VOCABULARY.split())

@@ -13,9 +13,10 @@ from pathlib import Path
 from bt_stretch.engine.arguments import literal
 from bt_stretch.engine.events import Event, NodeStarted, RunStarted
 from bt_stretch.engine.syntax import Call
+from bt_stretch.options import Options
 from bt_stretch.processes import over_seeds
 from bt_stretch.robot.touch import Touch
-from bt_stretch.session import Options, Session, check, make_registry, python_arguments
+from bt_stretch.session import Session, check, make_registry, python_arguments
 
 WILLING = ("attentive", "slow", "distracted", "bumps")
 WORLD = Path(__file__).with_name("beside.yaml")
@@ -128,7 +129,7 @@ if __name__ == "__main__":
     parser.add_argument("--tune", action="store_true")
     given = parser.parse_args()
     numbers = range(given.seed, given.seed + given.runs)
-    setting = Options(WORLD, person="mixed", perception=given.perception, effort_noise=given.noise)
+    setting = Options(world=WORLD, person="mixed", perception=given.perception, effort_noise=given.noise)
     if given.tune:
         tune(numbers, setting, given.jobs)
     else:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from bt_stretch.errors import BadInput
-from bt_stretch.views.text import printable
+from bt_stretch.views.text import as_json, printable
 
 if TYPE_CHECKING:
     from bt_stretch.engine.source import Value
@@ -43,6 +43,9 @@ RobotIp = Annotated[
     str | None, Option("--robot-ip", "--robot_ip", metavar="HOST", help="A robot that runs stretch_ai's bridge.")
 ]
 RobotPort = Annotated[int, Option(min=1, max=65532, metavar="N", help="The first of its four ports.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers instead.")]
+Rerun = Annotated[bool, Option("--rerun", help="Watch in the Rerun viewer.")]
+SaveRerun = Annotated[Path | None, Option("--save-rerun", metavar="FILE.rrd", help="Save the Rerun view.")]
 Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
 
 
@@ -69,12 +72,7 @@ def warn(*lines: str) -> None:
 
 
 def print_json(data: Any) -> None:
-    from pydantic_core import to_json
-
-    def plainly(value: Any) -> Any:
-        return value.tolist() if hasattr(value, "tolist") else str(value)
-
-    print(json.dumps(json.loads(to_json(data, inf_nan_mode="null", bytes_mode="base64", fallback=plainly))), flush=True)
+    print(json.dumps(json.loads(as_json(data))), flush=True)
 
 
 def stdout_kept_for(json_output: bool) -> contextlib.AbstractContextManager[object]:

@@ -43,6 +43,7 @@ def evaluate(
         int, typer.Option("-s", "--simlen", min=1, metavar="N", help="The most steps of an episode.")
     ] = 90,
     jobs: Annotated[int, typer.Option(min=1, metavar="N", help="Processes.")] = 1,
+    cluster: common.Cluster = None,
     seconds: solver.Seconds = None,
     trials: solver.Trials = None,
     scenarios: solver.Scenarios = 500,
@@ -57,16 +58,19 @@ def evaluate(
 ) -> None:
     """Play the solver against a model, and report the discounted reward."""
     from bt_stretch.cli.progress import gather
-    from bt_stretch.pomdp.episodes import play_file
+    from bt_stretch.pomdp.episodes import Episode, play_file
+    from bt_stretch.pomdp.files import locate
 
     name = solver.named_model(model, model_option)
     solver.load(name)
     settings = {"seconds": seconds, "trials": trials, "scenarios": scenarios, "depth": depth, "prune": prune, "xi": xi}
     bounds = {"lower": solver.our_bound("-l", lower), "upper": solver.our_bound("-u", upper)}
-    options = (*settings.items(), *bounds.items(), ("hide_observed", hide_observed))
-    episodes = list(gather(functools.partial(play_file, name, options, steps), range(seed, seed + runs), jobs).values())
+    options = {**settings, **bounds, "hide_observed": hide_observed}
+    work, played = functools.partial(play_file, locate(name).read_bytes(), name, options, steps), dict[int, Episode]()
+    status = gather(work, range(seed, seed + runs), jobs, cluster, played.__setitem__)
+    episodes = [played[number] for number in sorted(played)]
     if not episodes:
-        raise typer.Exit(common.INTERRUPTED)
+        raise typer.Exit(status)
     rewards, searching = [episode.reward for episode in episodes], sum(episode.search_seconds for episode in episodes)
     summary = {
         "runs": len(episodes),
@@ -77,7 +81,7 @@ def evaluate(
         "longest_step_seconds": max(episode.longest_step_seconds for episode in episodes),
     }
     if json:
-        common.print_json(summary)
+        common.print_json(summary | {"rewards": rewards})
     else:
         spread = " ± {stderr:.2g} (standard error)" if len(rewards) > 1 else ""
         lines = f"Discounted reward {{mean:.4g}}{spread}; episodes {{runs}}, of {{mean_steps:.1f}} steps on average\n"
@@ -85,7 +89,7 @@ def evaluate(
             "{particle_steps_per_second:,} particle steps a second; the longest step took {longest_step_seconds:.4f} s"
         )
         print(lines.format(**summary))
-    raise typer.Exit(0 if len(episodes) == runs else common.INTERRUPTED)
+    raise typer.Exit(status)
 
 
 app.command("serve", context_settings={"ignore_unknown_options": True})(pomdp_serve.serve)

@@ -31,7 +31,8 @@ def serve(
     json: common.Json = False,
 ) -> None:
     """Serve the simulator as a robot's bridge, traps included. SIGUSR1 presses or releases its run-stop."""
-    from bt_stretch.session import Options, check, make_registry, make_simulation
+    from bt_stretch.options import Options
+    from bt_stretch.session import check, make_registry, make_simulation
     from bt_stretch.sim.server import BridgeServer, Network
     from bt_stretch.sim.staging import Staging, staging_for
 
@@ -43,7 +44,7 @@ def serve(
             staging = staging_for(
                 check(tree, make_registry(behaviours or []), common.arguments_from(settings)), holding
             )
-    simulation = make_simulation(Options(world, seed, person), staging)
+    simulation = make_simulation(Options(world=world, seed=seed, person=person), staging)
     # What the robot has seen is in the client's memory, where this judge cannot look.
     expect = {key: value for key, value in staging.expect.items() if key not in ("seen", "explored")}
 
@@ -52,7 +53,7 @@ def serve(
         if json:
             common.print_json(verdict)
         else:
-            print(printable(verdict_in_words(**vars(verdict))), flush=True)
+            print(printable(verdict_in_words(vars(verdict))), flush=True)
 
     server = BridgeServer(simulation, Network(host, port, delay, loss), common.warn, judge, not no_gripper_camera)
     stop = threading.Event()

@@ -256,12 +256,16 @@ class Guard(Control, composites.Composite):
 
     def control(self) -> Steps[None]:
         condition = self.child("condition")
-        while self.tick_child(condition) == Status.SUCCESS:
+        self.tick_child(condition)
+        while condition.status == Status.SUCCESS:
             if self.tick_child(self.child()) == Status.SUCCESS:
                 return
             if self.child().status == Status.FAILURE:
                 raise failure_of(self.child())
             yield None
+            with self.ctx.events.withholding_statuses() as statuses:
+                if self.tick_child(condition) == Status.SUCCESS:
+                    statuses.clear()  # that it still holds is no news
         raise failure_of(condition)
 
     @staticmethod

@@ -1,6 +1,7 @@
 """The typed stream of what happens in a run. Views read it and nothing else."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,6 +9,13 @@ from typing import Any, Literal
 @dataclass(frozen=True)
 class Event:
     """Any layer may define more kinds; a listener ignores those that it does not know."""
+
+
+@dataclass(frozen=True)
+class Deferred(Event):
+    """An event that is costly to make. Only a listener that wants it calls `make`, and does so off the tick."""
+
+    make: Callable[[], Event]
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,15 @@ class NodeInfo:
 @dataclass(frozen=True)
 class RunStarted(Event):
     nodes: tuple[NodeInfo, ...]  # parents come before their children
+    params: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Mounted(Event):
+    """These nodes replace all that were below the parent."""
+
+    parent: int
+    nodes: tuple[NodeInfo, ...]
 
 
 @dataclass(frozen=True)
@@ -42,6 +59,7 @@ class NodeEnded(Event):
     status: Literal["success", "failure", "interrupted"]
     reason: str = ""
     message: str = ""
+    origin: int | None = None  # the node in which the failure began
 
 
 @dataclass(frozen=True)
@@ -67,11 +85,30 @@ class Events:
     def __init__(self, now: Callable[[], float]) -> None:
         self._now = now
         self._listeners: list[Listener] = []
+        self._withheld: list[Event] | None = None
 
     def subscribe(self, listener: Listener) -> None:
         self._listeners.append(listener)
 
+    def unsubscribe(self, listener: Listener) -> None:
+        self._listeners.remove(listener)
+
+    @contextmanager
+    def withholding_statuses(self) -> Iterator[list[Event]]:
+        """Nodes' starts and ends go to a list instead, and are emitted afterwards unless the caller clears it."""
+        outer, withheld = self._withheld, list[Event]()
+        self._withheld = withheld
+        try:
+            yield withheld
+        finally:
+            self._withheld = outer
+            for event in withheld:
+                self.emit(event)
+
     def emit(self, event: Event) -> None:
+        if self._withheld is not None and isinstance(event, NodeStarted | NodeEnded):
+            self._withheld.append(event)
+            return
         now = self._now()
         for listener in self._listeners:
             listener(now, event)

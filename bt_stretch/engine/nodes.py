@@ -164,7 +164,8 @@ class Node(Behaviour):
                 self.write(self.call.into, end.value)
             return Status.SUCCESS
         except Failed as failure:
-            failure.where = failure.where or str(self.call.where)
+            if failure.origin is None:
+                failure.origin, failure.where = self.number, str(self.call.where)
             self.failure = failure
             self.feedback_message = failure.message
             return Status.FAILURE
@@ -191,7 +192,8 @@ class Node(Behaviour):
         try:
             steps.close()
         finally:
-            cause = (self.failure.reason, self.failure.message) if self.failure else ("", "")
+            failure = self.failure
+            cause = (failure.reason, failure.message, failure.origin) if failure else ("", "", None)
             self.ctx.events.emit(NodeEnded(self.number, _ENDINGS[new_status], *cause))
 
 

@@ -92,7 +92,8 @@ class Parser:
             self._calling.pop()
         self._limit(body.size, body.depth, body.where)
         summary = " ".join(description.text.split())
-        return TreeFile(path.stem, path, summary, ports, body, given.get("returns"), given.get("sim"))
+        plugins = tuple(self._registry.paths)
+        return TreeFile(path.stem, path, summary, ports, body, given.get("returns"), given.get("sim"), plugins)
 
     @contextmanager
     def _gathering(self) -> Iterator[None]:

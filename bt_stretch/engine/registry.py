@@ -23,6 +23,7 @@ class Registry:
     def __init__(self, tree_folder: Path | None = None) -> None:
         self.words: dict[str, Word] = {word.name: word for word in CONTROL_WORDS}
         self.tree_folder = tree_folder  # of the trees that any file may call
+        self.paths: list[Path] = []
         self._added: set[object] = set()
 
     def add_word(self, word: Word, origin: str) -> None:
@@ -58,6 +59,7 @@ class Registry:
     def _add_path(self, path: Path) -> None:
         if not path.exists():
             raise BadInput(f"{path}: no such file or folder of behaviours")
+        self.paths.append(path.absolute())
         files: Iterable[Path] = [path]
         if path.is_dir():
             skipped = ("_", ".", "test_", "conftest")

@@ -13,6 +13,7 @@ from py_trees.common import Status
 from bt_stretch.engine.events import NodeInfo, RunEnded, RunStarted
 from bt_stretch.engine.nodes import Node, failure_of
 from bt_stretch.engine.runtime import Runtime
+from bt_stretch.engine.subtree import Subtree
 from bt_stretch.errors import Unavailable
 
 SETTLE_SECONDS = 15.0
@@ -58,7 +59,7 @@ def release(root: Behaviour) -> None:
         node.shutdown()
 
 
-def run_tree(root: Node, ctx: Runtime, machine: Machine, stop: threading.Event) -> Outcome:
+def run_tree(root: Subtree, ctx: Runtime, machine: Machine, stop: threading.Event) -> Outcome:
     with _stop_on_signals(stop):
         try:
             outcome = _tick_to_end(root, ctx, machine, stop)
@@ -76,10 +77,10 @@ def run_tree(root: Node, ctx: Runtime, machine: Machine, stop: threading.Event) 
     return outcome
 
 
-def _tick_to_end(root: Node, ctx: Runtime, machine: Machine, stop: threading.Event) -> Outcome:
+def _tick_to_end(root: Subtree, ctx: Runtime, machine: Machine, stop: threading.Event) -> Outcome:
     for node in root.iterate():
         node.setup(ctx=ctx)
-    ctx.events.emit(RunStarted(tuple(outline(root))))
+    ctx.events.emit(RunStarted(tuple(outline(root)), root.parameter_values()))
     while True:
         machine.sense()
         ctx.jobs.catch_up(stop)

@@ -27,6 +27,7 @@ class TreeFile(Word):
     body: Call  # a sequence
     returns: Value | None = None
     sim: Value | None = None  # for the application to read
+    plugins: tuple[Path, ...] = ()  # the files and folders of behaviours that it was read with
     result: Any = field(init=False, default=None)
     kind = "tree"
 

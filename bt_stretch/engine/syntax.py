@@ -1,8 +1,10 @@
 """The parsed form of a tree, and the interface of the words that it is written in."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from bt_stretch.engine.arguments import Lookup, written
@@ -53,6 +55,10 @@ class Word(ABC):
     def below(self, call: "Call") -> list["Call"]:
         return call.children
 
+    def files(self, call: "Call") -> dict[str, Path]:
+        """Other files that the call reads, by their names as written."""
+        return {}
+
     def is_instant(self, call: "Call") -> bool:
         """Whether it always ends within one tick."""
         return self.kind == "instant"
@@ -72,6 +78,12 @@ class Call:
     @property
     def children(self) -> list["Call"]:
         return [child for children in self.slots.values() for child in children]
+
+    def walk(self) -> Iterator["Call"]:
+        """This call and all below it, also inside subtrees."""
+        yield self
+        for child in self.word.below(self):
+            yield from child.walk()
 
     @cached_property
     def size(self) -> int:

@@ -31,11 +31,11 @@ class Source:
     lacks: set[str] = field(default_factory=set)  # texts that the detector has not found in it
 
     @classmethod
-    def of(cls, view: View) -> "Source":
+    def of(cls, view: View, *, quick: bool = False) -> "Source":
         jpeg, png = io.BytesIO(), io.BytesIO()
-        Image.fromarray(view.frame.rgb).save(jpeg, "jpeg", quality=90)
+        Image.fromarray(view.frame.rgb).save(jpeg, "jpeg", quality=75 if quick else 90)
         millimetres = (view.block_depth * 250).round().clip(0, 16000) * 4  # finer is noise, which does not compress
-        Image.fromarray(millimetres.astype(np.uint16)).save(png, "png")
+        Image.fromarray(millimetres.astype(np.uint16)).save(png, "png", compress_level=1 if quick else 6)
         return cls(jpeg.getvalue(), png.getvalue(), view.frame.intrinsics, view.frame.pose)
 
     def frame(self) -> Frame:

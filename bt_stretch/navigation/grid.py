@@ -1,5 +1,6 @@
 """The map from above."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,15 @@ class Grid:
         seen = self.occupied.copy()
         seen[self.cells(floor)] = True
         self.known: Mask = ndimage.binary_closing(seen, np.ones((3, 3), bool))  # far floor is sampled sparsely
-        self.clearance: Array = ndimage.distance_transform_edt(self.known & ~self.occupied) * CELL
+
+    @cached_property
+    def clearance(self) -> Array:
+        return ndimage.distance_transform_edt(self.known & ~self.occupied) * CELL
+
+    @cached_property
+    def open_unknown(self) -> Mask:
+        """Unknown floor, less the slivers that nobody could stand in."""
+        return ndimage.binary_opening(~self.known, np.ones((5, 5), bool))
 
     def cells(self, points: NDArray[Any]) -> Cells:
         """Points beyond the edge fall on it, where nothing is known."""

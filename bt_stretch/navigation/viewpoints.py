@@ -27,7 +27,7 @@ _AREAS = _RANGES * (_RANGES[1] - _RANGES[0]) * (_ANGLES[1] - _ANGLES[0])
 def next_viewpoint(planner: Planner, memory: Memory, toward: Array | None = None) -> Array | None:
     """The reachable place that shows most of the frontier for the drive; None if none is worth a look."""
     grid = planner.grid
-    unknown = _open_unknown(grid)
+    unknown = grid.open_unknown
     blocking = ndimage.binary_closing(grid.occupied, np.ones((3, 3), bool))
 
     def gain(place: Array) -> float:
@@ -79,11 +79,6 @@ def _best(
         scores *= np.exp(-np.minimum(np.hypot(*(places - toward).T), 100.0) / 2)
     best: Array = places[scores.argmax()]
     return best
-
-
-def _open_unknown(grid: Grid) -> Mask:
-    """Unknown floor, less the slivers that nobody could stand in."""
-    return ndimage.binary_opening(~grid.known, np.ones((5, 5), bool))
 
 
 def gap_to(thing: Thing, places: Array) -> Array:

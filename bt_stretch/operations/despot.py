@@ -17,11 +17,12 @@ from bt_stretch.engine.ports import VariableName, ports_of
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.engine.syntax import Call, Slot, Word
 from bt_stretch.errors import BadInput, Failed, suggest
+from bt_stretch.events import Believed
 from bt_stretch.pomdp import Agent, Cancellation, Model, load_model
 from bt_stretch.pomdp.files import locate
 
 _SWITCH = next(word for word in CONTROL_WORDS if word.name == "switch")
-_SHOWN_STATES = 1000
+_SHOWN_STATES, _PLOTTED_STATES = 1000, 12
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,10 @@ class DespotWord(Word):
 
     def build(self, call: Call, scope: Scope) -> Node:
         return _Despot(call, scope)
+
+    def files(self, call: Call) -> dict[str, Path]:
+        name = _settings(call).model
+        return {name: locate(name, Path(call.where.file).parent)}
 
     def flow(self, call: Call, known: Known, checker: Checker) -> Known | None:
         try:
@@ -170,6 +175,7 @@ class _Despot(Node, decorators.Decorator):
                     decide, seconds=settings.seconds, message=note
                 )
                 self.write(settings.belief, belief)
+                self.ctx.events.emit(Believed(self.number, dict(list(belief.items())[:_PLOTTED_STATES])))
                 self.unset(settings.observation)
                 self._switch.action = action
                 odds = ", ".join(f"{state} {chance:.0%}" for state, chance in list(belief.items())[:3])

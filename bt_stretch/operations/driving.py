@@ -12,6 +12,7 @@ from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
+from bt_stretch.events import Routed
 from bt_stretch.manipulation.reaching import heading_for
 from bt_stretch.memory.objects import Thing
 from bt_stretch.navigation.follower import Follower
@@ -198,6 +199,8 @@ def _drive(ctx: Context, goal: Goal, message: str) -> Steps[bool]:
             legs = yield from _plan(ctx, lambda planner: None if (to := goal(planner)) is None else planner.route(to))
             if legs is None:
                 return False
+            if legs:
+                ctx.events.emit(Routed([ctx.robot.pose[:2], *((leg.x, leg.y) for leg in legs)]))
             try:
                 yield from Follower(ctx.robot, drive).follow(legs, message)
                 if legs and (miss := ctx.robot.pose.distance_to(legs[-1].x, legs[-1].y)) > ARRIVED:

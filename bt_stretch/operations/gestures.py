@@ -20,7 +20,7 @@ def wave(ctx: Context) -> Steps[None]:
 
 
 @behaviour
-def nod(ctx: Context) -> Steps[None]:
+def nod_head(ctx: Context) -> Steps[None]:
     """Nod twice, for yes."""
     return _swing(ctx, "head_tilt", (-0.3, 0.0, -0.3, 0.0), "nodding")
 

@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from bt_stretch.context import Context, Warned
+from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
+from bt_stretch.events import Warned
 from bt_stretch.manipulation.grasps import WIDEST, choose_grasp, measure, reaches_for
 from bt_stretch.manipulation.paths import contacts, own_obstacle, within_reach
 from bt_stretch.manipulation.reaching import HOVER, find_stance, hover_path, joints_for

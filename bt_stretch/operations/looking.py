@@ -1,5 +1,7 @@
 """The head and the cameras."""
 
+import contextlib
+import io
 import itertools
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +14,7 @@ from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
+from bt_stretch.events import Shown
 from bt_stretch.memory.objects import Thing
 from bt_stretch.memory.view import View
 from bt_stretch.operations.steps import Place, hold_still, joint_range, map_scan, move, observe
@@ -66,19 +69,25 @@ def take_picture(ctx: Context, camera: CameraName = "head", name: FileName = "pi
     yield from hold_still(ctx, "taking a picture", full_size=True)
     frame = ctx.robot.frame(camera, full_size=True)
 
-    def save() -> str:
+    def save() -> tuple[str, bytes]:
+        jpeg = io.BytesIO()
+        Image.fromarray(frame.rgb).save(jpeg, "jpeg", quality=90)
+        return keep_picture(Image.fromarray(frame.rgb), name), jpeg.getvalue()
+
+    path, jpeg = yield from ctx.background(save, message="taking a picture")
+    ctx.events.emit(Shown(1, f"From the {camera} camera", jpeg))
+    return path
+
+
+def keep_picture(image: Image.Image, name: str) -> str:
+    """Slow. It never overwrites a file."""
+    try:
         PICTURES.mkdir(exist_ok=True)
         numbers = itertools.count(1)
         while True:
             path = PICTURES / f"{name}-{next(numbers)}.png"
-            try:
-                with path.open("xb") as file:
-                    Image.fromarray(frame.rgb).save(file, "png")
-            except FileExistsError:
-                continue
-            return str(path)
-
-    try:
-        return (yield from ctx.background(save, message="taking a picture"))
+            with contextlib.suppress(FileExistsError), path.open("xb") as file:
+                image.save(file, "png")
+                return str(path)
     except OSError as error:
         raise Failed("not_saved", f"{error.filename or PICTURES}: {error.strerror}") from None

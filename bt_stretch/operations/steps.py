@@ -7,11 +7,13 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
 
-from bt_stretch.context import Context, Warned
+from bt_stretch.context import Context
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
+from bt_stretch.events import Noticed, Warned
 from bt_stretch.memory.view import View
 from bt_stretch.robot.kinematics import HIGHEST, LOWEST, CameraName
+from bt_stretch.telemetry import report_map, report_view
 
 T = TypeVar("T")
 SETTLE_SECONDS = 60.0  # another branch may be moving the robot
@@ -63,13 +65,17 @@ def hold_still(ctx: Context, message: str, *, at_most: float | None = None, full
         yield message
 
 
-def take_view(ctx: Context, message: str, camera: CameraName = "head", full_size: bool = False) -> Steps[View]:
+def take_view(
+    ctx: Context, message: str, camera: CameraName = "head", full_size: bool = False, report: bool = True
+) -> Steps[View]:
     """A frame at rest. One without depth or pose is taken again, and returned, with a warning, only if all are so."""
     robot = ctx.robot
     for _ in range(3):
         yield from hold_still(ctx, message, full_size=full_size)
         view = View(robot.frame(camera, full_size=full_size), robot.pose, robot.joints, robot.is_holding)
         if not (yield from ctx.background(partial(getattr, view, "problem"), message=message)):
+            if report:
+                report_view(ctx, camera, view)
             return view
     ctx.events.emit(Warned(f"the {camera} camera's picture {view.problem}; it is skipped, and the map is kept"))
     return view
@@ -77,16 +83,18 @@ def take_view(ctx: Context, message: str, camera: CameraName = "head", full_size
 
 def observe(ctx: Context, message: str) -> Steps[View]:
     """Add what the head sees to memory. The stand-in detector gets two frames, and more if in doubt."""
-    detector, taken = ctx.perception.detector, 0
+    detector, taken, before = ctx.perception.detector, 0, ctx.memory.objects.things()
     while True:
         now = ctx.now()
-        view = yield from take_view(ctx, message, full_size=detector.pretrained)
+        view = yield from take_view(ctx, message, full_size=detector.pretrained, report=taken == 0)
         if view.problem:
             return view
         remember = partial(ctx.memory.add_view, view, ctx.perception, now, map_it=taken == 0)
         in_doubt = yield from with_memory(ctx, remember, message, detector.seconds)
         taken += 1
         if detector.pretrained or taken >= (5 if in_doubt else 2):
+            if ctx.memory.objects.things() != before:
+                ctx.events.emit(Noticed(ctx.memory.objects.things()))
             return view
 
 
@@ -94,3 +102,4 @@ def map_scan(ctx: Context, message: str) -> Steps[None]:
     yield from hold_still(ctx, message)
     pose, scan = ctx.robot.pose, ctx.robot.scan()
     yield from with_memory(ctx, lambda: ctx.memory.occupancy.add_scan(pose, scan), message)
+    report_map(ctx)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from bt_stretch.errors import BadInput, Unavailable, suggest
+from bt_stretch.errors import BadInput, Unavailable, missing_extra, suggest
 from bt_stretch.perception.interfaces import Perception
 from bt_stretch.perception.labels import LabelCaptioner, LabelDetector, WordEncoder
 from bt_stretch.perception.settings import PRESETS, Choice, Settings, read_settings
@@ -14,8 +14,10 @@ Role = Literal["detector", "encoder", "captioner"]
 NAMES = ("labels", "none", "models", *PRESETS)
 
 
-def resolve(perception: str | Path) -> str | Settings:
+def resolve(perception: str | Path | Settings) -> str | Settings:
     """A name as it is, and a file as its settings."""
+    if isinstance(perception, Settings):
+        return perception
     if perception in NAMES:
         return str(perception)
     if Path(perception).suffix or Path(perception).is_file():
@@ -39,7 +41,7 @@ def load_perception(
     try:
         from bt_stretch.perception import pretrained
     except ModuleNotFoundError as error:
-        raise _missing(error, "models") from None
+        raise missing_extra(error.name, "models") from None
     where = pretrained.choose_device(device)
     if choice == "models":
         choice = "gpu" if where.type == "cuda" else "cpu"
@@ -59,11 +61,7 @@ def _load(kind: Callable[[Choice, Any], T], choice: Choice, device: Any) -> T:
     try:
         return kind(choice, device)
     except ImportError as error:
-        raise _missing(error, "clip" if choice.library == "open_clip" else "models") from None
+        raise missing_extra(error.name, "clip" if choice.library == "open_clip" else "models") from None
     except Exception as error:  # the hub, the libraries and their file readers each raise their own
         cause = (str(error).strip() or type(error).__name__).splitlines()[0]
         raise Unavailable(f"the model {choice.model} could not be loaded: {cause}") from None
-
-
-def _missing(error: ImportError, extra: str) -> Unavailable:
-    return Unavailable(f"{error.name or 'a package'} is not installed: pip install 'bt-stretch[{extra}]'")

@@ -2,13 +2,14 @@
 
 import functools
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from bt_stretch.pomdp.agent import Agent
-from bt_stretch.pomdp.files import load_model
+from bt_stretch.pomdp.files import read_model
 
 
 @dataclass
@@ -44,11 +45,9 @@ def play(agent: Agent, seed: int, steps: int, hide_observed: bool = False) -> Ep
     return episode
 
 
-def play_file(path: str, options: tuple[tuple[str, Any], ...], steps: int, seed: int) -> Episode:
-    """For a worker process, which prepares its agent once."""
-    return play(_prepared(path, options), seed, steps, dict(options)["hide_observed"])
+def play_file(content: bytes, name: str, settings: Mapping[str, Any], steps: int, seed: int) -> Episode:
+    """For a worker, which reads the model once. Its threads cannot share an agent."""
+    return play(Agent(_read_once(content, name), **settings), seed, steps, settings["hide_observed"])
 
 
-@functools.lru_cache(maxsize=1)
-def _prepared(path: str, options: tuple[tuple[str, Any], ...]) -> Agent:
-    return Agent(load_model(path), **dict(options))
+_read_once = functools.lru_cache(maxsize=1)(read_model)

@@ -37,11 +37,13 @@ def load_model(path: str | Path) -> Model:
         raise BadInput(f"{path}: {error.strerror}") from None
     if len(content) > MOST_BYTES:
         raise BadInput(f"{path}: the model is too large to hold: the file is over {MOST_BYTES // 10**6} MB")
+    return read_model(content, str(path))
+
+
+def read_model(content: bytes, path: str) -> Model:
     wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = content.decode("utf-16" if wide else "utf-8-sig", "replace")
     if not text.strip():
         raise BadInput(f"{path}:1: the file is empty")
     is_xml = text.lstrip().startswith("<")
-    return Model(
-        read_pomdpx(text.encode() if wide else content, wide, str(path)) if is_xml else read_cassandra(text, str(path))
-    )
+    return Model(read_pomdpx(text.encode() if wide else content, wide, path) if is_xml else read_cassandra(text, path))

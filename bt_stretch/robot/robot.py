@@ -38,14 +38,14 @@ class Robot:
         self,
         link: Link,
         now: Callable[[], float],
-        on_speech: Callable[[str], None] = lambda text: None,
         limits: SpeedLimits | None = None,
+        on_command: Callable[[Command], None] = lambda command: None,
     ) -> None:
         self.limits = limits or SpeedLimits()
         self.touch = Touch()
         self.latency = 0.1  # seconds from sending a velocity to its acknowledgement
         self._drove_at: float | None = None
-        self._link, self._now, self._on_speech = link, now, on_speech
+        self._link, self._now, self._on_command = link, now, on_command
         self._state = link.poll()
         self._base = Odometry(now(), self.pose)
         self._base_rested_at = now()
@@ -167,6 +167,7 @@ class Robot:
             self._sent_step = self._state.step + 1
             self._still_ticks = 0 if "joint" in command or "base_velocity" in command else self._still_ticks
             self._link.send({"step": self._sent_step, **command})
+            self._on_command(command)
 
     def halt(self) -> None:
         for handle in self._handles():
@@ -263,7 +264,6 @@ class Robot:
 
     def _say_command(self, speech: Speech) -> Command:
         speech.ends = math.inf
-        self._on_speech(speech.text)
         return {"say": speech.text}
 
     def _velocity_command(self, forward: float, turn: float) -> Command | None:

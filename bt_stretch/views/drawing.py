@@ -2,7 +2,7 @@
 
 import html
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import pydot
 
@@ -12,16 +12,19 @@ from bt_stretch.views.text import printable
 _FILLS = {"tree": "#ffe2b8", "control": "#dbe9f7", "behaviour": "#e2f2dc", "instant": "#f3f3f3"}
 
 
-def as_text(nodes: Sequence[NodeInfo]) -> str:
+def guides(nodes: Sequence[NodeInfo]) -> Iterator[str]:
+    """The lines that go before each node of an outline."""
     last_child = {node.parent: node.id for node in nodes}
     indents: dict[int | None, str] = {}
-    lines = []
     for node in nodes:
         last = last_child[node.parent] == node.id
         guide, below = ("", "") if node.parent is None else ("└─ ", "   ") if last else ("├─ ", "│  ")
-        lines.append(indents.get(node.parent, "") + guide + printable(node.label))
+        yield indents.get(node.parent, "") + guide
         indents[node.id] = indents.get(node.parent, "") + below
-    return "\n".join(lines)
+
+
+def as_text(nodes: Sequence[NodeInfo]) -> str:
+    return "\n".join(guide + printable(node.label) for guide, node in zip(guides(nodes), nodes, strict=True))
 
 
 def as_graph(nodes: Sequence[NodeInfo]) -> pydot.Dot:

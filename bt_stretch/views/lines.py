@@ -2,8 +2,8 @@
 
 from typing import TextIO
 
-from bt_stretch.context import Said, Warned
-from bt_stretch.engine.events import Event, NodeEnded, NodeInfo, NodeProgressed, NodeStarted, RunStarted
+from bt_stretch.engine.events import Event, Mounted, NodeEnded, NodeInfo, NodeProgressed, NodeStarted, RunStarted
+from bt_stretch.events import Noted, Said, Warned
 from bt_stretch.views.text import printable
 
 
@@ -11,12 +11,16 @@ class Lines:
     def __init__(self, out: TextIO) -> None:
         self._out = out
         self._nodes: dict[int, NodeInfo] = {}
-        self._last_instant: dict[int, str] = {}  # a guard's condition ends on every tick; only a change is news
 
     def __call__(self, time: float, event: Event) -> None:
         match event:
             case RunStarted(nodes):
                 self._nodes = {node.id: node for node in nodes}
+            case Mounted(_, nodes):
+                self._nodes |= {node.id: node for node in nodes}
+            case Noted(title, text):
+                for line in text.splitlines():
+                    self._print(time, title, line)
             case Said(text):
                 self._print(time, "says", text)
             case Warned(text):
@@ -26,9 +30,6 @@ class Lines:
             case NodeProgressed(node, message) if self._nodes[node].word == "despot":
                 self._print(time, "despot", message)
             case NodeEnded(node, status, reason, message) if self._nodes[node].kind != "control":
-                if self._nodes[node].kind == "instant" and self._last_instant.get(node) == status + reason:
-                    return
-                self._last_instant[node] = status + reason
                 self._print(time, status, self._nodes[node].label + (f" ({reason}: {message})" if reason else ""))
 
     def _print(self, time: float, what: str, text: str) -> None:

@@ -1,0 +1,95 @@
+"""bt-stretch replay"""
+
+import contextlib
+import json as json_module
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bt_stretch.cli import common
+from bt_stretch.options import Options
+from bt_stretch.views.text import printable
+
+if TYPE_CHECKING:
+    from bt_stretch.views.recording import Header
+
+
+def replay(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="What --record wrote.")],
+    rerun: common.Rerun = False,
+    save_rerun: common.SaveRerun = None,
+    json: common.Json = False,
+) -> None:
+    """Tell what happened in a recorded run, and why."""
+    from bt_stretch.views.recording import read_events, read_header
+    from bt_stretch.views.rerun_process import check_rerun, open_view
+    from bt_stretch.views.story import stories
+
+    header = read_header(folder)
+    views = [*([save_rerun] if save_rerun else []), *([None] if rerun else [])]
+    for path in views:
+        check_rerun(path)
+    robot, asked = header.options.get("robot_ip"), []
+    with common.stdout_kept_for(json):
+        place = f"on the robot at {robot}" if robot else "in the simulator"
+        print(printable(f"{Path(header.tree).stem}, {place}, {header.started}"))
+    for story in stories(read_events(folder, with_pictures=False)):
+        words = story.params.get("request", story.params.get("question")) if header.command != "run" else None
+        asked += [str(words)] if words else []
+        if json:
+            common.print_json(story.report)
+        else:
+            print(*map(printable, ["", *([f"> {words}"] if words else []), *story.lines()]), sep="\n")
+    if not json and not robot:
+        print(f"\nTo repeat it:\n  {printable(shlex.join(_command(folder, header, asked)))}")
+    for path in views:
+        with contextlib.closing(open_view(path)) as view:
+            for time, event in read_events(folder, with_pictures=True):
+                with contextlib.suppress(OSError):  # a picture that the crash cut short
+                    view(time, event)
+        common.warn(*([f"wrote {path}"] if path else []))
+
+
+def _command(folder: Path, header: "Header", asked: list[str]) -> Iterator[str]:
+    from bt_stretch.bundle import OTHER_COPIES, SHIPPED, SHIPPED_COPIES
+    from bt_stretch.views.recording import FILES
+
+    def as_it_was(original: str) -> bool:
+        copy = header.files[original]
+        shipped = SHIPPED / copy.removeprefix(f"{SHIPPED_COPIES}/")
+        now = shipped if shipped.is_file() else Path(original)
+        return (
+            now.is_file()
+            and (folder / FILES / copy).is_file()
+            and now.read_bytes() == (folder / FILES / copy).read_bytes()
+        )
+
+    def path_for(original: str, unchanged: bool) -> str:
+        copy = header.files[original]
+        if not unchanged:
+            return str(folder / FILES / copy)
+        return Path(original).stem if copy.startswith(SHIPPED_COPIES) else original
+
+    yield from ("bt-stretch", header.command)
+    if header.command == "run" and header.tree in header.files:
+        trees = [name for name, copy in header.files.items() if not copy.startswith(OTHER_COPIES)]
+        yield path_for(header.tree, all(as_it_was(name) for name in trees))
+        for name, value in header.params.items():
+            yield from ("--set", f"{name}={_typed(value)}")
+    yield from asked
+    if header.params.get("scan") is False and header.command == "ask":
+        yield "-N"
+    for name, value in header.options.items():
+        if name == "seed" or value != getattr(Options, name, value):
+            if isinstance(value, str) and (file := str(Path(value))) in header.files:
+                value = path_for(file, as_it_was(file))
+            yield from [f"--{name.replace('_', '-')}", *([] if value is True else [_typed(value)])]
+    for path in header.behaviours:
+        yield from ("--behaviours", path)
+
+
+def _typed(value: Any) -> str:
+    return value if isinstance(value, str) else json_module.dumps(value)

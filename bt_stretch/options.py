@@ -1,0 +1,52 @@
+"""Everything about a run but its tree."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bt_stretch.errors import BadInput
+
+if TYPE_CHECKING:
+    from bt_stretch.perception.settings import Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The fields are named as the command line's options are."""
+
+    world: str | Path = "apartment"
+    seed: int = 0
+    person: str = "attentive"
+    speed: float | None = None
+    holding: str | None = None  # None leaves it to the tree
+    perception: "str | Path | Settings | None" = None  # labels wherever there are some, else models
+    device: str | None = None
+    map: str | Path | None = None
+    robot_ip: str | None = None
+    robot_port: int = 4401
+    max_speed: float = 0.2
+    max_turn: float = 0.5
+    record: str | Path | None = None
+    rerun: bool = False
+    save_rerun: str | Path | None = None
+    command: str = "run"  # which made the run; for recordings
+    effort_noise: float = 1.0  # for benchmarks
+
+    def __post_init__(self) -> None:
+        simulated = [name for name in ("world", "person", "speed") if getattr(self, name) != getattr(Options, name)]
+        for holds, problem in (
+            (isinstance(self.seed, Integral) and self.seed >= 0, "the seed must be a whole number, 0 or more"),
+            (self.speed is None or self.speed > 0, "the speed must be over 0"),
+            (0.03 <= self.max_speed <= 0.3, "the top speed must be from 0.03 to 0.3 m/s"),
+            (0.1 <= self.max_turn <= 1.0, "the top turning speed must be from 0.1 to 1 rad/s"),
+            (self.robot_ip is None or not simulated, f"--{' and --'.join(simulated)} cannot go with a robot's address"),
+        ):
+            if not holds:
+                raise BadInput(problem)
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The world and the perception, where they are the user's files."""
+        names = (self.world, self.perception)
+        return tuple(Path(name) for name in names if isinstance(name, str | Path) and Path(name).is_file())
