@@ -1,8 +1,9 @@
 """What a behaviour receives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bt_stretch.engine.runtime import Runtime
+from bt_stretch.language.dialogue import Dialogue
 from bt_stretch.memory.memory import Memory
 from bt_stretch.perception.interfaces import Perception
 from bt_stretch.robot.robot import Robot
@@ -16,3 +17,4 @@ class Context(Runtime):
     perception: Perception
     memory: Memory
     seed: int = 0
+    dialogue: Dialogue = field(default_factory=Dialogue)

@@ -1,7 +1,8 @@
 """The three ways in which work ends badly. Every layer may raise them."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class Failed(Exception):
@@ -35,6 +36,17 @@ class Unavailable(Exception):
 
 def missing_extra(package: str | None, extra: str) -> Unavailable:
     return Unavailable(f"{package or 'a package'} is not installed: in the checkout, pip install '.[{extra}]'")
+
+
+@contextmanager
+def loading_model(name: str, extra: str = "models") -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise missing_extra(error.name, extra) from None
+    except Exception as error:  # the hub, the libraries and their file readers each raise their own
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+        raise Unavailable(f"the model {name} could not be loaded: {cause}") from None
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:

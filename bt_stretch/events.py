@@ -82,5 +82,15 @@ class Believed(Event):
 
 
 @dataclass(frozen=True)
+class Planned(Event):
+    fragment: dict[str, Any]  # that has passed the checks
+
+
+@dataclass(frozen=True)
+class Answered(Event):
+    answer: dict[str, Any]  # as `ask --json` prints it
+
+
+@dataclass(frozen=True)
 class Reported(Event):
     report: dict[str, Any]  # as `--json` prints it

@@ -27,6 +27,12 @@ class Options:
     robot_port: int = 4401
     max_speed: float = 0.2
     max_turn: float = 0.5
+    llm: str = "rules"
+    llm_url: str | None = None
+    llm_timeout: float = 60.0
+    max_calls: int | None = None
+    max_tokens: int | None = None
+    yes: bool = False
     record: str | Path | None = None
     rerun: bool = False
     save_rerun: str | Path | None = None
@@ -38,6 +44,7 @@ class Options:
         for holds, problem in (
             (isinstance(self.seed, Integral) and self.seed >= 0, "the seed must be a whole number, 0 or more"),
             (self.speed is None or self.speed > 0, "the speed must be over 0"),
+            (0 < self.llm_timeout <= 3600, "the language model's timeout must be over 0, and at most 3600 s"),
             (0.03 <= self.max_speed <= 0.3, "the top speed must be from 0.03 to 0.3 m/s"),
             (0.1 <= self.max_turn <= 1.0, "the top turning speed must be from 0.1 to 1 rad/s"),
             (self.robot_ip is None or not simulated, f"--{' and --'.join(simulated)} cannot go with a robot's address"),

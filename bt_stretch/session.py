@@ -24,9 +24,12 @@ from bt_stretch.engine.usage import words_used
 from bt_stretch.errors import Unavailable
 from bt_stretch.events import Reported, Said
 from bt_stretch.kept_map import KeptMap
+from bt_stretch.language.models import load_model
 from bt_stretch.memory.memory import Held, Memory
 from bt_stretch.operations import FAMILIES, NEEDS
+from bt_stretch.operations.conditions import CONDITIONS
 from bt_stretch.operations.despot import DespotWord
+from bt_stretch.operations.plan import PlanWord
 from bt_stretch.options import Options
 from bt_stretch.outputs import check_outputs, outputs
 from bt_stretch.perception.interfaces import Perception
@@ -67,10 +70,11 @@ class Report:
 
 
 def make_registry(behaviours: Iterable[Plugin] = (), shipped: Path = SHIPPED) -> Registry:
-    registry = Registry(shipped)
+    registry = Registry(shipped, CONDITIONS)
     for family in FAMILIES:
         registry.add(family)
     registry.add_word(DespotWord(), "bt_stretch")
+    registry.add_word(PlanWord(registry), "bt_stretch")
     registry.add_installed(PLUGIN_GROUP)
     for plugin in [behaviours] if isinstance(behaviours, str | Path) else behaviours:  # a str is iterable too
         registry.add(plugin)
@@ -133,6 +137,9 @@ class Session:
         if options.map is not None and "detector" in roles:  # a later run may ask for anything
             roles.add("encoder")
         self._map = None if options.map is None else KeptMap(Path(options.map))
+        model = load_model(options.llm, options.llm_url, options.llm_timeout, options.device)
+        if model:
+            model.max_calls, model.max_tokens = options.max_calls, options.max_tokens
         self.simulation: Simulation | None = None
         with ExitStack() as cleanup:
             self.root = tree if isinstance(tree, Subtree) else build(call)
@@ -155,6 +162,9 @@ class Session:
             self.ctx = make_context(
                 clock, link, perception, options.seed, SpeedLimits(options.max_speed, options.max_turn)
             )
+            self.ctx.dialogue.model = model
+            if options.robot_ip is not None and not options.yes:  # a front end that can ask replaces this
+                self.ctx.dialogue.approve = lambda cancelled: False
             if options.holding not in (None, "none"):
                 self.ctx.robot.assume_grip()
             if (held := self._staging.holding if self.simulation else options.holding) not in (None, "none"):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bt_stretch.context import Context
-from bt_stretch.engine.behaviours import word_for
+from bt_stretch.engine.behaviours import name_of
 from bt_stretch.engine.clock import VirtualClock
 from bt_stretch.engine.loader import build, check_text, require_arguments
 from bt_stretch.engine.registry import Plugin
@@ -44,7 +44,7 @@ class Bench:
     def call(self, node: str | Callable[..., Any], /, **arguments: Any) -> Report:
         """Run one behaviour, given as its function or its name, or one shipped tree."""
         if inspect.isfunction(node) or inspect.isclass(node):
-            name = word_for(node).name
+            name = name_of(node)
             if name not in self._registry.words:
                 self._registry.add(node)
             node = name

@@ -23,8 +23,8 @@ do:
   - despot:
       model: MODEL
       observation: heard
-      until: {open-left: success, open-right: failure}
-      actions: {listen: [hear: {into: heard}], open-left: [wait: 1], open-right: [wait: 1]}
+      until: {open_left: success, open_right: failure}
+      actions: {listen: [hear: {into: heard}], open_left: [wait: 1], open_right: [wait: 1]}
 """
 PLUGIN = """
 import random

@@ -24,12 +24,14 @@ def rrd_rows(path):
     chunk = pytest.importorskip("rerun.chunk")
     rows = defaultdict(list)
     for part in chunk.RrdReader(path).stream():
-        rows[part.entity_path] += part.to_record_batch().to_pylist()
+        batch = part.to_record_batch()
+        rows[part.entity_path] += batch.select([name for name in batch.schema.names if name != "log_time"]).to_pylist()
     return rows
 
 
 def column(rows, name):
-    return [value for row in sorted(rows, key=lambda row: row.get("robot time", 0)) for value in row.get(name) or []]
+    having = sorted((row for row in rows if row.get(name)), key=lambda row: row["robot time"])
+    return [value for row in having for value in row[name]]
 
 
 def test_replay_names_the_chain_to_the_failure_and_a_command_that_repeats_it(cli, write, tmp_path):

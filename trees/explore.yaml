@@ -1,4 +1,7 @@
 description: Map every part of the home that the robot can reach.
+needs: arm_stowed
+brings: []
+llm: true
 sim:
   expect: {explored: true}
 do:

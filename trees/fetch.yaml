@@ -2,8 +2,14 @@ description: Pick a thing up, and hand it to a person.
 params:
   object: {type: str, default: toy chicken, description: What to bring}
   match: {choices: [name, feature], default: name, description: "How to recognise it, as in find"}
+llm:
+  params: [object]
+  examples:
+    I would like the banana: [say: I will bring you the banana., fetch: banana]
 sim:
   expect: {person_holds: $object}
 do:
-  - pickup: {object: $object, match: $match}
+  - fallback:
+      - is_holding: $object
+      - pickup: {object: $object, match: $match}
   - handover

@@ -1,10 +1,13 @@
-description: Search the home until the robot has seen the target, and return it.
+description: Search the home until the robot has seen the target, and return it. It does not go up to it.
 params:
   target: {type: str, description: "What to look for, such as person or red cup"}
   match:
     choices: [name, feature]
     default: name
     description: How to recognise it; name is the detector's label, feature is the likeness of its picture to the words
+needs: arm_stowed
+brings: []
+llm: {params: [target]}
 sim:
   expect: {seen: $target}
 do:

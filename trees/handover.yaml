@@ -5,15 +5,18 @@ params:
     default: despot
     description: When to let go; despot weighs touch and sight, pull waits for a steady load, timer always lets go
   reach: {type: float, default: 0.2, min: 0.1, max: 0.52, description: How far to extend the arm in metres}
+needs:
+  - {fact: holding, unless: {release: timer}}                        # the timer may run empty, to try the motions
+  - arm_stowed
+brings: [empty_gripper, arm_stowed]
+llm:
+  params: [reach]
+  examples:
+    Let me have that: [say: I will bring it to you., handover]
 sim:
   holding: red cup
   expect: {person_holds: red cup}
 do:
-  - switch:                            # only the timer runs with an empty gripper, to try the motions
-      on: $release
-      cases:
-        timer: [{wait: 0}]
-      default: [is_holding]
   - find: {target: person, match: name, into: person}                # 1 look for a person
   - say: I found a person, and I am coming over.                     # 2 announce
   - go_to: $person                                                   # 3 drive to them

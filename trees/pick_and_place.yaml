@@ -3,9 +3,15 @@ params:
   object: {type: str, default: red cup, description: What to pick up}
   receptacle: {type: str, default: basket, description: Where to put it}
   match: {choices: [name, feature], default: name, description: "How to recognise both, as in find"}
+llm:
+  params: [object, receptacle]
+  examples:
+    The sock belongs in the bin: [say: I will put the sock in the bin., pick_and_place: {object: sock, receptacle: bin}]
 sim:
   expect: {placed: $object, on: $receptacle}
 do:
   - watch_for: $receptacle             # it may come into view on the way
-  - pickup: {object: $object, match: $match}
+  - fallback:
+      - is_holding: $object
+      - pickup: {object: $object, match: $match}
   - place: {receptacle: $receptacle, match: $match}

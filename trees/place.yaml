@@ -2,6 +2,9 @@ description: Find a surface or a container, and put what the gripper holds on it
 params:
   receptacle: {type: str, default: basket, description: Where to put it}
   match: {choices: [name, feature], default: name, description: "How to recognise it, as in find"}
+needs: [holding, arm_stowed]
+brings: [empty_gripper, arm_stowed]
+llm: {params: [receptacle]}
 sim:
   holding: red cup
   expect: {placed: red cup, on: $receptacle}

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from bt_stretch.cli import check, doctor, evaluate, listing, pomdp, render, replay, run, sim
+from bt_stretch.cli import ask, chat, check, doctor, evaluate, listing, pomdp, render, replay, run, sim
 from bt_stretch.cli.common import BAD_INPUT, INTERRUPTED, UNAVAILABLE, warn
 from bt_stretch.errors import BadInput, Unavailable
 
@@ -23,6 +23,8 @@ app.command("render")(render.render)
 app.command("list")(listing.list_nodes)
 app.command("schema")(listing.schema)
 app.command("eval")(evaluate.evaluate)
+app.command("chat")(chat.chat)
+app.command("ask")(ask.ask)
 app.command("replay")(replay.replay)
 app.command("doctor")(doctor.doctor)
 app.add_typer(sim.app, name="sim")

@@ -66,6 +66,11 @@ def arguments_from(settings: list[str] | None) -> dict[str, "Value"]:
     return arguments
 
 
+def tell(*lines: str) -> None:
+    for line in lines:
+        print(printable(line), flush=True)
+
+
 def warn(*lines: str) -> None:
     for line in lines:
         print(printable(line), file=sys.stderr)

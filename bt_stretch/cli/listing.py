@@ -45,12 +45,11 @@ def schema(behaviours: common.Behaviours = None) -> None:
 
 
 def _words(behaviours: common.Behaviours) -> list["Word"]:
-    from bt_stretch.engine.parser import trees_in
     from bt_stretch.session import check, make_registry
 
     with common.stdout_kept_for(True):
         registry = make_registry(behaviours or [])
-    shipped = trees_in(registry.tree_folder).values()
+    shipped = registry.trees.values()
     return [*registry.words.values(), *(check(path, registry, {}).word for path in sorted(shipped))]
 
 

@@ -24,13 +24,23 @@ def run(
     json: common.Json = False,
 ) -> None:
     """Run a tree. Ctrl-C stops the robot."""
+    from bt_stretch.engine.usage import words_used
+    from bt_stretch.frontends import terminal
+    from bt_stretch.frontends.inbox import Inbox
     from bt_stretch.session import Session, check, make_registry
 
     with common.stdout_kept_for(json):
         session = Session(check(tree, make_registry(behaviours or []), common.arguments_from(settings)), options)
         running.announce(session, options)
-        with _view(live=sys.stdout.isatty() and not json) as listener:
-            report = session.run(listeners=[listener])
+        stop, asks = None, session.ctx.dialogue.approve is not None and "plan" in words_used(session.root.call)
+        if asks:
+            terminal.read_lines(inbox := Inbox(), common.tell, takes_requests=False)
+            running.ask_before_moving(session, inbox)
+            inbox.add(tree)
+            taken = inbox.take(0)
+            stop = taken and taken[1]
+        with _view(live=sys.stdout.isatty() and not json and not asks) as listener:
+            report = session.run(stop, [listener])
     if json:
         common.print_json(report.as_dict())
     else:

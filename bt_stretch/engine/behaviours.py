@@ -3,9 +3,9 @@
 import dataclasses
 import inspect
 import typing
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from types import NoneType
-from typing import Any, NoReturn, TypeVar, get_args, get_origin
+from typing import Any, NoReturn, TypeVar, get_args, get_origin, overload
 
 from py_trees import decorators
 from py_trees.behaviour import Behaviour
@@ -13,6 +13,7 @@ from py_trees.common import Status
 from pydantic.alias_generators import to_snake
 
 from bt_stretch.engine.checker import Checker, Known
+from bt_stretch.engine.contracts import Claims, Condition, Contract, offer_from
 from bt_stretch.engine.nodes import Node, Scope
 from bt_stretch.engine.ports import ports_of
 from bt_stretch.engine.runtime import Steps
@@ -23,23 +24,56 @@ F = TypeVar("F", bound=Callable[..., Any])
 _MARK = "__bt_stretch_behaviour__"
 
 
-def behaviour(target: F) -> F:
+@overload
+def behaviour(target: F, /) -> F: ...
+
+
+@overload
+def behaviour(
+    *, needs: Claims = (), brings: Claims | None = None, leaves: Claims = (), llm: bool | Mapping[str, Any] = False
+) -> Callable[[F], F]: ...
+
+
+def behaviour(
+    target: F | None = None,
+    /,
+    *,
+    needs: Claims = (),
+    brings: Claims | None = None,
+    leaves: Claims = (),
+    llm: bool | Mapping[str, Any] = False,
+) -> F | Callable[[F], F]:
     """Mark a function, or a py_trees `Behaviour` class, as a node that trees can name.
 
     A function takes the context first; its other parameters, with their types and ranges, are the node's.
     `yield` is RUNNING, `return` is SUCCESS, `raise Failed(reason, message)` is FAILURE, and `with` or `finally`
     cleans up, also on interruption. A function that never yields is instant, and can be a guard's condition.
+
+    `needs`, `brings` (on success) and `leaves` (on failure) name conditions such as "holding". `llm` offers the node
+    to language models: True, or a mapping with the `params` that they may set and some `examples`.
     """
-    setattr(target, _MARK, True)
-    return target
+
+    def mark(marked: F) -> F:
+        setattr(marked, _MARK, (needs, brings, leaves, llm))
+        return marked
+
+    return mark if target is None else mark(target)
 
 
 def is_behaviour(member: object) -> bool:
     return (inspect.isfunction(member) or inspect.isclass(member)) and _MARK in vars(member)
 
 
-def word_for(target: Callable[..., Any]) -> Word:
-    return _ClassWord(target) if inspect.isclass(target) else _FunctionWord(target)
+def name_of(target: Callable[..., Any]) -> str:
+    return to_snake(target.__name__) if inspect.isclass(target) else target.__name__
+
+
+def word_for(target: Callable[..., Any], conditions: Mapping[str, Condition]) -> Word:
+    word = _ClassWord(target) if inspect.isclass(target) else _FunctionWord(target)
+    needs, brings, leaves, llm = vars(target).get(_MARK, ((), None, (), False))
+    word.contract = Contract(conditions, needs, brings, leaves)
+    word.offer = offer_from(llm, {name: port.required for name, port in word.written_ports.items()})
+    return word
 
 
 def _summary(target: object) -> str:
@@ -61,14 +95,14 @@ class _FunctionWord(Word):
         self.kind = "behaviour" if takes_time else "instant"
         if takes_time:
             returned = get_args(returned)[2] if len(get_args(returned)) == 3 else Any
-        self._always_fails = returned is NoReturn
+        self.always_fails = returned is NoReturn
         self.result = None if returned in (NoneType, NoReturn) else returned
 
     def build(self, call: Call, scope: Scope) -> Node:
         return _FunctionNode(call, scope, self.function)
 
     def flow(self, call: Call, known: Known, checker: Checker) -> Known | None:
-        return None if self._always_fails else known
+        return None if self.always_fails else known
 
 
 class _FunctionNode(Node):
@@ -89,7 +123,7 @@ class _ClassWord(Word):
     def __init__(self, cls: type) -> None:
         if not issubclass(cls, Behaviour):
             raise TypeError(f"{cls.__name__} is not a py_trees Behaviour")
-        self.name = to_snake(cls.__name__)
+        self.name = name_of(cls)
         self.summary = _summary(cls)
         ports = ports_of(cls.__init__, skip=1)
         self._named = {"name": cls.__name__} if ports.pop("name", None) else {}

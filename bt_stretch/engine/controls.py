@@ -11,6 +11,7 @@ from pydantic import Field
 
 from bt_stretch.engine.arguments import as_text
 from bt_stretch.engine.checker import Binding, Checker, Known, constant, either
+from bt_stretch.engine.contracts import Offer
 from bt_stretch.engine.nodes import Node, Scope, failure_of
 from bt_stretch.engine.ports import Count, VariableName, item_type, ports_of
 from bt_stretch.engine.runtime import Steps
@@ -44,6 +45,7 @@ class Control(Node):
 
 class ControlWord(Word):
     kind = "control"
+    offer = Offer()
 
     def __init__(self, name: str, node: type[Control]) -> None:
         self.name = name

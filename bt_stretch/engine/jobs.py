@@ -25,7 +25,7 @@ class Jobs:
         if self._clock.virtual:
             self._waiting[future] = (self._clock.now() + seconds - 1e-9, work)
         else:
-            _start(work, future)
+            start_thread(work, future)
         try:
             yield message
             while not future.done():
@@ -39,12 +39,12 @@ class Jobs:
         for future, (due, work) in list(self._waiting.items()):
             if due <= self._clock.now() and not stop.is_set():
                 del self._waiting[future]
-                _start(work, future)
+                start_thread(work, future)
                 while not stop.is_set() and wait([future], timeout=0.02).not_done:
                     pass
 
 
-def _start(work: Callable[[], T], future: Future[T]) -> None:
+def start_thread(work: Callable[[], T], future: Future[T]) -> None:
     def deliver() -> None:
         try:
             future.set_result(work())

@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from bt_stretch.engine.checker import Checker
+from bt_stretch.engine.foresight import broken_needs
 from bt_stretch.engine.nodes import Scope
-from bt_stretch.engine.parser import SUFFIXES, Parser, TooLarge, trees_in
-from bt_stretch.engine.registry import Registry
+from bt_stretch.engine.parser import Parser, TooLarge
+from bt_stretch.engine.registry import SUFFIXES, Registry, trees_in
 from bt_stretch.engine.source import Value, Where, parse_yaml
 from bt_stretch.engine.subtree import Subtree, TreeFile
 from bt_stretch.engine.syntax import Call
@@ -22,7 +23,7 @@ def locate(name: str | Path, registry: Registry) -> Path:
             return path
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
-    shipped = trees_in(registry.tree_folder)
+    shipped = registry.trees
     bare = str(name) == path.stem
     if path.stem in shipped and (bare or (path.parent == Path("trees") and path.suffix.lower() in SUFFIXES)):
         return shipped[path.stem]
@@ -67,7 +68,8 @@ def _checked(parse: Callable[[Parser], TreeFile], registry: Registry, arguments:
             checker.problems.append(f"{tree.path}: the tree has no parameter '{name}'{suggest(name, tree.ports)}")
     call = Call(tree, Where(str(tree.path)), {name: value for name, value in arguments.items() if name in tree.ports})
     checker.check(call, {})
-    if problems := parser.problems + checker.problems:
+    unknown = {condition.fact: None for condition in registry.conditions.values()}
+    if problems := parser.problems + checker.problems or broken_needs(call, unknown, strict=False):
         raise BadInput(*sorted(problems, key=_position))
     return call
 

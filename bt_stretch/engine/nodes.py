@@ -2,7 +2,7 @@
 
 import itertools
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ from py_trees.blackboard import Client
 from py_trees.common import Access, Status
 
 from bt_stretch.engine.arguments import Reference, references
+from bt_stretch.engine.contracts import Condition
 from bt_stretch.engine.events import NodeEnded, NodeProgressed, NodeStarted, VariableSet
 from bt_stretch.engine.runtime import Runtime, Steps
 from bt_stretch.engine.syntax import Call
@@ -31,9 +32,10 @@ class Scope:
 
     namespace: str = ""
     ids: Iterator[int] = field(default_factory=itertools.count)
+    on_end: Callable[["Node"], None] | None = None  # called as a node succeeds or fails
 
-    def enter(self, name: str) -> "Scope":
-        return Scope(f"/{name.replace('.', '_')}_{uuid.uuid4().hex[:12]}", self.ids)
+    def enter(self, name: str, *, watched: bool) -> "Scope":
+        return Scope(f"/{name.replace('.', '_')}_{uuid.uuid4().hex[:12]}", self.ids, self.on_end if watched else None)
 
     def key(self, variable: str) -> str:
         return f"{self.namespace}/{variable}"
@@ -56,6 +58,7 @@ class Node(Behaviour):
         self.number = next(scope.ids)
         self.result: Any = None
         self.failure: Failed | None = None
+        self.began = False  # whether its needs were met
         self.current_child: Behaviour | None = None
         self._steps: Steps[Any] | None = None
         self._visited: list[Behaviour] = []
@@ -69,6 +72,26 @@ class Node(Behaviour):
     def steps(self) -> Steps[Any]:
         """One run of the node, from its start. Subclasses say what that is."""
         yield from ()
+
+    def claimed(self, part: str) -> list[Condition]:
+        """What the word's contract `needs`, `brings` or `leaves`, given the present arguments."""
+        word = self.call.word
+        if word.contract is None or not getattr(word.contract, part):
+            return []
+        given = {
+            name: word.written_ports[name].convert(value, self.read) for name, value in self.call.arguments.items()
+        }
+        return word.contract.conditions(part, {name: port.default for name, port in word.written_ports.items()} | given)
+
+    def _steps_with_needs_met(self) -> Steps[Any]:
+        self.began = False
+        for need in sorted(self.claimed("needs"), key=lambda need: need.mend is not None):  # refuse before moving
+            if need.mend and not need.holds(self.ctx):
+                yield from need.mend(self.ctx)
+            if not need.holds(self.ctx):
+                raise Failed(need.reason, need.contrary)
+        self.began = True
+        return (yield from self.steps())
 
     def adopt(self, children: Sequence[Behaviour]) -> None:
         self.children = list(children)
@@ -140,6 +163,8 @@ class Node(Behaviour):
         status = self.update()
         if status != Status.RUNNING:
             self.stop(status)
+            if self.scope.on_end:
+                self.scope.on_end(self)
         visited, self._visited = self._visited, []
         yield from visited
         yield self
@@ -151,7 +176,7 @@ class Node(Behaviour):
         self.failure = self.result = None
         self.feedback_message = ""
         self.status = Status.RUNNING  # before any work, so that halting after an exception finds this node
-        self._steps = self.steps()
+        self._steps = self._steps_with_needs_met()
         self.ctx.events.emit(NodeStarted(self.number))
 
     def update(self) -> Status:

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from bt_stretch.engine.arguments import NAME, references
+from bt_stretch.engine.contracts import Contract, claims_from, offer_from
 from bt_stretch.engine.controls import SEQUENCE
 from bt_stretch.engine.nodes import Node, Scope
 from bt_stretch.engine.params import fixed_value, parse_param
 from bt_stretch.engine.ports import Port, VariableName
-from bt_stretch.engine.registry import Registry
-from bt_stretch.engine.source import Fields, Items, Scalar, Value, Where, read_yaml
+from bt_stretch.engine.registry import Registry, trees_in
+from bt_stretch.engine.source import Fields, Items, Scalar, Value, Where, plain, read_yaml
 from bt_stretch.engine.subtree import TreeFile
 from bt_stretch.engine.syntax import Call, Slot, Word
 from bt_stretch.errors import BadInput, suggest
@@ -20,8 +21,8 @@ from bt_stretch.errors import BadInput, suggest
 VERSION = 1
 MAX_NODES = 10_000
 MAX_LEVELS = 100
-SUFFIXES = (".yaml", ".yml", ".json")
-_TOP_KEYS = ["version", "description", "params", "sim", "do", "returns"]
+CLAIMS = ("needs", "brings", "leaves")
+_TOP_KEYS = ["version", "description", "params", *CLAIMS, "llm", "sim", "do", "returns"]
 _INTO = Port("into", VariableName)
 
 
@@ -41,15 +42,10 @@ class _Broken(Word):
         raise BadInput(f"{call.where}: this node could not be read")
 
 
-def trees_in(folder: Path | None) -> dict[str, Path]:
-    if folder is None or not folder.is_dir():
-        return {}
-    files = sorted(folder.iterdir(), key=lambda file: file.suffix.lower() == ".yaml")  # .yaml wins a clash
-    return {file.stem: file for file in files if file.suffix.lower() in SUFFIXES}
-
-
 class Parser:
-    def __init__(self, registry: Registry) -> None:
+    def __init__(self, registry: Registry, *, reads_folder: bool = True) -> None:
+        """Without `reads_folder`, the first document can name only what the registry has."""
+        self._reads_folder = reads_folder
         self.problems: list[str] = []
         self._registry = registry
         self._parsed: dict[Path, TreeFile | BadInput] = {}
@@ -92,8 +88,17 @@ class Parser:
             self._calling.pop()
         self._limit(body.size, body.depth, body.where)
         summary = " ".join(description.text.split())
-        plugins = tuple(self._registry.paths)
-        return TreeFile(path.stem, path, summary, ports, body, given.get("returns"), given.get("sim"), plugins)
+        plugins, known = tuple(self._registry.paths), self._registry.conditions
+        tree = TreeFile(path.stem, path, summary, ports, body, given.get("returns"), given.get("sim"), plugins)
+        with self._gathering():
+            claims = {part: claims_from(given[part], part, known, ports) for part in CLAIMS if part in given}
+            tree.contract = Contract(known, **claims)
+        try:
+            if "llm" in given:
+                tree.offer = offer_from(plain(given["llm"]), {name: port.required for name, port in ports.items()})
+        except TypeError as error:
+            self.problems.append(f"{root.keys['llm']}: {error}")
+        return tree
 
     @contextmanager
     def _gathering(self) -> Iterator[None]:
@@ -159,9 +164,11 @@ class Parser:
         if name in self._registry.words:
             return self._registry.words[name]
         folder = self._calling[-1].parent
-        if folder not in self._folders:
-            self._folders[folder] = trees_in(self._registry.tree_folder) | trees_in(folder)
-        trees = self._folders[folder]
+        trees = self._registry.trees
+        if self._reads_folder or len(self._calling) > 1:
+            if folder not in self._folders:
+                self._folders[folder] = trees | trees_in(folder)
+            trees = self._folders[folder]
         if name not in trees:
             hint = "; put a space after the colon" if ":" in name else suggest(name, [*self._registry.words, *trees])
             raise BadInput(f"{where}: unknown node '{name}'{hint}")

@@ -11,18 +11,29 @@ from types import ModuleType
 from typing import Any
 
 from bt_stretch.engine.behaviours import is_behaviour, word_for
+from bt_stretch.engine.contracts import Condition
 from bt_stretch.engine.controls import CONTROL_WORDS
+from bt_stretch.engine.source import Fields, read_yaml
 from bt_stretch.engine.syntax import Word
 from bt_stretch.errors import BadInput
 
 Plugin = str | Path | ModuleType | Callable[..., Any]
-"""A Python file, a folder of them, a module, or one marked function or class."""
+"""A Python file, a tree file, a folder of them, a module, or one marked function or class."""
+SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def trees_in(folder: Path | None) -> dict[str, Path]:
+    if folder is None or not folder.is_dir():
+        return {}
+    files = sorted(folder.iterdir(), key=lambda file: file.suffix.lower() == ".yaml")  # .yaml wins a clash
+    return {file.stem: file for file in files if file.suffix.lower() in SUFFIXES and not file.name.startswith(".")}
 
 
 class Registry:
-    def __init__(self, tree_folder: Path | None = None) -> None:
+    def __init__(self, tree_folder: Path | None = None, conditions: Iterable[Condition] = ()) -> None:
         self.words: dict[str, Word] = {word.name: word for word in CONTROL_WORDS}
-        self.tree_folder = tree_folder  # of the trees that any file may call
+        self.conditions = {condition.name: condition for condition in conditions}
+        self.trees = trees_in(tree_folder)  # that any file may call
         self.paths: list[Path] = []
         self._added: set[object] = set()
 
@@ -43,7 +54,7 @@ class Registry:
             self._added.add(plugin)
             origin = getattr(sys.modules.get(plugin.__module__), "__file__", None) or plugin.__module__
             try:
-                word = word_for(plugin)
+                word = word_for(plugin, self.conditions)
             except (TypeError, NameError) as error:
                 raise BadInput(f"{origin}: {error}") from error
             self.add_word(word, origin)
@@ -56,12 +67,23 @@ class Registry:
                 raise BadInput(f"the installed plug-in {entry.value} failed to load: {error!r}") from error
             self.add(plugin)
 
+    def _add_tree(self, path: Path) -> None:
+        if path.stem in self.words:
+            raise BadInput(f"{path}: there is already a node named '{path.stem}'")
+        self.trees[path.stem] = path
+
     def _add_path(self, path: Path) -> None:
         if not path.exists():
             raise BadInput(f"{path}: no such file or folder of behaviours")
         self.paths.append(path.absolute())
         files: Iterable[Path] = [path]
+        if path.suffix.lower() in SUFFIXES and path.is_file():
+            self._add_tree(path)
+            return
         if path.is_dir():
+            for file in trees_in(path).values():
+                if isinstance(document := read_yaml(file), Fields) and "do" in document.values:  # not a world, say
+                    self._add_tree(file)
             skipped = ("_", ".", "test_", "conftest")
             files = (file for file in sorted(path.glob("*.py")) if not file.name.startswith(skipped))
         for file in files:

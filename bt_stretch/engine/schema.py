@@ -5,7 +5,7 @@ from typing import Any
 
 from bt_stretch.engine import params
 from bt_stretch.engine.arguments import NAME
-from bt_stretch.engine.parser import VERSION
+from bt_stretch.engine.parser import CLAIMS, VERSION
 from bt_stretch.engine.ports import Port
 from bt_stretch.engine.syntax import Slot, Word
 
@@ -23,6 +23,8 @@ def tree_schema(words: Iterable[Word]) -> Schema:
         "version": {"const": VERSION},
         "description": {"type": "string"},
         "params": {"type": "object", "additionalProperties": _mapping(parameter, [])},
+        **{part: {"type": ["string", "array"]} for part in CLAIMS},
+        "llm": {"anyOf": [{"type": "boolean"}, _mapping({"params": {"type": "array"}, "examples": {}}, [])]},
         "sim": {"type": "object"},
         "do": _NODES,
         "returns": {},

@@ -67,7 +67,8 @@ class Subtree(Node, composites.Sequence):
     def __init__(self, tree: TreeFile, call: Call, scope: Scope) -> None:
         super().__init__(call, scope)
         self.tree = tree
-        self._inside = scope.enter(tree.name)
+        # A tree that declares what it brings about answers for its own steps.
+        self._inside = scope.enter(tree.name, watched=tree.contract is None or tree.contract.brings is None)
         self.adopt([self._inside.build(child) for child in tree.body.children])
         for name in tree.ports:
             self.declare(self._inside.key(name), Access.WRITE)

@@ -1,13 +1,14 @@
 """The parsed form of a tree, and the interface of the words that it is written in."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from bt_stretch.engine.arguments import Lookup, written
+from bt_stretch.engine.contracts import Contract, Offer
 from bt_stretch.engine.ports import Port
 from bt_stretch.engine.source import Value, Where
 
@@ -40,6 +41,9 @@ class Word(ABC):
     ports: dict[str, Port]  # by Python name
     slots: tuple[Slot, ...] = ()
     result: Any = None  # the annotation of what `into` keeps
+    always_fails = False
+    contract: Contract | None = None
+    offer: Offer | None = None
 
     @cached_property
     def written_ports(self) -> dict[str, Port]:
@@ -58,6 +62,14 @@ class Word(ABC):
     def files(self, call: "Call") -> dict[str, Path]:
         """Other files that the call reads, by their names as written."""
         return {}
+
+    def mountable(self) -> Iterable["Word"]:
+        """Words that it may run without their being written below it."""
+        return ()
+
+    def prepare(self, call: "Call") -> None:
+        """Do, before the first tick, whatever would make building the node slow."""
+        return
 
     def is_instant(self, call: "Call") -> bool:
         """Whether it always ends within one tick."""

@@ -22,6 +22,8 @@ class _Usage(Checker):
 
     def check(self, call: Call, known: Known) -> Known | None:
         self.words.add(call.word.name)
+        for word in call.word.mountable():
+            self.words |= words_used(Call(word, call.where)) if word.kind == "tree" else {word.name}
         if "cases" in call.slots and "on" in call.arguments:
             values = set(map(as_text, self.bind(call.word.ports["on"], call.arguments["on"], known, "").values))
             if cases := [case for case in call.slots["cases"] if case.title in values]:

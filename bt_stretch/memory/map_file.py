@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, NonNegativeInt, PositiveFloat
+from pydantic import BaseModel, FiniteFloat, NonNegativeInt, PositiveFloat
 
 from bt_stretch.errors import BadInput
 from bt_stretch.memory.cloud import Cloud
@@ -44,17 +44,19 @@ class _Index(BaseModel):
     objects: list[_Object]
     regions: list[_Region]
     sources: int
+    seen: dict[int, dict[str, tuple[FiniteFloat, FiniteFloat]]] = {}  # by source
 
 
 def save_map(memory: Memory, path: Path) -> None:
     """The old file stays whole until the new one is."""
     voxels, instances = memory.voxels, memory.objects.instances
-    sources = {source: n for n, source in enumerate(dict.fromkeys(region.source for region in voxels.regions))}
+    sources = {source: n for n, source in enumerate(voxels.sources)}
     index = _Index(
         encoder=voxels.encoder,
         objects=[_Object.model_validate(instance, from_attributes=True) for instance in instances],
         regions=[_Region.model_validate(vars(r) | {"source": sources[r.source]}) for r in voxels.regions],
         sources=len(sources),
+        seen={n: source.seen for source, n in sources.items()},
     )
     arrays: dict[str, Any] = {
         "version": np.array(VERSION),
@@ -145,13 +147,15 @@ def _fill(memory: Memory, arrays: Mapping[str, NDArray[Any]]) -> None:
             arrays[f"png{n}"].tobytes(),
             numbers(f"intrinsics{n}", 3, 3),
             numbers(f"pose{n}", 4, 4),
+            number=n + 1,
+            seen=index.seen.get(n, {}),
         )
         for n in range(index.sources)
     ]
     for source in sources:
         source.frame()  # so that a damaged one is found now, and not in mid-run
     features = numbers("features", len(index.regions), -1) if index.regions else np.empty(0)
-    voxels.encoder = index.encoder
+    voxels.encoder, voxels.numbered = index.encoder, index.sources
     voxels.regions = [
         Region(sources[entry.source], entry.box, feature, entry.size, entry.distance)
         for entry, feature in zip(index.regions, features.astype(np.float32), strict=True)

@@ -38,7 +38,9 @@ class Memory:
     voxels: Voxels = field(default_factory=Voxels)
     held: Held | None = None
     viewpoints: list[Pose] = field(default_factory=list)  # where it has looked all around
+    looked_at: list[float] = field(default_factory=list)  # and when
     search_began: int = 0  # the first of those that counts for the present search
+    changed_at: float = -np.inf  # when a thing was last found to have gone, which voids any search before
     dead_ends: list[tuple[float, float]] = field(default_factory=list)  # viewpoints that it could not reach
     lock: threading.Lock = field(default_factory=threading.Lock)  # held by the background job that maps or plans
 
@@ -48,9 +50,13 @@ class Memory:
             self.occupancy.add_view(view)
         detections = perception.detect(view.frame)
         if perception.encoder:
-            self.voxels.add_view(view, detections, perception.encoder)
+            self.voxels.add_view(view, detections, perception.encoder, now)
         named = [detection for detection in detections if detection.label]
         return self.objects.add_view(view, named, now, trusted=perception.detector.pretrained)
+
+    def note_look(self, pose: Pose, now: float) -> None:
+        self.viewpoints.append(pose)
+        self.looked_at.append(now)
 
     def forget(self, thing: Thing) -> None:
         self.voxels.erase(self.objects.points_of(thing))

@@ -92,6 +92,9 @@ class Objects:
         """The same thing as it is now believed to be, unless it has been forgotten."""
         return next((other for other in self.things() if other.id == thing.id), None)
 
+    def seen_at(self, thing: Thing) -> float:
+        return next((when for other, when in self._believed if other.id == thing.id), -np.inf)
+
     def points_of(self, thing: Thing) -> Array:
         return next((i.cloud.points for i in self.instances if i.id == thing.id), np.empty((0, 3)))
 

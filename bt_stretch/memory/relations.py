@@ -11,16 +11,31 @@ Relation = Literal["on", "in", "near"]
 NEAR = 0.5  # metres between two boxes
 
 
-def relations_of(thing: Thing, objects: Objects) -> list[tuple[Relation, Thing]]:
+def relations_of(thing: Thing, objects: Objects, near: float = NEAR) -> list[tuple[Relation, Thing]]:
     """What holds it up comes first, then its neighbours, nearest first."""
     edges: list[tuple[float, Relation, Thing]] = []
     for other in objects.things():
         apart = np.abs(np.subtract(thing.centre, other.centre)) - np.add(thing.size, other.size) / 2
         gap = float(np.linalg.norm(np.maximum(apart, 0)))
-        if other.id != thing.id and gap < NEAR:
+        if other.id != thing.id and gap < near:
             relation = _support(thing, objects.points_of(other)) if max(other.size[:2]) > max(thing.size[:2]) else None
             edges.append((-1.0, relation, other) if relation else (gap, "near", other))
     return [(relation, other) for _, relation, other in sorted(edges, key=lambda edge: edge[0])]
+
+
+def is_on_floor(thing: Thing, objects: Objects) -> bool:
+    return thing.bottom < 0.1 and all(relation == "near" for relation, _ in relations_of(thing, objects))
+
+
+def place_in_words(thing: Thing, objects: Objects) -> str:
+    """Such as "on the table, near the bottle"."""
+    phrases = [f"{relation} the {other}" for relation, other in relations_of(thing, objects)]
+    if is_on_floor(thing, objects):
+        phrases = [
+            "on the floor",
+            *(phrases or [f"near the {other}" for _, other in relations_of(thing, objects, 2.0)[:1]]),
+        ]
+    return ", ".join(list(dict.fromkeys(phrases))[:3]) or "near nothing that I know"
 
 
 def _support(thing: Thing, points: Array) -> Relation | None:

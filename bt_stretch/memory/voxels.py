@@ -1,7 +1,8 @@
 """Semantic voxels: each points to the region of a picture that showed it best, and shares that region's feature."""
 
 import io
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,12 @@ class Source:
     png: bytes  # millimetres, one depth for each block of pixels
     intrinsics: Array
     pose: Array
+    number: int = 0
+    time: float | None = None  # None if it is from a saved map
+    seen: dict[str, tuple[float, float]] = field(
+        default_factory=dict
+    )  # what the detector named, however far, and where
+    listed: list[str] = field(default_factory=list)  # by the captioner; [""] once it has listed nothing
     lacks: set[str] = field(default_factory=set)  # texts that the detector has not found in it
 
     @classmethod
@@ -37,6 +44,14 @@ class Source:
         millimetres = (view.block_depth * 250).round().clip(0, 16000) * 4  # finer is noise, which does not compress
         Image.fromarray(millimetres.astype(np.uint16)).save(png, "png", compress_level=1 if quick else 6)
         return cls(jpeg.getvalue(), png.getvalue(), view.frame.intrinsics, view.frame.pose)
+
+    @cached_property
+    def centre(self) -> Array:
+        """The middle of what it shows."""
+        frame = self.frame()
+        rows, columns = (index * 8 for index in np.nonzero(frame.depth[::8, ::8]))
+        points = frame.unproject(rows, columns, np.minimum(frame.depth[rows, columns], DEPTH_RANGE))
+        return np.asarray(points.mean(axis=0) if len(points) else self.pose[:3, 3])
 
     def frame(self) -> Frame:
         image = Image.open(io.BytesIO(self.jpeg), formats=["JPEG"]).convert("RGB")
@@ -68,8 +83,13 @@ class Voxels:
         self.encoder = ""
         self.cloud = Cloud()  # a tag is one more than an index into `regions`, and 0 for none
         self.regions: list[Region] = []
+        self.numbered = 0
 
-    def add_view(self, view: View, detections: list[Detection], encoder: Encoder) -> None:
+    @property
+    def sources(self) -> list[Source]:
+        return list(dict.fromkeys(region.source for region in self.regions))
+
+    def add_view(self, view: View, detections: list[Detection], encoder: Encoder, now: float | None = None) -> None:
         self.encoder = encoder.name
         self._forget(view.seen_through(self.cloud.points))
         points, depths, _, _ = view.surface
@@ -92,7 +112,9 @@ class Voxels:
                     chosen.append((size, distance, detection, mine[BETTER * size * distance < vagueness[owners]]))
         if chosen:
             chosen.sort(key=lambda entry: -entry[0])  # so that a cup keeps its voxels from its table
-            source, features = Source.of(view), encoder.encode_regions(view.frame, [entry[2] for entry in chosen])
+            self.numbered += 1
+            source = replace(Source.of(view), number=self.numbered, time=now, seen=_places(view, detections))
+            features = encoder.encode_regions(view.frame, [entry[2] for entry in chosen])
             for (size, distance, detection, taken), feature in zip(chosen, features, strict=True):
                 self.regions.append(Region(source, box_around(detection.mask), feature.copy(), size, distance))
                 self.cloud.tags[taken] = len(self.regions)
@@ -131,3 +153,8 @@ class Voxels:
         if not used.all():
             self.regions = [region for region, keep in zip(self.regions, used, strict=True) if keep]
             self.cloud.tags = np.append(0, np.cumsum(used)).astype(np.int32)[self.cloud.tags]
+
+
+def _places(view: View, detections: list[Detection]) -> dict[str, tuple[float, float]]:
+    parts = {found.label: view.surface[0][view.within(found.mask), :2] for found in detections if found.label}
+    return {label: tuple(np.median(points, axis=0).round(2).tolist()) for label, points in parts.items() if len(points)}

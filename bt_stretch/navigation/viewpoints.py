@@ -1,6 +1,8 @@
 """Where to stand: to see most of what is unknown, or beside a thing."""
 
+import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
@@ -24,45 +26,68 @@ _FINE_RAYS = np.stack([np.cos(_FINE_ANGLES), np.sin(_FINE_ANGLES)], axis=1)[:, N
 _AREAS = _RANGES * (_RANGES[1] - _RANGES[0]) * (_ANGLES[1] - _ANGLES[0])
 
 
-def next_viewpoint(planner: Planner, memory: Memory, toward: Array | None = None) -> Array | None:
-    """The reachable place that shows most of the frontier for the drive; None if none is worth a look."""
+@dataclass(frozen=True)
+class Lead:
+    """A place that is worth a look."""
+
+    place: Array
+    cost: float  # metres, with tolls for turns and narrow ways
+    gain: float  # square metres that it may show
+    centre: Array  # of those
+
+    @property
+    def worth(self) -> float:
+        return self.gain / (self.cost + 6.0)  # a look takes as long as a 6 m drive
+
+
+def best_of(leads: list[Lead], toward: Array | None = None) -> Array | None:
+    def score(lead: Lead) -> float:
+        return lead.worth * (1.0 if toward is None else math.exp(-min(math.dist(lead.place, toward), 100.0) / 2))
+
+    return max(leads, key=score).place if leads else None
+
+
+def frontier_leads(planner: Planner, memory: Memory) -> list[Lead]:
+    """Reachable places that show floor which the map lacks."""
     grid = planner.grid
     unknown = grid.open_unknown
     blocking = ndimage.binary_closing(grid.occupied, np.ones((3, 3), bool))
 
-    def gain(place: Array) -> float:
+    def shown(place: Array) -> Mask:
         cells = grid.cells(place + _RAYS)
-        return float(((unknown[cells] & ~np.logical_or.accumulate(blocking[cells], axis=1)) @ _AREAS).sum())
+        return unknown[cells] & ~np.logical_or.accumulate(blocking[cells], axis=1)
 
-    return _best(planner, [*memory.viewpoints, *memory.dead_ends], gain, toward)
+    return _leads(planner, [*memory.viewpoints, *memory.dead_ends], shown)
 
 
-def next_close_look(planner: Planner, memory: Memory) -> Array | None:
-    """The place that shows most of the floor and furniture that this search has not yet seen from close by."""
-    grid, looked = planner.grid, memory.viewpoints[memory.search_began :]
-    height = ndimage.grey_closing(grid.height, (3, 3))
-    unsearched = grid.known & (height < 1.1)
+def close_leads(planner: Planner, memory: Memory) -> list[Lead]:
+    """Reachable places that show floor and furniture which this search has not yet seen from close by."""
+    sight = CloseSight(planner.grid, memory)
 
-    def in_sight(place: Array, rays: Array) -> tuple[Cells, Mask]:
-        cells = grid.cells(place + rays)
-        slopes = (height[cells] - _EYE) / _RANGES
+    def shown(place: Array) -> Mask:
+        cells, seen = sight.from_(place, _RAYS)
+        return sight.unsearched[cells] & seen & (_RANGES < CLOSE - 0.2)
+
+    return _leads(planner, [*memory.viewpoints[memory.search_began :], *memory.dead_ends], shown)
+
+
+class CloseSight:
+    def __init__(self, grid: Grid, memory: Memory) -> None:
+        self._grid, self._height = grid, ndimage.grey_closing(grid.height, (3, 3))
+        self.searchable: Mask = grid.known & (self._height < 1.1)
+        unsearched = self.searchable.copy()
+        for pose in memory.viewpoints[memory.search_began :]:
+            (x, y), seen = self.from_(np.array(pose[:2]), _FINE_RAYS)
+            unsearched[x[seen], y[seen]] = False
+        self.unsearched: Mask = ndimage.binary_opening(unsearched, np.ones((3, 3), bool))
+
+    def from_(self, place: Array, rays: Array) -> tuple[Cells, Mask]:
+        cells = self._grid.cells(place + rays)
+        slopes = (self._height[cells] - _EYE) / _RANGES
         return cells, (slopes + 0.08 / _RANGES >= np.maximum.accumulate(slopes, axis=1)) & (_RANGES < CLOSE)
 
-    for pose in looked:
-        (x, y), seen = in_sight(np.array(pose[:2]), _FINE_RAYS)
-        unsearched[x[seen], y[seen]] = False
-    unsearched = ndimage.binary_opening(unsearched, np.ones((3, 3), bool))
 
-    def gain(place: Array) -> float:
-        cells, seen = in_sight(place, _RAYS)
-        return float(((unsearched[cells] & seen & (_RANGES < CLOSE - 0.2)) @ _AREAS).sum())
-
-    return _best(planner, [*looked, *memory.dead_ends], gain)
-
-
-def _best(
-    planner: Planner, spent: Sequence[Sequence[float]], gain: Callable[[Array], float], toward: Array | None = None
-) -> Array | None:
+def _leads(planner: Planner, spent: Sequence[Sequence[float]], shown: Callable[[Array], Mask]) -> list[Lead]:
     places, costs = planner.places()
     for x, y, *_ in spent:
         fresh = np.hypot(*(places - (x, y)).T) > SPACING
@@ -70,15 +95,12 @@ def _best(
     # One candidate to a patch of floor, the roomiest, so that narrow passages keep theirs.
     order = np.argsort(-planner.grid.clearance[planner.grid.cells(places)], kind="stable")
     chosen = order[np.unique(np.floor(places[order] / 0.3) @ (1, 1j), return_index=True)[1]]
-    places, costs = places[chosen], costs[chosen]
-    gains = np.array([gain(place) for place in places])
-    if gains.max(initial=0.0) < WORTHWHILE:
-        return None
-    scores = np.where(gains >= WORTHWHILE, gains / (costs + 6.0), 0.0)  # a look takes as long as a 6 m drive
-    if toward is not None:
-        scores *= np.exp(-np.minimum(np.hypot(*(places - toward).T), 100.0) / 2)
-    best: Array = places[scores.argmax()]
-    return best
+    leads = []
+    for place, cost in zip(places[chosen], costs[chosen].tolist(), strict=True):
+        mask = shown(place)
+        if (gain := float((mask @ _AREAS).sum())) >= WORTHWHILE:
+            leads.append(Lead(place, cost, gain, place + np.tensordot(mask * _AREAS, _RAYS) / gain))
+    return leads
 
 
 def gap_to(thing: Thing, places: Array) -> Array:

@@ -22,7 +22,7 @@ Roll = Annotated[float, joint_range("wrist_roll", "radians")]
 LOAD = 0.05  # the radius of something held
 
 
-@behaviour
+@behaviour(brings=lambda given: "arm_out" if (given["extension"] or 0) > 0.05 else "arm_moved", llm=True)
 def move_arm(
     ctx: Context,
     lift: Lift | None = None,
@@ -46,14 +46,14 @@ def move_arm(
     yield from follow_path(ctx, path, "moving the arm")
 
 
-@behaviour
+@behaviour(brings="arm_stowed", llm=True)
 def stow_arm(ctx: Context) -> Steps[None]:
     """Pull the arm in and point the gripper down, ready to drive; first up, if the map holds something in the way.
     The grip is kept."""
     return _tuck(ctx, STOWED)
 
 
-@behaviour
+@behaviour(brings="arm_stowed")
 def posture(ctx: Context, name: Literal["navigation", "manipulation"]) -> Steps[None]:
     """Stow the arm and look ahead (navigation), or raise it and look along it (manipulation)."""
     joints = STOWED if name == "navigation" else MANIPULATING

@@ -9,7 +9,7 @@ from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 
 
-@behaviour
+@behaviour(brings=(), llm={"params": ["text"]})
 def say(ctx: Context, text: str, pause: Seconds = 0.0) -> Steps[None]:
     """Speak, once at rest. It lasts as long as the words take, plus `pause`."""
     if text.strip():
@@ -19,13 +19,13 @@ def say(ctx: Context, text: str, pause: Seconds = 0.0) -> Steps[None]:
     yield from ctx.sleep(pause, "pausing")
 
 
-@behaviour
+@behaviour(brings=(), llm=True)
 def wait(ctx: Context, seconds: Seconds) -> Steps[None]:
     """Let time pass."""
     return ctx.sleep(seconds)
 
 
-@behaviour
+@behaviour(llm=True)
 def fail(ctx: Context, reason: str = "failed", message: str = "") -> NoReturn:
     """Fail, with a short reason for trees and a message for people."""
     raise Failed(reason, message)

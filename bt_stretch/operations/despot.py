@@ -57,6 +57,10 @@ class DespotWord(Word):
         name = _settings(call).model
         return {name: locate(name, Path(call.where.file).parent)}
 
+    def prepare(self, call: Call) -> None:
+        model = _model(call, _settings(call))
+        Agent(model, hide_observed=bool(model.observations.variables))
+
     def flow(self, call: Call, known: Known, checker: Checker) -> Known | None:
         try:
             settings = _settings(call)

@@ -17,7 +17,7 @@ from bt_stretch.manipulation.reaching import heading_for
 from bt_stretch.memory.objects import Thing
 from bt_stretch.navigation.follower import Follower
 from bt_stretch.navigation.planner import Planner
-from bt_stretch.navigation.viewpoints import gap_to, next_close_look, next_viewpoint, place_beside
+from bt_stretch.navigation.viewpoints import best_of, close_leads, frontier_leads, gap_to, place_beside
 from bt_stretch.operations.arm import stow_if_out
 from bt_stretch.operations.looking import SWEEP_TILTS, look_around, view_of
 from bt_stretch.operations.steps import Place, map_scan, move, observe, with_memory
@@ -30,9 +30,10 @@ PLANNING_SECONDS = 0.2
 ARRIVED = 0.1
 REPLANS = 6
 DETOURS = 25  # looks around on the way to a goal that the map does not reach yet
+_VISIT = [{"say": "I will go to the fridge."}, {"find": {"target": "fridge", "into": "it"}}, {"go_to": "$it"}]
 
 
-@behaviour
+@behaviour(needs="arm_stowed", brings=(), llm={"examples": {"Go over to the fridge": _VISIT}})
 def go_to(
     ctx: Context,
     target: Thing | Place,
@@ -57,7 +58,7 @@ def go_to(
     raise Failed("target_moved", f"{target} does not stay in one place")
 
 
-@behaviour
+@behaviour(needs="arm_stowed", brings=(), llm=True)
 def go_home(ctx: Context) -> Steps[None]:
     """Drive back to where the run began, or within 0.4 m if there is no room to turn there, and face as it did."""
     home = ctx.memory.home
@@ -67,13 +68,13 @@ def go_home(ctx: Context) -> Steps[None]:
     yield from _turn(ctx, wrap(home.heading - ctx.robot.pose.heading), "turning")
 
 
-@behaviour
+@behaviour(needs="arm_stowed", brings=(), llm=True)
 def turn(ctx: Context, angle: Annotated[float, Field(ge=-6.3, le=6.3, description="radians")]) -> Steps[None]:
     """Turn on the spot, to within 0.03 rad; a positive angle is to the left."""
     return _turn(ctx, angle, "turning")
 
 
-@behaviour
+@behaviour(needs="arm_stowed", brings=())
 def rotate_in_place(ctx: Context) -> Steps[None]:
     """Look around by turning the base through a full circle, and map what the head sees."""
     start, tilts = ctx.robot.pose.heading, list(SWEEP_TILTS)
@@ -84,35 +85,48 @@ def rotate_in_place(ctx: Context) -> Steps[None]:
         tilts.reverse()
         yield from _turn(ctx, wrap(heading - ctx.robot.pose.heading), "looking around")
     yield from map_scan(ctx, "looking around")
-    ctx.memory.viewpoints.append(ctx.robot.pose)
+    ctx.memory.note_look(ctx.robot.pose, ctx.now())
 
 
-@behaviour
+@behaviour(needs="arm_stowed", brings=(), llm=True)
 def go_to_frontier(ctx: Context) -> Steps[None]:
     """Drive to where the robot expects to see most that is new. It stays put if there is no such place."""
     if ctx.memory.viewpoints:  # else everything is new from here
         yield from _to_viewpoint(ctx, partial(_frontier, ctx))
 
 
-@behaviour
+@behaviour(brings=())
 def fully_explored(ctx: Context) -> Steps[None]:
     """Succeed if no place that the robot can reach would show anything new."""
-    if not ctx.memory.viewpoints or (yield from _plan(ctx, lambda planner: _frontier(ctx, planner))) is not None:
+    if not ctx.memory.viewpoints or (yield from with_planner(ctx, lambda planner: _frontier(ctx, planner))) is not None:
         raise Failed("unexplored", "there is more to see")
 
 
-@behaviour
+@behaviour(needs="arm_stowed", brings=())
 def go_to_unsearched(ctx: Context) -> Steps[None]:
     """As `go_to_frontier`; with no frontier left, to what has not been seen from close by since `begin_search`."""
     if ctx.memory.viewpoints:
         yield from _to_viewpoint(ctx, partial(_unsearched, ctx))
 
 
-@behaviour
+@behaviour(brings=())
 def fully_searched(ctx: Context) -> Steps[None]:
     """Succeed if the home is explored, and all that the robot can get near has been seen since `begin_search`."""
-    if not ctx.memory.viewpoints or (yield from _plan(ctx, partial(_unsearched, ctx))) is not None:
+    if not ctx.memory.viewpoints or (yield from with_planner(ctx, partial(_unsearched, ctx))) is not None:
         raise Failed("unsearched", "there is more to search")
+
+
+@behaviour
+def odometer(ctx: Context) -> float:
+    """The metres that the robot has driven so far."""
+    return ctx.robot.odometer
+
+
+@behaviour
+def driven_under(ctx: Context, metres: Annotated[float, Field(gt=0)], since: float = 0.0) -> None:
+    """Succeed if the robot has driven less than this since the `odometer` read `since`. For a guard."""
+    if ctx.robot.odometer - since >= metres:
+        raise Failed("too_far", f"the robot has driven its limit of {metres:g} m")
 
 
 def stand_at(ctx: Context, choose: Callable[[Planner], tuple[Pose, Array] | None], target: Thing) -> Steps[Array]:
@@ -132,18 +146,28 @@ def stand_at(ctx: Context, choose: Callable[[Planner], tuple[Pose, Array] | None
     return chosen[-1]
 
 
+def drive_near(ctx: Context, place: Place) -> Steps[bool]:
+    """By the map as it is. Return False if that holds no way there, or the way is blocked."""
+    try:
+        return (yield from _drive(ctx, partial(_at, place=place, within=0.4), f"driving to {place}"))
+    except Failed as failure:
+        if failure.reason not in ("blocked", "off_course"):
+            raise
+        return False
+
+
 def _frontier(ctx: Context, planner: Planner, toward: Array | None = None) -> Array | None:
     if not len(planner.places()[0]):
         raise Failed("boxed_in", "the robot has no room to turn or to drive")
-    return next_viewpoint(planner, ctx.memory, toward)
+    return best_of(frontier_leads(planner, ctx.memory), toward)
 
 
 def _unsearched(ctx: Context, planner: Planner) -> Array | None:
     place = _frontier(ctx, planner)
-    return next_close_look(planner, ctx.memory) if place is None else place
+    return best_of(close_leads(planner, ctx.memory)) if place is None else place
 
 
-def _plan(ctx: Context, use: Callable[[Planner], T]) -> Steps[T]:
+def with_planner(ctx: Context, use: Callable[[Planner], T]) -> Steps[T]:
     pose = ctx.robot.pose
     return with_memory(ctx, lambda: use(Planner(ctx.memory.occupancy, pose)), "planning", PLANNING_SECONDS)
 
@@ -196,7 +220,9 @@ def _drive(ctx: Context, goal: Goal, message: str) -> Steps[bool]:
     with ctx.robot.drive() as drive:
         for attempt in range(REPLANS):
             yield from map_scan(ctx, message)
-            legs = yield from _plan(ctx, lambda planner: None if (to := goal(planner)) is None else planner.route(to))
+            legs = yield from with_planner(
+                ctx, lambda planner: None if (to := goal(planner)) is None else planner.route(to)
+            )
             if legs is None:
                 return False
             if legs:

@@ -10,7 +10,7 @@ from bt_stretch.operations.steps import move
 from bt_stretch.robot.kinematics import HIGHEST, LOWEST
 
 
-@behaviour
+@behaviour(brings="arm_stowed", llm={"examples": {"Good morning!": [{"say": "Good morning!"}, "wave"]}})
 def wave(ctx: Context) -> Steps[None]:
     """Raise the gripper, wave it three times, and stow it."""
     yield from move_arm(ctx, lift=1.0, extension=0.05, yaw=0.0, pitch=0.2, roll=0.0)
@@ -19,19 +19,19 @@ def wave(ctx: Context) -> Steps[None]:
     yield from stow_arm(ctx)
 
 
-@behaviour
+@behaviour(brings=(), llm=True)
 def nod_head(ctx: Context) -> Steps[None]:
     """Nod twice, for yes."""
     return _swing(ctx, "head_tilt", (-0.3, 0.0, -0.3, 0.0), "nodding")
 
 
-@behaviour
+@behaviour(brings=(), llm=True)
 def shake_head(ctx: Context) -> Steps[None]:
     """Shake the head twice, for no."""
     return _swing(ctx, "head_pan", (0.3, -0.3, 0.3, -0.3, 0.0), "shaking the head")
 
 
-@behaviour
+@behaviour(brings=(), llm=True)
 def avert_gaze(ctx: Context) -> Steps[None]:
     """Look at the floor."""
     return move(ctx, "looking away", head_tilt=math.radians(-72))

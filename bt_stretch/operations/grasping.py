@@ -18,7 +18,7 @@ from bt_stretch.memory.objects import Thing
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.operations.arm import follow_path, stow_if_out
 from bt_stretch.operations.driving import stand_at
-from bt_stretch.operations.gripper import close_gripper, is_empty
+from bt_stretch.operations.gripper import close_gripper
 from bt_stretch.operations.looking import view_of
 from bt_stretch.operations.steps import move, take_view, with_memory
 from bt_stretch.robot.kinematics import HIGHEST, STOWED, Array, Pose
@@ -28,7 +28,7 @@ SPARE = 0.02  # of the arm's travel, kept for corrections
 STAND_OFF = 0.1
 
 
-@behaviour
+@behaviour(needs="arm_stowed", brings=())
 def stand_to_grasp(ctx: Context, target: Thing) -> Steps[Thing]:
     """Drive to a place from which the arm can reach a small thing, and measure it from there. That is the result."""
     if min(target.size[:2]) > WIDEST + 0.1:
@@ -43,10 +43,9 @@ def stand_to_grasp(ctx: Context, target: Thing) -> Steps[Thing]:
     raise Failed("out_of_reach", f"the arm cannot reach the {target} from any of {STANCES} places")
 
 
-@behaviour
+@behaviour(needs="empty_gripper", brings="arm_moved")
 def pre_grasp(ctx: Context, target: Thing) -> Steps[None]:
     """Open the gripper, and hold it above and short of a thing, with its camera on it."""
-    is_empty(ctx)
     if min(target.size[:2]) > WIDEST:
         raise Failed("too_large", f"the {target} is too large for the gripper")
     robot = ctx.robot
@@ -62,11 +61,10 @@ def pre_grasp(ctx: Context, target: Thing) -> Steps[None]:
     yield from follow_path(ctx, hover_path(now, goal) if own_obstacle(now, path) else path, "reaching out")
 
 
-@behaviour
+@behaviour(needs="empty_gripper", brings=("holding", "arm_moved"))
 def grasp(ctx: Context, target: Thing, servo: bool = True) -> Steps[None]:
     """From `pre_grasp`, move over a thing, come down, squeeze and lift. With `servo`, and a gripper camera, each
     move is corrected from that camera; otherwise it goes by the thing's box alone."""
-    is_empty(ctx)
     robot, pitch = ctx.robot, ctx.robot.joints.wrist_pitch
     for back in (STAND_OFF, STAND_OFF / 2, 0.0):
         seen = (yield from _from_gripper(ctx, target)) if servo else None
@@ -99,7 +97,7 @@ def grasp(ctx: Context, target: Thing, servo: bool = True) -> Steps[None]:
     ctx.memory.held = Held((), pitch, float(reach.point[2]) - target.bottom, target.size[0] / 2)
 
 
-@behaviour
+@behaviour(brings=("holding", "arm_stowed"))
 def confirm_grasp(ctx: Context, target: Thing) -> Steps[None]:
     """Succeed if the fingers squeeze something and the head sees that the thing has left its place. From then on,
     `is_holding` knows it by name."""

@@ -11,25 +11,25 @@ from bt_stretch.perception.words import bare_name
 from bt_stretch.robot.kinematics import GRIPPER_CLOSED, GRIPPER_OPEN
 
 
-@behaviour
+@behaviour(brings="empty_gripper")
 def open_gripper(ctx: Context) -> Steps[None]:
     """Open the gripper fully. Whatever it holds is let go."""
     return move(ctx, "opening the gripper", gripper=GRIPPER_OPEN)
 
 
-@behaviour
+@behaviour(brings="gripper_moved")
 def close_gripper(ctx: Context) -> Steps[None]:
     """Close the gripper and squeeze. Follow it with `is_holding` to learn whether it caught anything."""
     return move(ctx, "closing the gripper", gripper=GRIPPER_CLOSED)
 
 
-@behaviour
+@behaviour(brings="gripper_moved")
 def move_gripper(ctx: Context, position: Annotated[float, joint_range("gripper", "0 is just shut")]) -> Steps[None]:
     """Move the fingers to a position, or until they stall on an object."""
     return move(ctx, "moving the gripper", gripper=position)
 
 
-@behaviour
+@behaviour(brings="holding", leaves=lambda given: () if given["name"] else "empty_gripper", llm=True)
 def is_holding(ctx: Context, name: str | None = None) -> None:
     """Succeed if the fingers are squeezing something: with `name`, something that the robot knows by that name."""
     if not ctx.robot.is_holding:
@@ -38,7 +38,7 @@ def is_holding(ctx: Context, name: str | None = None) -> None:
         raise Failed("wrong_object", f"what the gripper holds is not known as {name}")
 
 
-@behaviour
+@behaviour(brings="empty_gripper", leaves="holding", llm=True)
 def is_empty(ctx: Context) -> None:
     """Succeed if the fingers are squeezing nothing."""
     if ctx.robot.is_holding:

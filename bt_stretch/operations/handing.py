@@ -20,7 +20,7 @@ Multiple = Annotated[float, Field(gt=0, le=100, description="times the effort's 
 HAND_DISTANCE, ARMS_LENGTH = 0.1, 0.7  # from the grasp centre
 
 
-@behaviour
+@behaviour(needs="holding", brings=())
 def wait_until_taken(
     ctx: Context,
     seconds: Seconds = 30.0,
@@ -38,7 +38,7 @@ def wait_until_taken(
         yield "waiting for a pull"
 
 
-@behaviour
+@behaviour(needs="holding", brings=())
 def sense_hand(ctx: Context, weak: Multiple = 2.0, strong: Multiple = 3.6) -> Steps[str]:
     """Watch and feel the gripper for a moment. The result is two words: the load (none, weak or strong), and what
     the head sees: nobody, a person, or a hand at the object; or, from depth alone, nobody or someone."""

@@ -1,7 +1,6 @@
 """The head and the cameras."""
 
 import contextlib
-import io
 import itertools
 from pathlib import Path
 from typing import Annotated
@@ -15,6 +14,7 @@ from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.events import Shown
+from bt_stretch.language.evidence import as_jpeg
 from bt_stretch.memory.objects import Thing
 from bt_stretch.memory.view import View
 from bt_stretch.operations.steps import Place, hold_still, joint_range, map_scan, move, observe
@@ -27,7 +27,7 @@ PICTURES = Path("pictures")
 FileName = Annotated[str, Field(pattern=r"^\w[\w -]{0,79}$", description="letters, digits, spaces, _ and -")]
 
 
-@behaviour
+@behaviour(brings=(), llm=True)
 def move_head(
     ctx: Context,
     pan: Annotated[float, joint_range("head_pan", "radians")] | None = None,
@@ -37,7 +37,7 @@ def move_head(
     return move(ctx, "moving the head", head_pan=pan, head_tilt=tilt)
 
 
-@behaviour
+@behaviour(brings=(), llm=True)
 def look_around(ctx: Context) -> Steps[None]:
     """Sweep the head all around, and map what it sees."""
     pans = np.linspace(HIGHEST.head_pan, LOWEST.head_pan, SWEEP_PANS).tolist()
@@ -47,11 +47,11 @@ def look_around(ctx: Context) -> Steps[None]:
             yield from observe(ctx, "looking around")
         pans.reverse()
     yield from map_scan(ctx, "looking around")
-    ctx.memory.viewpoints.append(ctx.robot.pose)
+    ctx.memory.note_look(ctx.robot.pose, ctx.now())
     yield from move(ctx, "looking around", head_pan=STOWED.head_pan, head_tilt=STOWED.head_tilt)
 
 
-@behaviour
+@behaviour(brings=(), llm=True)
 def look_at(ctx: Context, target: Thing | Place) -> Steps[None]:
     """Point the head at a thing or a place, and map what it sees."""
     yield from view_of(ctx, target)
@@ -63,20 +63,25 @@ def view_of(ctx: Context, target: Thing | Place) -> Steps[View]:
     return (yield from observe(ctx, f"looking at {target}"))
 
 
-@behaviour
+@behaviour(brings=(), llm={"params": ["camera"]})
 def take_picture(ctx: Context, camera: CameraName = "head", name: FileName = "picture") -> Steps[str]:
-    """Save a picture as pictures/NAME-1.png, or under the next free number. The result is its path."""
+    """Take a picture, and save it in the folder `pictures` under the next free number. The result is its path."""
     yield from hold_still(ctx, "taking a picture", full_size=True)
     frame = ctx.robot.frame(camera, full_size=True)
 
     def save() -> tuple[str, bytes]:
-        jpeg = io.BytesIO()
-        Image.fromarray(frame.rgb).save(jpeg, "jpeg", quality=90)
-        return keep_picture(Image.fromarray(frame.rgb), name), jpeg.getvalue()
+        image = Image.fromarray(frame.rgb)
+        return keep_picture(image, name), as_jpeg(image)
 
     path, jpeg = yield from ctx.background(save, message="taking a picture")
     ctx.events.emit(Shown(1, f"From the {camera} camera", jpeg))
     return path
+
+
+@behaviour(brings=(), llm=True)
+def take_ee_picture(ctx: Context) -> Steps[str]:
+    """Save a picture from the gripper's camera. The result is its path."""
+    return take_picture(ctx, "gripper")
 
 
 def keep_picture(image: Image.Image, name: str) -> str:

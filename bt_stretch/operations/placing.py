@@ -24,7 +24,7 @@ from bt_stretch.operations.steps import Place, move, with_memory
 from bt_stretch.robot.kinematics import HIGHEST, STOWED, Array, Pose, wrap
 
 
-@behaviour
+@behaviour(needs="arm_stowed", brings=())
 def stand_to_place(ctx: Context, receptacle: Thing) -> Steps[None]:
     """Drive to a place from which the arm can reach a bare spot on a surface, or into a container."""
     tried: list[Pose] = []
@@ -39,11 +39,10 @@ def stand_to_place(ctx: Context, receptacle: Thing) -> Steps[None]:
     raise Failed("no_room", f"the arm can reach no bare spot of the {receptacle} from any of {STANCES} places")
 
 
-@behaviour
+@behaviour(needs="holding", brings=("empty_gripper", "arm_stowed"))
 def put_down(ctx: Context, receptacle: Thing) -> Steps[Place]:
     """Set what the gripper holds on a surface or in a container, and stow the arm. It succeeds only if the head then
     sees something there that was not there before. The result is that place."""
-    is_holding(ctx)
     yield from stow_if_out(ctx)
     find = partial(_release, ctx, receptacle)
     chosen = yield from with_memory(ctx, partial(find, None), "checking the way")

@@ -9,7 +9,7 @@ from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.memory.objects import Thing
-from bt_stretch.memory.relations import relations_of
+from bt_stretch.memory.relations import place_in_words
 from bt_stretch.operations.steps import hold_still, with_memory
 
 Name = Annotated[str, Field(max_length=100, pattern=r"[^\s_]", description="up to 100 characters")]
@@ -37,7 +37,7 @@ def recall(ctx: Context, target: Name) -> Thing:
     return min(named, key=lambda thing: ctx.robot.pose.distance_to(thing.x, thing.y))
 
 
-@behaviour
+@behaviour(brings=())
 def locate(ctx: Context, target: Name) -> Steps[Thing]:
     """The thing that looks most like these words, by the features of everything seen so far. The detector checks
     the best pictures, so that `not_found` is an answer."""
@@ -50,17 +50,13 @@ def locate(ctx: Context, target: Name) -> Steps[Thing]:
     return found
 
 
-@behaviour
+@behaviour(brings=())
 def where_is(ctx: Context, target: Thing) -> Steps[str]:
     """What a thing is on, in and near, in words such as "on the table, near the bottle"."""
-    relations = yield from with_memory(ctx, lambda: relations_of(target, ctx.memory.objects), "recalling")
-    phrases = [f"{relation} the {other}" for relation, other in relations]
-    if target.bottom < 0.05 and all(relation == "near" for relation, _ in relations):
-        phrases.insert(0, "on the floor")
-    return ", ".join(list(dict.fromkeys(phrases))[:4]) or "near nothing that I know"
+    return with_memory(ctx, lambda: place_in_words(target, ctx.memory.objects), "recalling")
 
 
-@behaviour
+@behaviour(brings=())
 def list_objects(ctx: Context) -> Steps[list[str]]:
     """What the small vision-language model says that the head sees. It may leave things out, and make things up."""
     captioner = ctx.perception.captioner

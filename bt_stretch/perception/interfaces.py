@@ -42,6 +42,9 @@ class Encoder(Protocol):
 class Captioner(Protocol):
     def list_objects(self, frames: Sequence[Frame]) -> list[list[str]]: ...
 
+    def keywords(self, question: str) -> list[str]:
+        """The things that a question is about, as far as it can tell."""
+
 
 class NoDetector:
     """For mapping and driving alone."""

@@ -63,3 +63,6 @@ class LabelCaptioner:
 
     def list_objects(self, frames: Sequence[Frame]) -> list[list[str]]:
         return [list(dict.fromkeys(found.label for found in self._detector.detect(frame))) for frame in frames]
+
+    def keywords(self, question: str) -> list[str]:
+        return []

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from bt_stretch.errors import BadInput, Unavailable, missing_extra, suggest
+from bt_stretch.errors import BadInput, loading_model, missing_extra, suggest
 from bt_stretch.perception.interfaces import Perception
 from bt_stretch.perception.labels import LabelCaptioner, LabelDetector, WordEncoder
 from bt_stretch.perception.settings import PRESETS, Choice, Settings, read_settings
@@ -58,10 +58,5 @@ def load_perception(
 
 
 def _load(kind: Callable[[Choice, Any], T], choice: Choice, device: Any) -> T:
-    try:
+    with loading_model(choice.model, "clip" if choice.library == "open_clip" else "models"):
         return kind(choice, device)
-    except ImportError as error:
-        raise missing_extra(error.name, "clip" if choice.library == "open_clip" else "models") from None
-    except Exception as error:  # the hub, the libraries and their file readers each raise their own
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
-        raise Unavailable(f"the model {choice.model} could not be loaded: {cause}") from None

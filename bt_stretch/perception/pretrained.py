@@ -195,10 +195,18 @@ class ChatCaptioner:
             self._processor.image_processor.do_image_splitting = False  # thirteen tiles take a minute on a CPU
 
     def list_objects(self, frames: Sequence[Frame]) -> list[list[str]]:
-        turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": QUESTION}]}
+        return self._lists(QUESTION, [[Image.fromarray(frame.rgb)] for frame in frames])
+
+    def keywords(self, question: str) -> list[str]:
+        return self._lists(f'"{question}" Name the objects in that sentence, separated by commas.', None)[0]
+
+    def _lists(self, question: str, images: list[list[Image.Image]] | None) -> list[list[str]]:
+        turn = {
+            "role": "user",
+            "content": [*([{"type": "image"}] if images else []), {"type": "text", "text": question}],
+        }
         prompt = self._processor.apply_chat_template([turn], add_generation_prompt=True)
-        images = [[Image.fromarray(frame.rgb)] for frame in frames]
-        inputs = self._processor(text=[prompt] * len(frames), images=images, padding=True, return_tensors="pt")
+        inputs = self._processor(text=[prompt] * len(images or [()]), images=images, padding=True, return_tensors="pt")
         with torch.inference_mode():
             tokens = self._model.generate(
                 **inputs.to(self._model.device, self._model.dtype), max_new_tokens=40, do_sample=False

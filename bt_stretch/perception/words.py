@@ -11,6 +11,7 @@ _GROUPS = (
     "book, laptop, phone, remote control, keys, glasses, wallet, pen, scissors, medicine, toothbrush, tissues",
     "shoe, sock, hat, umbrella, ball, block, teddy bear, toy chicken",
 )
+FIXED = tuple(", ".join(_GROUPS[:2]).split(", "))  # the living and the furniture, which no gripper takes
 HOUSEHOLD = tuple(word for group in _GROUPS for word in group.split(", "))
 
 

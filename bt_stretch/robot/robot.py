@@ -44,6 +44,7 @@ class Robot:
         self.limits = limits or SpeedLimits()
         self.touch = Touch()
         self.latency = 0.1  # seconds from sending a velocity to its acknowledgement
+        self.odometer = 0.0  # metres driven
         self._drove_at: float | None = None
         self._link, self._now, self._on_command = link, now, on_command
         self._state = link.poll()
@@ -142,8 +143,9 @@ class Robot:
     # The runner's side: sense, tick, act.
 
     def sense(self) -> None:
-        self._state = self._link.poll()
+        before, self._state = self.pose, self._link.poll()
         now = self._now()
+        self.odometer += 0.0 if self._base.still else before.distance_to(*self.pose[:2])  # at rest it is only noise
         if self._acknowledged and self._drove_at is not None:
             self.latency += 0.2 * (now - self._drove_at - self.latency)
             self._drove_at = None

@@ -21,13 +21,16 @@ EXPLORED_SHARE = 0.95
 class Judge:
     def __init__(self, physics: Physics, robot: SimulatedStretch, people: list[Person]) -> None:
         self._physics, self._robot, self._people = physics, robot, people
-        self.collisions = self.drops = 0
-        self._metres = 0.0
+        self.begin_counting()
         self._pose = robot.pose
         self._loose = [body for body, item in physics.items.items() if item.movable]
         self._tops = {body: physics.centre(body)[2] for body in self._loose}  # where each was last at rest or held
         self._falling: set[int] = set()
         self._last_contact: dict[int, float] = {}
+
+    def begin_counting(self) -> None:
+        self.collisions = self.drops = 0
+        self._metres = 0.0
 
     def watch(self) -> None:
         pose = self._robot.pose

@@ -77,7 +77,9 @@ class Simulation:
     def verdict(self, expect: dict[str, Any], memory: Memory | None) -> Verdict:
         for _ in range(10):  # so that what was let go on the last tick has time to fall
             self.advance(STEP_SECONDS)
-        return self.judge.verdict(expect, memory)
+        verdict = self.judge.verdict(expect, memory)
+        self.judge.begin_counting()
+        return verdict
 
     def _step(self, seconds: float) -> None:
         self._people_due -= seconds

@@ -8,12 +8,15 @@ from bt_stretch.views.text import printable
 
 
 class Lines:
-    def __init__(self, out: TextIO) -> None:
-        self._out = out
+    def __init__(self, out: TextIO, *, brief: bool = False) -> None:
+        """`brief` leaves out the nodes."""
+        self._out, self._brief = out, brief
         self._nodes: dict[int, NodeInfo] = {}
 
     def __call__(self, time: float, event: Event) -> None:
         match event:
+            case RunStarted() | Mounted() | NodeStarted() | NodeProgressed() | NodeEnded() if self._brief:
+                pass
             case RunStarted(nodes):
                 self._nodes = {node.id: node for node in nodes}
             case Mounted(_, nodes):

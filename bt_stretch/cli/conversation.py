@@ -1,0 +1,145 @@
+"""The loop that `chat` and `ask` share: one run of a tree for each request, on one robot and one memory."""
+
+import contextlib
+import functools
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TextIO
+
+from bt_stretch.cli import common, running
+from bt_stretch.engine.arguments import literal
+from bt_stretch.engine.events import Event
+from bt_stretch.engine.loader import build
+from bt_stretch.engine.syntax import Call
+from bt_stretch.errors import BadInput, missing_extra
+from bt_stretch.frontends import terminal, voice
+from bt_stretch.frontends.inbox import Inbox, Request
+from bt_stretch.language.dialogue import LONGEST_REQUEST
+from bt_stretch.language.models import ModelUnavailable
+from bt_stretch.options import Options
+from bt_stretch.session import Report, Session
+from bt_stretch.views.lines import Lines
+
+Summarise = Callable[[str, Report, list[Event]], dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Conversation:
+    call: Call
+    parameter: str  # of the tree, for the words
+    kept: tuple[type[Event], ...]  # the events that `summarise` needs
+    summarise: Summarise
+    in_words: Callable[[Mapping[str, Any]], Iterator[str]]
+    dry_run: bool = False
+
+    def hold(self, options: Options, sources: running.Sources, texts: list[str], json: bool) -> int:
+        """Return the exit status: the worst of any request's."""
+        for text in texts:
+            _check(text)
+        recordings = [(path, voice.read_audio(path)) for path in sources.audio or []]
+        if sources.discord and not (sources.discord_channel and sources.discord_user):
+            raise BadInput("--discord obeys only whom you list: give --discord-channel ID and --discord-user ID")
+        out, inbox = sys.stdout, Inbox()
+        with common.stdout_kept_for(json), contextlib.ExitStack() as stack:
+            microphone = voice.Microphone() if sources.voice else None
+            whisper = voice.Whisper(sources.whisper, options.device) if microphone or recordings else None
+            for text in (*texts, *(_heard(whisper, samples, path) for path, samples in recordings)):
+                inbox.add(text)
+            session = stack.enter_context(contextlib.closing(Session(self._call_for("…"), options)))
+            running.announce(session, options)
+            bot = stack.enter_context(contextlib.closing(_join_discord(inbox, sources))) if sources.discord else None
+            for listener in (Lines(sys.stdout, brief=True), *([bot] if bot else [])):
+                session.ctx.events.subscribe(listener)
+            interactive = not (texts or recordings or bot) or microphone is not None
+
+            def deliver(samples: voice.Samples) -> None:
+                inbox.put(Request(_heard(whisper, samples), None, common.tell))
+
+            on_enter = functools.partial(microphone.listen, deliver, common.tell) if microphone else None
+            terminal.read_lines(inbox, common.tell, takes_requests=interactive, on_enter=on_enter)
+            if not interactive and not bot:
+                inbox.close()
+            session.ctx.dialogue.dry_run = self.dry_run
+            running.ask_before_moving(session, inbox)
+            hint = "Press Enter and speak, or type" if microphone else f"Type a {self.parameter}"
+            prompt = f"{hint}; stop halts the robot, and Ctrl-D ends." if interactive and terminal.is_typed() else ""
+            status = self._serve(session, inbox, prompt, out if json else None)
+            if bot and bot.lost:
+                raise bot.lost
+            return status
+
+    def _call_for(self, text: str) -> Call:
+        return replace(self.call, arguments={**self.call.arguments, self.parameter: literal(text, self.call.where)})
+
+    def _serve(self, session: Session, inbox: Inbox, prompt: str, json_out: TextIO | None) -> int:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        events, status = list[Event](), 0
+        session.ctx.events.subscribe(lambda time, event: events.append(event) if isinstance(event, self.kept) else None)
+        while not session.ctx.dialogue.has_quit:
+            if prompt and inbox.is_empty:
+                common.tell(prompt)
+            try:
+                request, stop = _next(inbox)
+            except EOFError:
+                break
+            events.clear()
+            try:
+                report = self._answer(session, request, stop)
+            except BadInput as error:
+                report = Report("failure", "bad_value", str(error), "", 0.0, [])
+            summary = self.summarise(request.text, report, events)
+            if json_out:
+                with contextlib.redirect_stdout(json_out):
+                    common.print_json(summary)
+            common.tell(*self.in_words(summary))
+            if request.sender:
+                request.reply(next(self.in_words(summary)))
+            if report.status == "interrupted" and not inbox.was_stopped:  # by a signal
+                return common.INTERRUPTED
+            if isinstance(report.error, ModelUnavailable):
+                common.warn(str(report.error))
+                status = common.UNAVAILABLE
+            else:
+                running.raise_or_show_error(report)
+                status = max(status, running.EXIT_STATUS[report.status] and common.FAILED)
+        return status
+
+    def _answer(self, session: Session, request: Request, stop: threading.Event) -> Report:
+        common.tell(f"> {request.text[:LONGEST_REQUEST]}")
+        _check(request.text)
+        return session.perform(build(self._call_for(request.text)), stop)
+
+
+def _next(inbox: Inbox) -> tuple[Request, threading.Event]:
+    while (taken := inbox.take(0.2)) is None:  # in short waits, since a signal may land on another thread
+        pass
+    return taken
+
+
+def _check(text: str) -> None:
+    if not text.strip():
+        raise BadInput("that is empty; give some words, or no argument at all to be asked")
+    if len(text) > LONGEST_REQUEST:
+        raise BadInput(f"the limit is {LONGEST_REQUEST:,} characters, and that has {len(text):,}")
+
+
+def _heard(whisper: voice.Whisper | None, samples: voice.Samples, path: Path | None = None) -> str:
+    text = whisper.transcribe(samples) if whisper else ""
+    if path and not text:
+        raise BadInput(f"{path}: no speech is heard in it")
+    common.tell(f"Heard: {text or 'nothing'}")
+    return text
+
+
+def _join_discord(inbox: Inbox, sources: running.Sources) -> Any:
+    try:
+        from bt_stretch.frontends.discord_bot import DiscordBot
+    except ImportError:
+        raise missing_extra("discord.py", "discord") from None
+    bot = DiscordBot(inbox, sources.discord_channel or [], sources.discord_user or [], common.warn)
+    common.tell("Listening on Discord.")
+    return bot

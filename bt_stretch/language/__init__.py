@@ -1,0 +1,1 @@
+"""Language models, their prompts, the offline grammars, and question answering."""

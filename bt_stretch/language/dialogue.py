@@ -1,0 +1,42 @@
+"""What lasts from one request to the next, and what a writer of fragments is told."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from bt_stretch.language.models import Model
+
+REMEMBERED_TURNS = 6
+LONGEST_REQUEST = 1000  # characters
+
+
+@dataclass(frozen=True)
+class Turn:
+    request: str
+    said: list[str]
+    ending: str
+
+
+@dataclass
+class Dialogue:
+    model: Model | None = None  # None for the offline rules
+    approve: Callable[[threading.Event], bool] | None = None  # waits for a person, until the event is set
+    dry_run: bool = False
+    history: deque[Turn] = field(default_factory=lambda: deque(maxlen=REMEMBERED_TURNS))
+    subject: str | None = None  # what "it" stands for
+    has_quit: bool = False
+
+
+@dataclass(frozen=True)
+class Situation:
+    held: tuple[str, ...] | None  # its names, which may be none; None for an empty gripper
+    stowed: bool
+    seen: tuple[str, ...]
+    vocabulary: tuple[str, ...]
+    subject: str | None = None
+    history: tuple[Turn, ...] = ()
+
+    @property
+    def facts(self) -> dict[str, bool]:
+        return {"holding": self.held is not None, "stowed": self.stowed}

@@ -1,0 +1,137 @@
+"""From a model's reply to a checked fragment. Nothing in a reply is ever run as code."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bt_stretch.engine.arguments import references
+from bt_stretch.engine.checker import Checker
+from bt_stretch.engine.foresight import broken_needs
+from bt_stretch.engine.loader import check_file
+from bt_stretch.engine.parser import Parser, TooLarge
+from bt_stretch.engine.ports import Port
+from bt_stretch.engine.registry import Registry
+from bt_stretch.engine.source import Fields, Items, Scalar, Value, Where, parse_yaml, plain
+from bt_stretch.engine.syntax import Call, Word
+from bt_stretch.errors import BadInput
+from bt_stretch.language.line_format import is_line_format, steps_from_lines
+
+LONGEST_REPLY = 8000  # characters
+MOST_NODES, MOST_LEVELS, MOST_ROUNDS = 40, 8, 10
+NAME = "fragment"
+_FENCED = re.compile(r"```[\w-]*[ \t]*\n(.*?)\n?```", re.DOTALL)
+_FORM = 'reply with only a JSON object such as {"do": [{"say": "Hello."}, "wave"]}'
+
+
+@dataclass(frozen=True)
+class Fragment:
+    call: Call
+    data: dict[str, Any]
+
+
+class Vocabulary:
+    """The words that have opted in."""
+
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+        trees = [check_file(path, registry, {}) for _, path in sorted(registry.trees.items())]
+        self.words = {word.name: word for word in (*registry.words.values(), *(t.word for t in trees)) if word.offer}
+        for call in (call for tree in trees if tree.word.offer for call in tree.walk()):
+            call.word.prepare(call)
+        for word in self.words.values():
+            for request, steps in word.offer.examples.items() if word.offer else ():
+                try:
+                    self._parse(json.dumps(steps))
+                except BadInput as error:
+                    raise BadInput(*(f"{word.name}'s example '{request}': {text}" for text in error.problems)) from None
+
+    def read(self, reply: str, facts: Mapping[str, bool]) -> Fragment:
+        """Raises `BadInput`, whose problems are written for the model to mend."""
+        fragment = self._parse(reply)
+        if problems := broken_needs(fragment.call, facts, strict=True):
+            raise BadInput(*problems)
+        return fragment
+
+    def _parse(self, reply: str) -> Fragment:
+        document, parser, checker = _document(reply), Parser(self._registry, reads_folder=False), Checker()
+        try:
+            tree = parser.document(document, Path(NAME))
+        except TooLarge as error:
+            raise BadInput(str(error)) from None
+        written = list(_written(tree.body))
+        problems = parser.problems + [problem for _, call in written for problem in _refusals(call)]
+        if (
+            sum(not call.title for _, call in written) > MOST_NODES + 1
+            or max(level for level, _ in written) > MOST_LEVELS
+        ):
+            raise BadInput(f"{NAME}: a fragment may have {MOST_NODES} nodes and {MOST_LEVELS} levels at most")
+        call = Call(tree, Where(NAME))
+        if not problems:  # only now, since checking some words reads the files that they name
+            checker.check(call, {})
+        if problems := problems + checker.problems:
+            raise BadInput(*problems)
+        return Fragment(call, plain(document))
+
+
+def offered_ports(word: Word) -> dict[str, Port]:
+    names = word.offer and word.offer.params
+    return {name: port for name, port in word.written_ports.items() if names is None or name in names}
+
+
+def unwrapped(reply: str) -> str:
+    """Without the thinking before it, or a fence around the whole of it."""
+    text = reply.partition("</think>")[2].strip() if reply.lstrip().startswith("<think>") else reply.strip()
+    return fenced[1].strip() if (fenced := _FENCED.fullmatch(text)) else text
+
+
+def _document(reply: str) -> Value:
+    if len(reply) > LONGEST_REPLY:
+        raise BadInput(f"the reply is longer than {LONGEST_REPLY} characters; {_FORM}")
+    text = unwrapped(reply)
+    if is_line_format(text):
+        text = json.dumps(steps_from_lines(text))
+    try:  # JSON allows what YAML does not, such as tabs and escaped pairs; a line for each value helps messages too
+        text = json.dumps(json.loads(text, object_pairs_hook=_unique), ensure_ascii=False, indent=1)
+    except (ValueError, RecursionError):
+        text = text or "''"
+    try:
+        document = parse_yaml(text, NAME)
+    except BadInput as error:
+        raise BadInput(f"the reply is not a fragment ({error.problems[0]}); {_FORM}") from None
+    if isinstance(document, Items):
+        document = Fields(document.where, {"do": document}, {"do": document.where})
+    if not isinstance(document, Fields) or list(document.values) != ["do"]:
+        raise BadInput(f"the reply is not a fragment, whose only key is 'do'; {_FORM}")
+    return document
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(dict(pairs)) < len(pairs):
+        raise BadInput(f"a key is written twice in one object; {_FORM}")
+    return dict(pairs)
+
+
+def _written(call: Call, level: int = 0) -> Iterator[tuple[int, Call]]:
+    yield level, call
+    for child in call.children:
+        yield from _written(child, level + (not child.title))
+
+
+def _refusals(call: Call) -> Iterator[str]:
+    word = call.word
+    if not word.offer:
+        yield from [f"{call.where}: '{word.name}' is not offered to fragments"] * (word.name != "?")
+        return
+    for name in call.arguments.keys() - offered_ports(word).keys():
+        yield f"{call.where}: a fragment may not set '{name}' of {word.name}"
+    if word.name in ("repeat", "retry"):
+        times = call.arguments.get("times")
+        if not (isinstance(times, Scalar) and isinstance(times.typed, int) and times.typed <= MOST_ROUNDS):
+            yield f"{call.where}: this loop is unbounded; {word.name} needs 'times', a number up to {MOST_ROUNDS}"
+    if word.name == "for_each":
+        items = call.arguments["items"]
+        if not isinstance(items, Items) or len(items.items) > MOST_ROUNDS or any(references(items)):
+            yield f"{call.where}: this loop is unbounded; for_each needs up to {MOST_ROUNDS} items, written out"

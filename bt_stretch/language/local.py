@@ -1,0 +1,61 @@
+"""A transformers model in this process. Importing this needs the `models` extra."""
+
+import io
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import transformers
+from PIL import Image
+
+from bt_stretch.errors import loading_model
+from bt_stretch.language.models import Message, Model, ModelUnavailable, Reply
+from bt_stretch.perception.pretrained import choose_device
+
+LONGEST_REPLY = 400  # tokens
+
+
+class LocalModel(Model):
+    """Nothing holds it to the schema. A model that reads only text gets no pictures."""
+
+    def __init__(self, name: str, device: str | None) -> None:
+        super().__init__()
+        where = choose_device(device)
+        transformers.logging.set_verbosity_error()
+        with loading_model(name):
+            self._sees = hasattr(transformers.AutoConfig.from_pretrained(name), "vision_config")
+            kind = transformers.AutoModelForImageTextToText if self._sees else transformers.AutoModelForCausalLM
+            self._model = kind.from_pretrained(name, dtype=torch.float32 if where.type == "cpu" else "auto").to(where)
+            self._processor = transformers.AutoProcessor.from_pretrained(name)
+            if not self._processor.chat_template:
+                raise ValueError("it has no chat template; use an instruction-tuned model")
+        if self._sees and hasattr(self._processor.image_processor, "do_image_splitting"):
+            self._processor.image_processor.do_image_splitting = False
+        self._lock = threading.Lock()  # a cancelled reply may still be winding up
+
+    def complete(self, messages: Sequence[Message], schema: dict[str, Any], cancelled: threading.Event) -> Reply:
+        def is_cancelled(tokens: Any, scores: Any, **_: Any) -> Any:
+            return torch.full((len(tokens),), cancelled.is_set(), device=tokens.device)
+
+        turns = [{"role": message.role, "content": self._content(message)} for message in messages]
+        with self._lock, torch.inference_mode():
+            inputs = self._processor.apply_chat_template(
+                turns, add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt"
+            ).to(self._model.device)
+            try:
+                tokens = self._model.generate(
+                    **inputs, max_new_tokens=LONGEST_REPLY, do_sample=False, stopping_criteria=[is_cancelled]
+                )[0]
+            except RuntimeError as error:  # out of memory, mostly
+                raise ModelUnavailable(f"the local model failed: {str(error).splitlines()[0]}") from None
+        written = tokens[inputs["input_ids"].shape[1] :]
+        return Reply(
+            self._processor.decode(written, skip_special_tokens=True), len(tokens), len(written) == LONGEST_REPLY
+        )
+
+    def _content(self, message: Message) -> Any:
+        if not self._sees:
+            return message.text
+        images = [{"type": "image", "image": Image.open(io.BytesIO(jpeg))} for jpeg in message.jpegs]
+        return [*images, {"type": "text", "text": message.text}]

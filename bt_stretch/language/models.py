@@ -1,0 +1,72 @@
+"""The interface of language models, and `--llm`."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from bt_stretch.errors import BadInput, Failed, Unavailable, missing_extra, suggest
+
+DEFAULTS = {"openai": "gpt-4o", "gemini": "gemini-2.5-flash", "local": "Qwen/Qwen2.5-3B-Instruct"}
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant"]
+    text: str
+    jpegs: tuple[bytes, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    tokens: int  # of the prompt and the reply
+    cut_short: bool = False
+
+
+class ModelUnavailable(Unavailable):
+    """The robot is unaffected, so a conversation can go on."""
+
+
+class Model(ABC):
+    """Counts what it costs, and refuses a call once a cap is reached."""
+
+    def __init__(self) -> None:
+        self.calls = self.tokens = 0
+        self.max_calls: int | None = None
+        self.max_tokens: int | None = None
+
+    def ask(self, messages: Sequence[Message], schema: dict[str, Any], cancelled: threading.Event) -> Reply:
+        """Slow. Raises `Failed` or `ModelUnavailable`."""
+        for what, spent, cap in (("calls", self.calls, self.max_calls), ("tokens", self.tokens, self.max_tokens)):
+            if cap is not None and spent >= cap:
+                raise Failed("over_budget", f"the cap of {cap} {what} for the language model is reached")
+        self.calls += 1
+        reply = self.complete(messages, schema, cancelled)
+        self.tokens += reply.tokens
+        return reply
+
+    @abstractmethod
+    def complete(self, messages: Sequence[Message], schema: dict[str, Any], cancelled: threading.Event) -> Reply: ...
+
+
+def load_model(choice: str, url: str | None, seconds: float, device: str | None) -> Model | None:
+    """None stands for the offline rules."""
+    kind, _, name = choice.strip().partition(":")
+    if choice != "rules" and kind not in DEFAULTS:
+        hint = suggest(kind, ["rules", *DEFAULTS])
+        raise BadInput(f"--llm takes rules, openai:MODEL, gemini:MODEL or local:MODEL, not '{choice}'{hint}")
+    if url and kind in ("rules", "local"):
+        raise BadInput("--llm-url goes with --llm openai:MODEL, where MODEL is the server's name for its model")
+    if kind == "rules":
+        return None
+    if kind != "local":
+        from bt_stretch.language.endpoint import Endpoint  # the library is slow to import
+
+        return Endpoint(kind, name or DEFAULTS[kind], url, seconds)
+    try:
+        from bt_stretch.language.local import LocalModel
+    except ModuleNotFoundError as error:
+        raise missing_extra(error.name, "models") from None
+    return LocalModel(name or DEFAULTS[kind], device)

@@ -1,0 +1,230 @@
+"""The `plan` node: a model writes a fragment, which runs only once it has been checked."""
+
+import contextlib
+import functools
+import json
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, NoReturn
+
+from py_trees import composites
+from pydantic import Field
+
+from bt_stretch.context import Context
+from bt_stretch.engine.behaviours import behaviour
+from bt_stretch.engine.events import Event, Mounted
+from bt_stretch.engine.nodes import Node, Scope
+from bt_stretch.engine.ports import ports_of
+from bt_stretch.engine.registry import Registry
+from bt_stretch.engine.runner import outline, release
+from bt_stretch.engine.runtime import Steps
+from bt_stretch.engine.syntax import Call, Word
+from bt_stretch.errors import BadInput, Failed
+from bt_stretch.events import Noted, Planned, Said, Warned
+from bt_stretch.language import prompt, rules
+from bt_stretch.language.dialogue import LONGEST_REQUEST, Situation, Turn
+from bt_stretch.language.fragments import LONGEST_REPLY, Fragment, Vocabulary
+from bt_stretch.language.models import Message, ModelUnavailable
+from bt_stretch.operations.basics import say
+from bt_stretch.operations.conditions import facts_of
+
+_FINAL = ("declined", "unclear", "unsure")  # the robot has already said why
+
+
+@behaviour(brings=(), llm={"examples": {"Make me a sandwich": [{"decline": "I am sorry, I cannot prepare food."}]}})
+def decline(ctx: Context, text: str) -> Steps[NoReturn]:
+    """Say why the request cannot be met, and fail with `declined`."""
+    yield from say(ctx, text)
+    raise Failed("declined", text)
+
+
+@behaviour(brings=(), llm={"examples": {"Get me the thing": [{"clarify": "Which thing do you mean?"}]}})
+def clarify(ctx: Context, text: str) -> Steps[NoReturn]:
+    """Ask what is meant, and fail with `unclear`. The answer comes as the next request."""
+    yield from say(ctx, text)
+    raise Failed("unclear", text)
+
+
+@behaviour(llm=True)
+def quit(ctx: Context) -> None:
+    """End the conversation after this request."""
+    ctx.dialogue.has_quit = True
+
+
+def situation_of(ctx: Context) -> Situation:
+    facts, things, held = facts_of(ctx), ctx.memory.objects.things(), ctx.memory.held
+    return Situation(
+        (held.names if held else ()) if facts["holding"] else None,
+        facts["stowed"],
+        tuple(sorted({f"{thing.colour} {thing.label}" for thing in things})),
+        (*ctx.perception.vocabulary, *(thing.label for thing in things)),
+        ctx.dialogue.subject,
+        tuple(ctx.dialogue.history),
+    )
+
+
+@dataclass(frozen=True)
+class _Settings:
+    request: Annotated[str, Field(max_length=LONGEST_REQUEST, pattern=r"\S", description="up to 1,000 characters")]
+    repairs: Annotated[int, Field(ge=0, le=5, description="of a fragment that is rejected")] = 2
+    retries: Annotated[int, Field(ge=0, le=5, description="after a fragment has failed")] = 1
+
+
+class PlanWord(Word):
+    name, kind = "plan", "control"
+    summary = "Have the model of --llm write a fragment for a request in words, check it, and run it here."
+
+    def __init__(self, registry: Registry) -> None:
+        self.ports, self._registry = ports_of(_Settings, skip=0), registry
+
+    @functools.cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self._registry)
+
+    def mountable(self) -> Iterable[Word]:
+        return self.vocabulary.words.values()
+
+    def build(self, call: Call, scope: Scope) -> Node:
+        return _Plan(call, scope, self)
+
+
+class _BrokenPromise(Exception):
+    """Not a `Failed`, which the fragment could catch: its check no longer holds, so none of it may go on."""
+
+    def __init__(self, failure: Failed) -> None:
+        self.failure = failure
+
+
+class _Plan(Node, composites.Composite):
+    ctx: Context
+
+    def __init__(self, call: Call, scope: Scope, word: PlanWord) -> None:
+        super().__init__(call, scope)
+        self._word = word
+        self._unmended: tuple[str, Failed] | None = None
+
+    def setup(self, **kwargs: Any) -> None:
+        super().setup(**kwargs)
+        self._vocabulary = self._word.vocabulary
+
+    def steps(self) -> Steps[None]:
+        settings, cancelled, said = _Settings(**self.call.evaluate(self.read)), threading.Event(), list[str]()
+        ending, self._unmended = "stopped before its end", None
+
+        def hear(time: float, event: Event) -> None:
+            said.extend([event.text] if isinstance(event, Said) else [])
+
+        self.ctx.events.subscribe(hear)
+        try:
+            yield from self._pursue(settings, cancelled)
+            ending = "shown, but not run" if self.ctx.dialogue.dry_run else "success"
+        except Failed as failure:
+            ending = f"failed ({failure})"[: prompt.LONGEST_PAST]
+            raise
+        finally:
+            cancelled.set()
+            self.ctx.events.unsubscribe(hear)
+            self.ctx.dialogue.history.append(Turn(settings.request, said, ending))
+
+    def _pursue(self, settings: _Settings, cancelled: threading.Event) -> Steps[None]:
+        dialogue = self.ctx.dialogue
+        messages = [
+            Message("system", prompt.system_prompt(self._vocabulary)),
+            Message("user", prompt.request_prompt(settings.request, situation_of(self.ctx))),
+        ]
+        fragment = yield from self._write(settings, messages, cancelled)
+        for retries_left in reversed(range(settings.retries + 1)):
+            self.ctx.events.emit(Planned(fragment.data))
+            self.ctx.events.emit(
+                Noted("plan", "\n".join(json.dumps(step, ensure_ascii=False) for step in fragment.data["do"]))
+            )
+            if dialogue.dry_run:
+                return
+            yield from self._have_approved(cancelled)
+            failure = yield from self._run(fragment)
+            if failure is None:
+                return
+            if failure.reason in _FINAL or not retries_left or dialogue.model is None:
+                break
+            messages.append(Message("user", prompt.failure_prompt(str(failure), situation_of(self.ctx))))
+            try:
+                fragment = yield from self._write(settings, messages, cancelled)
+            except (Failed, ModelUnavailable) as error:
+                self.ctx.events.emit(Warned(f"there is no second plan: {error}"))
+                break
+        assert failure
+        if failure.reason not in _FINAL and dialogue.model is None:
+            yield from say(self.ctx, f"I could not do that: {failure.message}."[: prompt.LONGEST_PAST])
+        raise self._unmended[1] if self._unmended and failure.reason == "declined" else failure
+
+    def _write(self, settings: _Settings, messages: list[Message], cancelled: threading.Event) -> Steps[Fragment]:
+        model, problems = self.ctx.dialogue.model, tuple[str, ...]()
+
+        def write(situation: Situation) -> Fragment:
+            if model is None:
+                offers = (word.offer for word in self._vocabulary.words.values() if word.offer)
+                examples = {request: steps for offer in offers for request, steps in offer.examples.items()}
+                text = json.dumps(rules.steps_for(settings.request, situation, examples))
+                return self._vocabulary.read(text, situation.facts)
+            reply = model.ask(messages, prompt.fragment_schema(self._vocabulary), cancelled)
+            messages.append(Message("assistant", reply.text[: LONGEST_REPLY // 4] or "(nothing)"))
+            if reply.cut_short:  # its beginning might pass for a whole fragment
+                raise BadInput("the reply was cut off at its limit; write a shorter one")
+            return self._vocabulary.read(reply.text, situation.facts)
+
+        for _ in range(1 + (settings.repairs if model else 0)):
+            try:
+                return (
+                    yield from self.ctx.background(functools.partial(write, situation_of(self.ctx)), message="planning")
+                )
+            except BadInput as error:
+                problems = error.problems
+            self.ctx.events.emit(Noted("rejected", "\n".join(text[: prompt.LONGEST_PAST] for text in problems[:8])))
+            messages.append(Message("user", prompt.repair_prompt(problems)))
+        raise Failed("no_plan", f"no fragment passed the checks: {problems[0][: prompt.LONGEST_PAST]}")
+
+    def _have_approved(self, cancelled: threading.Event) -> Steps[None]:
+        approve = self.ctx.dialogue.approve
+        if approve and not (yield from self.ctx.background(lambda: approve(cancelled), message="waiting for a yes")):
+            raise Failed("not_approved", "nobody said yes to the fragment; --yes runs it without asking")
+
+    def _run(self, fragment: Fragment) -> Steps[Failed | None]:
+        for old in self.children:
+            release(old)
+        root = replace(self.scope, on_end=self._watch).build(fragment.call)
+        self.adopt([root])
+        for node in root.iterate():
+            node.setup(ctx=self.ctx)
+        self.ctx.events.emit(Mounted(self.number, tuple(outline(root, self.number))))
+        try:
+            failure = yield from self.attempt(root)
+        except _BrokenPromise as broken:
+            root.stop()
+            return broken.failure
+        return failure or (self._unmended and self._unmended[1])
+
+    def _watch(self, node: Node) -> None:
+        word = node.call.word
+        if word.kind == "control":
+            return
+        with contextlib.suppress(Failed):  # bad arguments, for which the node itself has failed
+            self._note(node)
+            for promise in node.claimed("leaves" if node.failure else "brings") if node.began else ():
+                if not promise.holds(self.ctx):
+                    raise _BrokenPromise(
+                        node.failure or Failed(promise.reason, f"after {word.name}, {promise.contrary}")
+                    )
+
+    def _note(self, node: Node) -> None:
+        """An apology after a failure is no success: only the same word, or work with the gripper, makes up for it."""
+        word, arguments = node.call.word, node.call.evaluate(node.read)
+        if node.failure and node.failure.reason not in ("declined", "unclear"):
+            passed_on = self._unmended and self._unmended[1] is node.failure  # by a tree, from one of its steps
+            if word.kind != "instant" and not passed_on:
+                self._unmended = (word.name, node.failure)
+        elif not node.failure and self._unmended and word.kind != "instant":
+            handled = any(promise.fact == "holding" for promise in node.claimed("brings"))
+            self._unmended = None if handled or word.name == self._unmended[0] else self._unmended
+        if isinstance(name := arguments.get("object", arguments.get("target")), str) and name != "person":
+            self.ctx.dialogue.subject = name

@@ -1,0 +1,92 @@
+"""Going where a reasoner chose, and looking again at old sightings."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+from bt_stretch.context import Context
+from bt_stretch.engine.runtime import Steps
+from bt_stretch.language.evidence import best_picture
+from bt_stretch.language.inquiry import Inquiry, Opening, Verdict
+from bt_stretch.memory.objects import Thing
+from bt_stretch.memory.view import View
+from bt_stretch.memory.voxels import Source
+from bt_stretch.navigation.viewpoints import CLOSE
+from bt_stretch.operations.driving import drive_near
+from bt_stretch.operations.looking import view_of
+from bt_stretch.operations.steps import Place, with_memory
+
+# In seconds: for how long a search counts, as does a sighting of furniture; and one of anything that may be moved.
+SEARCH_LASTS, SIGHTING_LASTS = 1800.0, 60.0
+FURNITURE = 0.55  # metres wide, at least
+
+
+def first_stale(ctx: Context, inquiry: Inquiry, verdict: Verdict) -> Thing | Source | None:
+    """The nearest of what the verdict rests on that is too old, or is from before the question."""
+    recent, pose = max(inquiry.began, ctx.now() - SIGHTING_LASTS), ctx.robot.pose
+    for thing in sorted(verdict.things, key=lambda thing: pose.distance_to(thing.x, thing.y)):
+        stays = max(thing.size[:2]) > FURNITURE and thing.label not in ("person", "chair", "cat", "dog")
+        since = ctx.now() - SEARCH_LASTS if stays else recent
+        if thing.id not in inquiry.checked and ctx.memory.objects.seen_at(thing) < since:
+            return thing
+    old = (inquiry.pictures[n] for n in verdict.images)
+    return next((source for source in old if source.time is None or source.time < inquiry.began), None)
+
+
+def pursue(ctx: Context, inquiry: Inquiry) -> Steps[None]:
+    target = inquiry.next
+    if isinstance(target, Thing):
+        if not (yield from _check(ctx, inquiry, target)):
+            inquiry.ended_because = f"I saw a {target} earlier, but cannot get there to look again"
+        return
+    if isinstance(target, Opening):
+        arrived = yield from drive_near(ctx, Place(target.x, target.y))
+        if not arrived:
+            ctx.memory.dead_ends.append((target.x, target.y))
+    elif target:
+        arrived = yield from drive_near(ctx, Place(*target.pose[:2, 3].tolist()))
+        if arrived:
+            inquiry.superseded.add(target.number)
+            view = yield from view_of(ctx, Place(*target.centre.tolist()))
+            yield from _keep(ctx, inquiry, view)
+    else:
+        return
+    inquiry.unreachable = 0 if arrived else inquiry.unreachable + 1
+    inquiry.history += [] if arrived else ["The robot could not get there."]
+
+
+def _check(ctx: Context, inquiry: Inquiry, thing: Thing) -> Steps[bool]:
+    """From here if it is close, and else from where it was seen best. Return False if that is out of reach."""
+    if ctx.robot.pose.distance_to(thing.x, thing.y) < CLOSE + 0.7 and (yield from _sees(ctx, inquiry, thing)):
+        return True
+    if ctx.memory.objects.latest(thing):
+        source = yield from with_memory(ctx, partial(best_picture, thing, ctx.memory), "recalling")
+        if source is None or not (yield from drive_near(ctx, Place(*source.pose[:2, 3].tolist()))):
+            return False
+        if (yield from _sees(ctx, inquiry, thing)) or (yield from _sees(ctx, inquiry, thing)):
+            return True
+        yield from with_memory(ctx, partial(ctx.memory.forget, thing), "recalling")
+    ctx.memory.changed_at, ctx.memory.search_began = ctx.now(), len(ctx.memory.viewpoints)  # it may be anywhere now
+    return True
+
+
+def _sees(ctx: Context, inquiry: Inquiry, thing: Thing) -> Steps[bool]:
+    since = ctx.now()
+    view = yield from view_of(ctx, thing)
+    reach = max(thing.size[:2]) / 2 + 0.2
+    for seen in ctx.memory.objects.things(seen_since=since):
+        if seen.id == thing.id or (seen.label == thing.label and math.dist(seen.centre, thing.centre) < reach):
+            inquiry.checked[seen.id] = inquiry.checked[thing.id] = yield from _keep(ctx, inquiry, view)
+            return True
+    return False
+
+
+def _keep(ctx: Context, inquiry: Inquiry, view: View) -> Steps[Source]:
+    now, voxels = ctx.now(), ctx.memory.voxels
+
+    def keep() -> Source:
+        voxels.numbered += 1
+        inquiry.retaken.append(replace(Source.of(view), number=voxels.numbered, time=now))
+        return inquiry.retaken[-1]
+
+    return with_memory(ctx, keep, "looking again")
