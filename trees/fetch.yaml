@@ -1,7 +1,8 @@
-description: Pick a thing up, and hand it to a person.
+description: Pick a thing up, unless it is held already, and hand it to a person. The gripper may hold nothing else.
 params:
   object: {type: str, default: toy chicken, description: What to bring}
   match: {choices: [name, feature], default: name, description: "How to recognise it, as in find"}
+needs: arm_stowed
 llm:
   params: [object]
   examples:

@@ -11,10 +11,12 @@ from bt_stretch.language.inquiry import Inquiry, Opening, Verdict
 from bt_stretch.memory.objects import Thing
 from bt_stretch.memory.view import View
 from bt_stretch.memory.voxels import Source
-from bt_stretch.navigation.viewpoints import CLOSE
-from bt_stretch.operations.driving import drive_near
+from bt_stretch.navigation.planner import Planner
+from bt_stretch.navigation.viewpoints import CLOSE, place_beside
+from bt_stretch.operations.driving import drive_near, with_planner
 from bt_stretch.operations.looking import view_of
 from bt_stretch.operations.steps import Place, with_memory
+from bt_stretch.robot.kinematics import Array
 
 # In seconds: for how long a search counts, as does a sighting of furniture; and one of anything that may be moved.
 SEARCH_LASTS, SIGHTING_LASTS = 1800.0, 60.0
@@ -56,18 +58,28 @@ def pursue(ctx: Context, inquiry: Inquiry) -> Steps[None]:
 
 
 def _check(ctx: Context, inquiry: Inquiry, thing: Thing) -> Steps[bool]:
-    """From here if it is close, and else from where it was seen best. Return False if that is out of reach."""
+    """From here if it is close, and else from beside it. Return False if the robot cannot get there."""
     if ctx.robot.pose.distance_to(thing.x, thing.y) < CLOSE + 0.7 and (yield from _sees(ctx, inquiry, thing)):
         return True
     if ctx.memory.objects.latest(thing):
-        source = yield from with_memory(ctx, partial(best_picture, thing, ctx.memory), "recalling")
-        if source is None or not (yield from drive_near(ctx, Place(*source.pose[:2, 3].tolist()))):
+        place = yield from with_planner(ctx, partial(_place_to_see, ctx, thing))
+        if place is None or not (yield from drive_near(ctx, Place(*place[:2].tolist()))):
             return False
         if (yield from _sees(ctx, inquiry, thing)) or (yield from _sees(ctx, inquiry, thing)):
             return True
         yield from with_memory(ctx, partial(ctx.memory.forget, thing), "recalling")
     ctx.memory.changed_at, ctx.memory.search_began = ctx.now(), len(ctx.memory.viewpoints)  # it may be anywhere now
     return True
+
+
+def _place_to_see(ctx: Context, thing: Thing, planner: Planner) -> Array | None:
+    """Where it was seen from, if that was close; else the first place with a clear line to it."""
+    source = best_picture(thing, ctx.memory)
+    before = source.pose[:2, 3] if source else None
+    if before is not None and math.dist(before, thing.centre[:2]) < CLOSE:
+        return before
+    places = (place_beside(planner, thing, distance) for distance in (1.4, 1.0, 0.6))
+    return next((place for place in places if place is not None), before)
 
 
 def _sees(ctx: Context, inquiry: Inquiry, thing: Thing) -> Steps[bool]:

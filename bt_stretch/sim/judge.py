@@ -40,7 +40,7 @@ class Judge:
         self._watch_falls()
 
     def carried(self) -> set[int | None]:
-        return {self._physics.gripped(), *(person.hand.holds for person in self._people)}
+        return {self._physics.gripped(), *(body for person in self._people for body in person.possessions)}
 
     def excuse(self, bodies: list[int]) -> None:
         """These were moved, and did not fall."""
@@ -78,7 +78,7 @@ class Judge:
 
     def verdict(self, expect: dict[str, Any], memory: Memory | None) -> Verdict:
         items, gripped = self._physics.items, self._physics.gripped()
-        taken = [items[p.hand.holds] for p in self._people if p.hand.holds is not None and p.hand.holds != gripped]
+        taken = [items[body] for person in self._people for body in person.possessions if body != gripped]
         held = [] if gripped is None else [items[gripped]]
         results = []
         for key, wanted in expect.items():

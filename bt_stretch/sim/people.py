@@ -36,8 +36,13 @@ class Person:
         self._physics, self._robot, self._index = physics, robot, index
         self._dice = random.Random(f"person {index} {seed}")
         self._offered_for = 0.0
+        self._pocketed: list[int] = []
         self._script = self._live()
         self.hand.position[:] = self._resting_place()
+
+    @property
+    def possessions(self) -> list[int]:
+        return [*self._pocketed, *([] if self.hand.holds is None else [self.hand.holds])]
 
     def advance(self) -> None:
         self._offered_for = self._offered_for + STEP if self._is_offered() else 0.0
@@ -46,9 +51,19 @@ class Person:
         self.hand.hang_from(np.array([*self.pose.to_world(np.array([0.0, -0.2])), 1.38]))
 
     def _live(self) -> Script:
+        while True:
+            while not self._offered_for or self.hand.holds == self._physics.gripped():
+                yield
+            if (body := self.hand.holds) is not None:  # to free the hand
+                self.hand.let_go()
+                self._physics.put(body, self._physics.out_of_sight(list(self._physics.items).index(body)), np.eye(3))
+                self._pocketed.append(body)
+            yield from self._respond()
+            if self.hand.holds is None:
+                yield from itertools.repeat(None)
+
+    def _respond(self) -> Script:
         dice = self._dice
-        while not self._offered_for:
-            yield
         if self.manner == "leaves":
             yield from self._wait(dice.uniform(0.0, 3.0))
             yield from self._walk_away()
@@ -62,7 +77,6 @@ class Person:
             while self.hand.holds is None:
                 yield from self._take()
                 yield from self._wait(0 if self.hand.holds else dice.uniform(2.0, 4.0))
-        yield from itertools.repeat(None)
 
     def _is_offered(self) -> bool:
         """An object held out, within reach, on an arm that has stopped."""

@@ -1,0 +1,85 @@
+"""Questions made from the truth of random homes, with their answers spread as evenly as the homes allow."""
+
+import itertools
+import random
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from bt_stretch.sim.catalogue import KINDS
+from bt_stretch.sim.random_home import random_home
+from bt_stretch.sim.world import Item, World
+
+SOMETIMES = ("bed", "wardrobe", "cabinet", "fridge", "chair", "plant", "box", "bottle", "block", "apple", "shoe")
+ANY_COLOUR = ("sofa", "bed", "cup", "bottle", "block", "apple")
+NEAR, FAR = 0.5, 1.5  # metres; what lies between is neither, and is not asked
+FOR_A_HOME = ("yes", "no", "yes", "no", "related", "unrelated", "count", "count", "colour", "where")
+
+
+@dataclass(frozen=True)
+class Asked:
+    kind: str
+    about: str
+    text: str
+    truth: str
+
+    def is_answered_by(self, answer: str) -> bool:
+        return answer.lower().partition(",")[0].strip(" .") == self.truth
+
+
+def balanced_questions(seeds: range) -> dict[int, list[Asked]]:
+    """Each is the candidate whose answer, and then whose subject with that answer, has been used least."""
+    dice, used, questions = random.Random(seeds.start), Counter[tuple[str, ...]](), {}
+    for seed in seeds:
+        candidates, chosen = list(_candidates(random_home(seed))), list[Asked]()
+        dice.shuffle(candidates)
+        for wanted in FOR_A_HOME:
+            fitting = [asked for slot, asked in candidates if slot == wanted and asked not in chosen]
+            fitting = fitting or [asked for _, asked in candidates if asked not in chosen]
+            chosen.append(asked := min(fitting, key=lambda a: (used[a.kind, a.truth], used[a.kind, a.truth, a.about])))
+            used.update([(asked.kind, asked.truth), (asked.kind, asked.truth, asked.about)])
+        questions[seed] = dice.sample(chosen, len(chosen))
+    return questions
+
+
+def questions_of_presence(seeds: range, each: int) -> list[tuple[int, Asked]]:
+    kinds = {seed: sorted({item.kind for item in random_home(seed).items}) for seed in seeds}
+    return [(s, _exists(kind, "yes")) for s in seeds for kind in random.Random(s).sample(kinds[s], each)]
+
+
+def _exists(kind: str, truth: str) -> Asked:
+    return Asked("existence", kind, f"Is there {'an' if kind[0] in 'aeiou' else 'a'} {kind}?", truth)
+
+
+def _candidates(world: World) -> Iterator[tuple[str, Asked]]:
+    of_kind = {kind: [item for item in world.items if item.kind == kind] for kind in KINDS}
+    supports = {item.name: item.kind for item in world.items}
+    for kind in SOMETIMES:
+        truth = "yes" if of_kind[kind] else "no"
+        yield truth, _exists(kind, truth)
+    for kind in (*SOMETIMES, "cup", "table"):
+        plural = f"{kind}es" if kind.endswith("x") else f"{kind}s"
+        yield "count", Asked("count", kind, f"How many {plural} are there?", str(len(of_kind[kind])))
+    for kind, (item, *others) in ((kind, items) for kind, items in of_kind.items() if items):
+        if kind in ANY_COLOUR and not others:
+            yield "colour", Asked("colour", kind, f"What colour is the {kind}?", item.colour)
+        if item.movable and not others:
+            yield (
+                "where",
+                Asked("location", kind, f"Where is the {kind}?", f"on the {supports.get(item.on or '', 'floor')}"),
+            )
+    present = [kind for kind, items in of_kind.items() if items]
+    for small, large in itertools.product(present, present):
+        if of_kind[small][0].movable and not of_kind[large][0].movable:
+            gap = min(_gap(one, two) for one in of_kind[small] for two in of_kind[large])
+            is_on = any(supports.get(item.on or "") == large for item in of_kind[small])
+            facts = {"near": gap < NEAR} if not NEAR <= gap <= FAR and not is_on else {}
+            facts |= {"on": is_on} if large in ("table", "counter", "cabinet") else {}
+            facts |= {"in": False} if large == "basket" else {}
+            for relation, holds in facts.items():
+                text = f"Is there {'an' if small[0] in 'aeiou' else 'a'} {small} {relation} the {large}?"
+                yield ("related" if holds else "unrelated"), Asked("relation", relation, text, "yes" if holds else "no")
+
+
+def _gap(small: Item, large: Item) -> float:
+    return float(large.gap_to(small.corners).min())
