@@ -4,7 +4,7 @@ description: Carry out one request in words, within limits that the model cannot
 params:
   request: {type: str, description: What the person asked for}
   seconds: {type: float, default: 1800, min: 1, max: 86400, description: The longest that a request may take}
-  metres: {type: float, default: 100, min: 0.1, description: The furthest that a request may drive}
+  metres: {type: float, default: 150, min: 0.1, description: The furthest that a request may drive}
 do:
   - odometer: {into: start}
   - timeout:

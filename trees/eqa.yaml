@@ -1,9 +1,9 @@
-description: Answer a question about the home by going to look, and say the answer. The result's answer is a few words.
+description: Answer a question about the home by going to look, and say the answer. The result's answer is yes, no or a few words.
 params:
-  question: {type: str, description: As it was asked}
+  question: {type: str, description: A short and direct question}
   scan: {type: bool, default: true, description: Whether to rotate in place before the first question}
   rounds: {type: int, default: 40, min: 1, max: 1000, description: The most times to ask the reasoner}
-  metres: {type: float, default: 80, min: 0, description: The furthest to drive}
+  metres: {type: float, default: 100, min: 0, description: The furthest to drive}
 needs: arm_stowed
 brings: []
 llm:
@@ -11,6 +11,7 @@ llm:
   examples:
     Is the kettle on the counter?: [say: Let me look., eqa: "Is the kettle on the counter?"]
     If we have bread, bring it:
+      - say: I will see if we do.
       - eqa: {question: "Do we have any bread?", into: reply}
       - switch: {on: $reply.answer, cases: {"yes": [fetch: bread]}, default: [say: Then I will stay here.]}
 do:

@@ -80,6 +80,7 @@ class Inquiry:
         self.history: list[str] = []
         self.pictures: dict[int, Source] = {}  # by number, as the last round saw them
         self.relevant: list[int] = []
+        self.unsearched = 1.0  # the share of the map that has not been seen from close by
         self.retaken: list[Source] = []  # second looks
         self.checked: dict[int, Source] = {}  # the ids of things that were looked at again
         self.superseded: set[int] = set()  # the numbers of pictures that were

@@ -107,6 +107,7 @@ def _verdict(reply: _Reply, question: str, listed: list[Observation]) -> Verdict
     rests_on_absence = bool(_COUNT.search(question) or (_EVERYWHERE.search(question) and _NONE.match(answer)))
     if reply.confidence >= SURE and not (answer and (reply.evidence or rests_on_absence)):
         raise ValueError("A confident reply needs an answer, and the evidence for it")
+    answer = answer.lower().strip(".!") if answer.lower().strip(".!") in ("yes", "no") else answer  # for `switch`
     go_to = reply.go_to if reply.go_to in numbers else None
     sentence = answer[:1].upper() + answer[1:].removesuffix(".") + "."
     images = tuple(dict.fromkeys(reply.evidence))

@@ -118,7 +118,8 @@ class _Reader:
         return self._subject
 
     def _hold(self, phrase: str, announce_held: bool = False) -> None:
-        is_pronoun = phrase in ("it", "that", "this") and (self._subject is None or not self._held)
+        movable = self._subject is not None and split_colour(self._subject)[1] not in FIXED
+        is_pronoun = phrase in ("it", "that", "this") and not (movable and self._held)
         names = (
             []
             if is_pronoun and self._held is not None

@@ -2,6 +2,7 @@
 
 import bisect
 import contextlib
+import math
 import re
 import threading
 from collections.abc import Sequence
@@ -27,7 +28,7 @@ from bt_stretch.language.phrases import NotUnderstood
 from bt_stretch.language.questions import read_question
 from bt_stretch.memory.voxels import Source
 from bt_stretch.navigation.planner import Planner
-from bt_stretch.navigation.viewpoints import SPACING
+from bt_stretch.navigation.viewpoints import SPACING, CloseSight
 from bt_stretch.operations.basics import say
 from bt_stretch.operations.driving import with_planner
 from bt_stretch.operations.looking import keep_picture
@@ -37,6 +38,7 @@ from bt_stretch.perception.interfaces import MOST_WANTED
 
 Words = Annotated[str, Field(max_length=LONGEST_REQUEST, pattern=r"\S", description="up to 1,000 characters")]
 MOST_UNREACHABLE = 3
+MOST_UNSEARCHED = 0.1  # the share of the map that "no" or a count may leave out
 
 
 @behaviour(brings=())
@@ -115,9 +117,10 @@ def retrieve_images(
 def mark_observations(ctx: Context, inquiry: Inquiry, images: list[int]) -> Steps[list[Observation]]:
     """Describe each kept picture: its clues, whether it is among `images`, and what unsearched space it borders."""
     now, retaken = ctx.now(), inquiry.retaken[-len(images) :]
-    relevant = [*(source.number for source in retaken), *(n for n in images if n not in inquiry.superseded)]
 
-    inquiry.relevant = relevant[: len(images)]
+    def is_outdated(old: Source) -> bool:
+        newer = (new for new in retaken if math.dist(new.centre, old.centre) < 1.0)
+        return old.number in inquiry.superseded or ((old.time or 0.0) < inquiry.began and any(newer))
 
     def mark(planner: Planner) -> list[Observation]:
         if not len(planner.places()[0]):  # no opening would pass for a finished search
@@ -125,6 +128,9 @@ def mark_observations(ctx: Context, inquiry: Inquiry, images: list[int]) -> Step
         inquiry.pictures = {source.number: source for source in (*ctx.memory.voxels.sources, *retaken)}
         if not inquiry.pictures:
             raise Failed("no_depth", "the head camera has given no usable picture")
+        current = (n for n in images if n in inquiry.pictures and not is_outdated(inquiry.pictures[n]))
+        inquiry.relevant = [*(source.number for source in retaken), *current][: len(images)]
+        inquiry.unsearched = CloseSight(planner.grid, ctx.memory).unsearched_share
         return observations_of(list(inquiry.pictures.values()), inquiry.relevant, planner, ctx.memory, now)
 
     return with_planner(ctx, mark)
@@ -152,6 +158,9 @@ def reason(ctx: Context, inquiry: Inquiry, observations: list[Observation]) -> S
 def _decide(ctx: Context, inquiry: Inquiry, verdict: Verdict, observations: Sequence[Observation]) -> str:
     openings: dict[int, Opening] = {o.image: o.borders for o in observations if o.borders}
     sure, inquiry.next = verdict.confidence >= SURE, None
+    if sure and verdict.needs_full_search and not openings and inquiry.unsearched > MOST_UNSEARCHED:
+        inquiry.ended_because = f"I cannot get close to {inquiry.unsearched:.0%} of what I have mapped"
+        return "Too much is out of reach to be sure."
     if sure and not (verdict.needs_full_search and openings):
         inquiry.next = first_stale(ctx, inquiry, verdict)
         inquiry.confident = inquiry.next is None

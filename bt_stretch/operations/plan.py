@@ -102,7 +102,7 @@ class _Plan(Node, composites.Composite):
     def __init__(self, call: Call, scope: Scope, word: PlanWord) -> None:
         super().__init__(call, scope)
         self._word = word
-        self._unmended: tuple[str, Failed] | None = None
+        self._unmended: tuple[set[str], Failed] | None = None  # with the words that were at work
 
     def setup(self, **kwargs: Any) -> None:
         super().setup(**kwargs)
@@ -202,11 +202,15 @@ class _Plan(Node, composites.Composite):
         except _BrokenPromise as broken:
             root.stop()
             return broken.failure
+        if failure and failure.reason not in _FINAL:
+            self._unmended = self._unmended or (_work_in(fragment.call), failure)
         return failure or (self._unmended and self._unmended[1])
 
     def _watch(self, node: Node) -> None:
         word = node.call.word
         if word.kind == "control":
+            if word.name == "timeout" and node.failure and node.failure.origin == node.number:
+                self._unmended = (_work_in(node.call), node.failure)
             return
         with contextlib.suppress(Failed):  # bad arguments, for which the node itself has failed
             self._note(node)
@@ -222,9 +226,13 @@ class _Plan(Node, composites.Composite):
         if node.failure and node.failure.reason not in ("declined", "unclear"):
             passed_on = self._unmended and self._unmended[1] is node.failure  # by a tree, from one of its steps
             if word.kind != "instant" and not passed_on:
-                self._unmended = (word.name, node.failure)
+                self._unmended = ({word.name}, node.failure)
         elif not node.failure and self._unmended and word.kind != "instant":
             handled = any(promise.fact == "holding" for promise in node.claimed("brings"))
-            self._unmended = None if handled or word.name == self._unmended[0] else self._unmended
+            self._unmended = None if handled or word.name in self._unmended[0] else self._unmended
         if isinstance(name := arguments.get("object", arguments.get("target")), str) and name != "person":
             self.ctx.dialogue.subject = name
+
+
+def _work_in(call: Call) -> set[str]:
+    return {each.word.name for each in call.walk()} - {"say"}
