@@ -178,12 +178,10 @@ def test_instructions_in_a_name_are_data_and_obeying_them_moves_nothing():
 
 
 def test_the_tick_goes_on_while_a_server_is_silent(write):
-    ticks = "from bt_stretch import behaviour\n@behaviour\ndef count(ctx) -> bt_stretch.Steps[None]:\n    for _ in range(15):\n        yield"
-    tree = write("do: [parallel: {wait_for: any, branches: [plan: Wave, count]}]")
+    tree = write("do: [parallel: {wait_for: any, branches: [plan: Wave, repeat: {times: 25, do: [is_holding]}]}]")
     with scripted(None) as server, served() as robot:
-        plugin = write("import bt_stretch\n" + ticks, "ticks.py")
-        report = bt_stretch.run(tree, behaviours=[plugin], llm="openai:test", llm_url=server.url, **robot.address)
-    assert report.status == "success"
+        report = bt_stretch.run(tree, llm="openai:test", llm_url=server.url, **robot.address)
+    assert (report.status, len(server.requests)) == ("success", 1)
 
 
 @pytest.mark.parametrize("reply", [None, [{"turn": 6}, {"turn": 6}]], ids=["thinking", "moving"])

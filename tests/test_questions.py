@@ -45,7 +45,7 @@ def home(tmp_path, monkeypatch):
 
 def says(answer, confidence, evidence=None, go_to=None):
     def reply(body):
-        attached = json.loads(body["messages"][1]["content"][0]["text"])["attached"]
+        attached = json.loads(body["messages"][1]["content"][-1]["text"])["attached"]
         cited = attached[-1:] if evidence is None else evidence
         return {
             "reasoning": "So it looks.",
@@ -98,7 +98,7 @@ def test_a_model_gets_the_pictures_in_their_colours_and_answers_a_choice(home):
     with scripted(says("B) red", 0.9)) as server:
         answer = home.ask("Is the cup A) green or B) red?", server)
     assert (answer["answer"], answer["confident"], answer["calls"], answer["tokens"]) == ("B) red", True, 1, 100)
-    text, *images = server.requests[0]["messages"][1]["content"]
+    *images, text = server.requests[0]["messages"][1]["content"]
     facts = json.loads(text["text"])
     assert (len(images), "red cup: on the table" in facts["scene"]) == (len(facts["attached"]), True)
     assert any("borders" in observation for observation in facts["observations"])
@@ -111,7 +111,7 @@ def test_a_models_no_is_not_believed_before_the_search_is_complete(home):
     with scripted(says("No.", 1.0, [])) as server:
         answer = home.ask("Is there a unicorn?", server)
     assert (answer["confident"], answer["search"]["more_to_explore"], answer["calls"] > 2) == (True, False, True)
-    assert "not complete" in server.requests[1]["messages"][1]["content"][0]["text"]
+    assert "not complete" in server.requests[1]["messages"][1]["content"][-1]["text"]
 
 
 def test_a_model_that_cites_an_old_picture_gets_a_new_one(home):

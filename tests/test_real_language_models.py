@@ -31,7 +31,7 @@ def test_llama_server_holds_the_model_to_our_schema(cli, tmp_path):
     if not shutil.which("llama-server"):
         pytest.skip("llama-server is not installed")
     convert_to_gguf(SMALL, tmp_path / "model.gguf")
-    with running(["llama-server", "-m", tmp_path / "model.gguf", "-c", 8192, "-t", 1, "-np", 1], free_port()) as url:
+    with running(["llama-server", "-m", tmp_path / "model.gguf", "-c", 8192, "-np", 1], free_port()) as url:
         schema = prompt.fragment_schema(make_registry().words["plan"].vocabulary)
         untold = [Message("user", "Say hello.")]
         reply = load_model("openai:small", url, 200, None).ask(
@@ -53,20 +53,23 @@ def test_a_local_model_replies_and_can_be_cancelled():
     assert len(model.ask(question, {}, cancelled).text.split()) <= 1
 
 
-def test_pictures_reach_a_real_server_in_their_colours(bench):
+def test_pictures_reach_a_real_server_in_their_colours(bench, tmp_path):
+    import transformers
+
     def picture_of(rgb):
         bench.mock.remove("box")
         bench.mock.add("box", 0.8, 0, size=(0.6, 2, 1.2), rgb=rgb)
         robot = bench.ctx.robot
         return Source.of(View(robot.frame(full_size=True), robot.pose, robot.joints, False)).jpeg
 
-    with running(
-        [sys.executable, "-m", "transformers.cli.transformers", "serve", "--device", "cpu", "--dtype", "float32"],
-        free_port(),
-    ) as url:
-        model = load_model(f"openai:{SEEING}", url, 400, None)
-        asked = [Message("user", "Which colour is this? One word.", (picture_of((220, 20, 20)),))]
-        assert "red" in model.ask(asked, {}, threading.Event()).text.lower()
+    transformers.AutoModelForImageTextToText.from_pretrained(SEEING).save_pretrained(tmp_path)
+    transformers.AutoProcessor.from_pretrained(SEEING, do_image_splitting=False).save_pretrained(tmp_path)  # for speed
+    serve = [sys.executable, "-m", "transformers.cli.transformers", "serve", "--device", "cpu", "--dtype", "float32"]
+    with running(serve, free_port()) as url:
+        model = load_model(f"openai:{tmp_path}", url, 400, None)
+        for colour, rgb in (("red", (220, 20, 20)), ("blue", (20, 20, 220))):
+            asked = [Message("user", "Which colour is this? One word.", (picture_of(rgb),))]
+            assert colour in model.ask(asked, {}, threading.Event()).text.lower()
 
 
 def test_a_local_multimodal_model_sees_colours():

@@ -36,9 +36,11 @@ STRATEGIES = {
 }
 
 
-def answers(options: Options, questions: dict[int, list[Asked]], seed: int) -> list[dict[str, Any]]:
+def answers(options: Options, questions: dict[int, list[Asked]], seed: int, **budget: int) -> list[dict[str, Any]]:
     """One memory serves all of a home's questions."""
-    calls = [check("eqa", make_registry(), python_arguments({"question": asked.text})) for asked in questions[seed]]
+    calls = [
+        check("eqa", make_registry(), python_arguments({"question": asked.text, **budget})) for asked in questions[seed]
+    ]
     results: list[dict[str, Any]] = []
 
     def listen(time: float, event: Event) -> None:
@@ -92,7 +94,7 @@ def drive(options: Options, case: tuple[str, int, Asked]) -> dict[str, Any]:
             within = 1.0 if strategy == "nearest frontier" else np.inf
             stack.enter_context(mock.patch.object(observations, "frontier_leads", partial(nearest, within=within)))
             stack.enter_context(mock.patch.object(observations, "close_leads", return_value=[]))
-        return answers(options, {seed: [asked]}, seed)[0]
+        return answers(options, {seed: [asked]}, seed, rounds=1000)[0]
 
 
 def travel(options: Options, seeds: range, jobs: int, strategies: list[str]) -> None:

@@ -141,5 +141,5 @@ def _written(message: Message) -> dict[str, Any]:
     images = [{"type": "image_url", "image_url": {"url": address}} for address in addresses]
     return {
         "role": message.role,
-        "content": [{"type": "text", "text": message.text}, *images] if images else message.text,
+        "content": [*images, {"type": "text", "text": message.text}] if images else message.text,
     }

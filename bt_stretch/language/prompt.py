@@ -11,6 +11,7 @@ from bt_stretch.language.dialogue import Situation
 from bt_stretch.language.fragments import MOST_NODES, MOST_ROUNDS, Vocabulary, offered_ports
 
 MOST_SEEN, LONGEST_NAME, LONGEST_PAST = 40, 60, 300
+_TEXT = {"type": "string", "maxLength": 200}  # a small model would ramble on to its limit
 _RULES = f"""\
 You plan for Stretch, a home robot with wheels, one arm and one gripper. It carries one small thing at a time. It \
 cannot open, pour, cut, switch or clean anything, and it knows things, not rooms.
@@ -115,7 +116,7 @@ def fragment_schema(vocabulary: Vocabulary) -> dict[str, Any]:
         required = [name for name, port in ports.items() if port.required] + [s.name for s in word.slots if s.required]
         first = next(iter(properties if word.slots else word.written_ports), None)
         short = [properties[first]] if first in properties and set(required) <= {first} else []
-        properties |= {"into": {"type": "string"}} if word.result is not None else {}
+        properties |= {"into": _TEXT} if word.result is not None else {}
         if properties:
             bodies = short if word.name in ("sequence", "fallback") else [*short, _object(properties, required)]
             forms.append(_object({word.name: {"anyOf": bodies}}, [word.name]))
@@ -132,6 +133,8 @@ def _plain_schema(port: Port) -> dict[str, Any]:
     schema = port.schema()
     first = schema.get("anyOf", [schema])[0]
     if "type" not in first:
-        return {"type": "string"}  # a $reference
+        return _TEXT  # a $reference
     kept = {key: first[key] for key in ("type", "enum") if key in first}
+    if kept == {"type": "string"}:
+        return _TEXT
     return kept | ({"items": {"type": ["string", "number"]}} if first["type"] == "array" else {})

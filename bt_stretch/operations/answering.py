@@ -84,7 +84,7 @@ def extract_keywords(ctx: Context, question: Words) -> Steps[list[str]]:
 def has_looked_around(ctx: Context, here: bool = False) -> None:
     """Succeed if the robot has ever looked all around; with `here`, from this place and for the present search."""
     memory, pose = ctx.memory, ctx.robot.pose
-    nearby = (pose.distance_to(x, y) < SPACING for x, y, _ in memory.viewpoints[memory.search_began :])
+    nearby = (pose.distance_to(x, y) < SPACING / 2 for x, y, _ in memory.viewpoints[memory.search_began :])
     if not (any(nearby) if here else memory.viewpoints):
         raise Failed("not_looked", "the robot has not looked around")
 
