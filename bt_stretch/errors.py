@@ -34,8 +34,12 @@ class Unavailable(Exception):
     """A robot or a service is unreachable or refuses. No tree can recover from this."""
 
 
+def install_command(extra: str) -> str:
+    return f"pip install 'bt-stretch[{extra}]'"  # pip finds the installed copy, and adds only the extra
+
+
 def missing_extra(package: str | None, extra: str) -> Unavailable:
-    return Unavailable(f"{package or 'a package'} is not installed: in the checkout, pip install '.[{extra}]'")
+    return Unavailable(f"{package or 'a package'} is not installed: {install_command(extra)}")
 
 
 @contextmanager

@@ -1,11 +1,16 @@
 """The manual's examples are real."""
 
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+import typer.main
 
 import bt_stretch
+from bt_stretch.cli import app
 from bt_stretch.perception.loading import resolve
 from bt_stretch.sim.simulation import load_world
 
@@ -17,7 +22,16 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("text", [text for page in PAGES for text in blocks(page, "yaml")], ids=lambda text: text[:20])
+def save_named_blocks(page, folder):
+    """A block whose first line is a comment with a file's name is that file."""
+    for text in blocks(page, "python") + blocks(page, "yaml"):
+        if named := re.match(r"# (\w+\.(py|yaml))\n", text):
+            (folder / named[1]).write_text(text)
+
+
+@pytest.mark.parametrize(
+    "text", [text for page in PAGES for text in blocks(page, "yaml") if not text.startswith("# ")], ids=lambda t: t[:20]
+)
 def test_yaml_loads(write, text):
     if "rooms:" in text:
         assert load_world(write(text), 0).items
@@ -26,6 +40,34 @@ def test_yaml_loads(write, text):
     else:
         whole = "do:\n" + text if text.startswith("-") else text if "do:" in text else text + "do: [nod_head]"
         assert bt_stretch.load(write(whole)).children
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh") or blocks(p, "python")], ids=lambda p: p.name)
+def test_commands_and_programs_run(page, tmp_path):
+    save_named_blocks(page, tmp_path)
+    program = "\n".join(blocks(page, "python"))
+    program += "".join(f"\n{name}()" for name in re.findall(r"def (test_\w+)", program))
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for command in ([sys.executable, "-c", program], ["sh", "-ec", "\n".join(blocks(page, "sh"))]):
+        result = subprocess.run(command, cwd=tmp_path, env=environment, input="", capture_output=True, text=True)
+        assert (result.returncode, "Traceback" in result.stderr) == (0, False), result.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_have_the_flags_that_are_shown(page):
+    for line in re.findall(r"bt-stretch ([a-z][^`\n#|&]*)", page.read_text()):
+        command, words = typer.main.get_command(app), line.split()
+        while words and words[0] in getattr(command, "commands", ()):
+            command = command.commands[words.pop(0)]
+        if not hasattr(command, "commands"):
+            flags = {flag for parameter in command.params for flag in parameter.opts}
+            assert {word for word in words if re.fullmatch(r"--?[a-zA-Z][\w-]*", word)} <= flags, line
+
+
+def test_the_node_reference_is_current():
+    made = subprocess.check_output([sys.executable, ROOT / "tools/make_node_reference.py"], text=True)
+    assert made == (ROOT / "docs/nodes.md").read_text(), "run tools/make_node_reference.py > docs/nodes.md"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -23,7 +23,7 @@ from model_server import convert_to_gguf, free_port, running
 from served import BESIDE
 
 pytest.importorskip("transformers")
-pytestmark = pytest.mark.xdist_group("language models")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("language models")]
 SMALL, SEEING = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 

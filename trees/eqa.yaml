@@ -22,19 +22,22 @@ do:
       cases:
         true: [fallback: [has_looked_around, rotate_in_place]]
       default: [wait: 0]
+  - fallback:
+      - has_looked_around: {lately: true}
+      - look_around                    # pan the head, and add its frames to the voxel memory
   - repeat:
       until:
         - is_settled: $inquiry
       do:
-        - fallback:
-            - has_looked_around: {here: true}
-            - look_around              # pan the head, and add its frames to the voxel memory
         - list_clues
         - retrieve_images: {keywords: $keywords, into: images}
         - mark_observations: {inquiry: $inquiry, images: $images, into: observations}
-        - reason: {inquiry: $inquiry, observations: $observations}
-        - fallback:
-            - is_settled: $inquiry
-            - go_to_chosen: $inquiry
+        - reason: {inquiry: $inquiry, observations: $observations, into: next}
+        - switch:
+            on: $next
+            cases:
+              explore: [go_to_chosen: $inquiry, look_around]
+              look_again: [go_to_chosen: $inquiry]
+              answer: [wait: 0]
   - give_answer: {inquiry: $inquiry, into: answer}
 returns: $answer

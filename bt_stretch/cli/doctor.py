@@ -8,10 +8,19 @@ from collections.abc import Iterator
 import typer
 
 from bt_stretch.cli import common
+from bt_stretch.errors import install_command
 from bt_stretch.views.text import printable
 
-_PACKAGES = ("bt-stretch", "py_trees", "numpy", "scipy", "mujoco-core", "pyzmq", "pillow", "websockets")
-_EXTRAS = {"torch": "models", "transformers": "models", "open_clip_torch": "clip"}
+_PACKAGES = ("bt-stretch", "py_trees", "numpy", "scipy", "mujoco-core", "pyzmq", "pillow", "websockets", "openai")
+_EXTRAS = {
+    "torch": "models",
+    "transformers": "models",
+    "open_clip_torch": "clip",
+    "rerun-sdk": "rerun",
+    "sounddevice": "voice",
+    "discord.py": "discord",
+    "distributed": "cluster",
+}
 
 
 def doctor(robot_ip: common.RobotIp = None, robot_port: common.RobotPort = 4401, json: common.Json = False) -> None:
@@ -33,7 +42,7 @@ def _installed() -> Iterator[tuple[str, str, str]]:
     yield "ok", "Python", platform.python_version()
     remedies = {package: f": pip install {package}" for package in _PACKAGES}
     for package, extra in _EXTRAS.items():
-        remedies[package] = f", and pretrained models need it: pip install 'bt-stretch[{extra}]'"
+        remedies[package] = f"; it is optional: {install_command(extra)}"
     for package, remedy in remedies.items():
         try:
             yield "ok", package, importlib.metadata.version(package)

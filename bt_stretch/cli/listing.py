@@ -26,9 +26,12 @@ def list_nodes(behaviours: common.Behaviours = None, json: common.Json = False) 
             ports |= {} if word.result is None else {"into": "a name for the result; optional"}
             if word.name in ("sequence", "fallback"):  # written as bare lists
                 ports = {}
+            claims = {part: names for part in ("needs", "brings", "leaves") if (names := word.claims(part))}
             if json:
-                common.print_json({"name": word.name, "kind": kind, "summary": word.summary, "parameters": ports})
+                entry = {"name": word.name, "kind": kind, "summary": word.summary, "parameters": ports}
+                common.print_json(entry | claims | {"llm": word.offer is not None})
                 continue
+            ports |= {f"({part})": ", ".join(names) for part, names in claims.items()}
             print(
                 textwrap.fill(
                     printable(f"{word.name}: {word.summary}"), 110, initial_indent="  ", subsequent_indent="    "

@@ -1,5 +1,6 @@
 """The parsed form of a tree, and the interface of the words that it is written in."""
 
+import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -62,6 +63,14 @@ class Word(ABC):
     def files(self, call: "Call") -> dict[str, Path]:
         """Other files that the call reads, by their names as written."""
         return {}
+
+    def claims(self, part: str) -> list[str]:
+        """What it `needs`, `brings` or `leaves` for certain, with its default arguments."""
+        defaults = {name: port.default for name, port in self.written_ports.items()}
+        with contextlib.suppress(TypeError):  # a claim may compare a parameter that has no default
+            if self.contract:
+                return [c.name for c in self.contract.conditions(part, defaults) if c.value is not None]
+        return []
 
     def mountable(self) -> Iterable["Word"]:
         """Words that it may run without their being written below it."""

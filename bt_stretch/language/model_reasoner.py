@@ -21,8 +21,8 @@ You are the eyes of a home robot. Someone who cannot easily look for themselves 
 answer given with confidence is far worse than none.
 
 You get the question, what the robot's detector believes is where (it errs at times), what happened in earlier rounds, \
-and numbered observations. The pictures of those in "attached" come with it, in that order. An observation with "borders" is \
-next to space that has not been searched.
+and numbered observations. The pictures of those in "attached" come with it, in that order. An observation with \
+"borders" is next to space that has not been searched.
 
 Reply with one JSON object and nothing else:
 - "reasoning": a sentence or two on what the pictures show.

@@ -1,6 +1,5 @@
 """The prompt and the JSON schema for fragments, made from the words that are offered."""
 
-import contextlib
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -71,23 +70,13 @@ def _state(situation: Situation) -> dict[str, Any]:
     return {"holding": held, "arm": "stowed" if situation.stowed else "out", "seen": seen, **subject}
 
 
-def _claims(word: Word, part: str) -> list[str]:
-    defaults = {name: port.default for name, port in word.written_ports.items()}
-    with contextlib.suppress(TypeError):  # a claim may compare a parameter that has no default
-        if word.contract:
-            return [c.name for c in word.contract.conditions(part, defaults) if c.value is not None]
-    return []
-
-
 def _describe(word: Word) -> str:
     ports = [f"{name}{'' if port.required else '?'}: {_expects(port)}" for name, port in offered_ports(word).items()]
     if word.name in ("sequence", "fallback"):
         return f"- {word.name}: [STEP, ...]. {word.summary}"
     shapes = {"steps": "[STEP, ...]", "branches": "[STEP, ...]", "cases": "{VALUE: [STEP, ...]}"}
     ports += [f"{slot.name}{'' if slot.required else '?'}: {shapes[slot.form]}" for slot in word.slots]
-    notes = [
-        f"{part.capitalize()} {', '.join(names)}." for part in ("needs", "brings") if (names := _claims(word, part))
-    ]
+    notes = [f"{part.capitalize()} {', '.join(names)}." for part in ("needs", "brings") if (names := word.claims(part))]
     if word.result is not None:
         notes.append(f"Has a result{': ' + ', '.join(fields) if (fields := field_types(word.result)) else ''}.")
     return " ".join([f"- {word.name}({'; '.join(ports)}) {word.summary}", *notes])
@@ -99,7 +88,7 @@ def _expects(port: Port) -> str:
 
 def _examples(word: Word) -> Iterator[str]:
     for request, steps in word.offer.examples.items() if word.offer else ():
-        yield f"{request}{' (holding something)' * ('holding' in _claims(word, 'needs'))}\n{json.dumps({'do': steps})}"
+        yield f"{request}{' (holding something)' * ('holding' in word.claims('needs'))}\n{json.dumps({'do': steps})}"
 
 
 def fragment_schema(vocabulary: Vocabulary) -> dict[str, Any]:

@@ -28,7 +28,7 @@ from bt_stretch.language.phrases import NotUnderstood
 from bt_stretch.language.questions import read_question
 from bt_stretch.memory.voxels import Source
 from bt_stretch.navigation.planner import Planner
-from bt_stretch.navigation.viewpoints import SPACING, CloseSight
+from bt_stretch.navigation.viewpoints import CloseSight
 from bt_stretch.operations.basics import say
 from bt_stretch.operations.driving import with_planner
 from bt_stretch.operations.looking import keep_picture
@@ -81,11 +81,9 @@ def extract_keywords(ctx: Context, question: Words) -> Steps[list[str]]:
 
 
 @behaviour
-def has_looked_around(ctx: Context, here: bool = False) -> None:
-    """Succeed if the robot has ever looked all around; with `here`, from this place and for the present search."""
-    memory, pose = ctx.memory, ctx.robot.pose
-    nearby = (pose.distance_to(x, y) < SPACING / 2 for x, y, _ in memory.viewpoints[memory.search_began :])
-    if not (any(nearby) if here else memory.viewpoints):
+def has_looked_around(ctx: Context, lately: bool = False) -> None:
+    """Succeed if the robot has ever looked all around; with `lately`, within the present search."""
+    if not ctx.memory.viewpoints[ctx.memory.search_began if lately else 0 :]:
         raise Failed("not_looked", "the robot has not looked around")
 
 
@@ -137,9 +135,9 @@ def mark_observations(ctx: Context, inquiry: Inquiry, images: list[int]) -> Step
 
 
 @behaviour(brings=())
-def reason(ctx: Context, inquiry: Inquiry, observations: list[Observation]) -> Steps[None]:
+def reason(ctx: Context, inquiry: Inquiry, observations: list[Observation]) -> Steps[str]:
     """Ask the reasoner for an answer, or else for the image to go to. "No" and counts wait for the whole search, and
-    old sightings for a second look, however sure it is."""
+    old sightings for a second look, however sure it is. The result is what comes next: answer, explore or look_again."""
     inquiry.rounds += 1
     cancelled = threading.Event()
     try:  # without the memory's lock, which a silent server would hold past a stop
@@ -147,12 +145,20 @@ def reason(ctx: Context, inquiry: Inquiry, observations: list[Observation]) -> S
         verdict = inquiry.verdict = yield from ctx.background(work, message="reasoning")
     except Failed as failure:
         inquiry.ended_because = failure.message
-        return
+        return "answer"
     finally:
         cancelled.set()
     step = _decide(ctx, inquiry, verdict, observations)
     inquiry.history.append(f"You answered '{verdict.answer}' with confidence {verdict.confidence:g}. {step}")
     ctx.events.emit(Noted("reasoning", f"Round {inquiry.rounds}: {verdict.reasoning}\n{step}"))
+    for spent, cause in (
+        (inquiry.rounds >= inquiry.most_rounds, f"I have used all of my {inquiry.most_rounds} rounds"),
+        (ctx.robot.odometer >= inquiry.odometer_limit, "I have driven as far as I may"),
+        (inquiry.unreachable >= MOST_UNREACHABLE, "I cannot get to the places where I would look"),
+    ):
+        if spent and inquiry.next:
+            inquiry.next, inquiry.ended_because = None, cause
+    return "answer" if inquiry.next is None else "explore" if isinstance(inquiry.next, Opening) else "look_again"
 
 
 def _decide(ctx: Context, inquiry: Inquiry, verdict: Verdict, observations: Sequence[Observation]) -> str:
@@ -179,13 +185,6 @@ def _decide(ctx: Context, inquiry: Inquiry, verdict: Verdict, observations: Sequ
 @behaviour
 def is_settled(ctx: Context, inquiry: Inquiry) -> None:
     """Succeed if the answer is sure, or there is no use or no budget for another round."""
-    for spent, cause in (
-        (inquiry.rounds >= inquiry.most_rounds, f"I have used all of my {inquiry.most_rounds} rounds"),
-        (inquiry.rounds and ctx.robot.odometer >= inquiry.odometer_limit, "I have driven as far as I may"),
-        (inquiry.unreachable >= MOST_UNREACHABLE, "I cannot get to the places where I would look"),
-    ):
-        if spent and not inquiry.confident:
-            inquiry.ended_because = inquiry.ended_because or cause
     if not (inquiry.confident or inquiry.ended_because):
         raise Failed("unsettled", "the answer is not sure yet")
 

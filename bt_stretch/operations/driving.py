@@ -15,6 +15,7 @@ from bt_stretch.errors import Failed
 from bt_stretch.events import Routed
 from bt_stretch.manipulation.reaching import heading_for
 from bt_stretch.memory.objects import Thing
+from bt_stretch.memory.view import View
 from bt_stretch.navigation.follower import Follower
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.viewpoints import best_of, close_leads, frontier_leads, gap_to, place_beside
@@ -267,9 +268,14 @@ def _see_again(ctx: Context, thing: Thing) -> Steps[Thing]:
         seen = [other for other in ctx.memory.objects.things(seen_since=since) if other.label == thing.label]
         if seen:
             return min(seen, key=lambda other: math.hypot(other.x - thing.x, other.y - thing.y))
-        if ctx.perception.detector.pretrained:  # which may not know a person from their middle alone; depth will do
-            points = ctx.memory.objects.points_of(thing)
-            if len(view.confirms(points)) >= max(10, len(points) // 10):
+        if ctx.perception.detector.pretrained:
+            if is_still_there(ctx, view, thing):
                 return ctx.memory.objects.latest(thing) or thing
             break
     raise Failed("target_lost", f"{thing} is no longer where it was seen")
+
+
+def is_still_there(ctx: Context, view: View, thing: Thing) -> bool:
+    """By depth alone: a pretrained detector may not know a thing from another side, or a person from their middle."""
+    points = ctx.memory.objects.points_of(thing)
+    return len(view.confirms(points)) >= max(min(10, 1 + len(points) // 2), len(points) // 10)

@@ -13,7 +13,7 @@ from bt_stretch.memory.view import View
 from bt_stretch.memory.voxels import Source
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.viewpoints import CLOSE, place_beside
-from bt_stretch.operations.driving import drive_near, with_planner
+from bt_stretch.operations.driving import drive_near, is_still_there, with_planner
 from bt_stretch.operations.looking import view_of
 from bt_stretch.operations.steps import Place, with_memory
 from bt_stretch.robot.kinematics import Array
@@ -86,7 +86,10 @@ def _sees(ctx: Context, inquiry: Inquiry, thing: Thing) -> Steps[bool]:
     since = ctx.now()
     view = yield from view_of(ctx, thing)
     reach = max(thing.size[:2]) / 2 + 0.2
-    for seen in ctx.memory.objects.things(seen_since=since):
+    sighted = ctx.memory.objects.things(seen_since=since)
+    if ctx.perception.detector.pretrained and is_still_there(ctx, view, thing):
+        sighted.append(thing)
+    for seen in sighted:
         if seen.id == thing.id or (seen.label == thing.label and math.dist(seen.centre, thing.centre) < reach):
             inquiry.checked[seen.id] = inquiry.checked[thing.id] = yield from _keep(ctx, inquiry, view)
             return True
