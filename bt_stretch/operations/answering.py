@@ -137,7 +137,7 @@ def mark_observations(ctx: Context, inquiry: Inquiry, images: list[int]) -> Step
 @behaviour(brings=())
 def reason(ctx: Context, inquiry: Inquiry, observations: list[Observation]) -> Steps[str]:
     """Ask the reasoner for an answer, or else for the image to go to. "No" and counts wait for the whole search, and
-    old sightings for a second look, however sure it is. The result is what comes next: answer, explore or look_again."""
+    old sightings for a second look, however sure it is. The result is the next step: answer, explore or look_again."""
     inquiry.rounds += 1
     cancelled = threading.Event()
     try:  # without the memory's lock, which a silent server would hold past a stop
