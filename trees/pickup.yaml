@@ -18,7 +18,7 @@ sim:
 do:
   - retry:                             # it may have moved, or slip
       times: 5
-      unless: [not_found, hands_full, too_large, wrong_object, not_confirmed]
+      unless: [not_found, hands_full, too_large, no_room, wrong_object, not_confirmed]
       do:
         - is_empty
         - find: {target: $object, match: $match, into: thing}

@@ -11,6 +11,7 @@ from bt_stretch.memory.view import View
 from bt_stretch.robot.kinematics import GRIPPER_OPEN, OPENING_PER_UNIT, Array, Joints, Pose, grasp_pose
 
 PITCHES = (-0.2, -0.6, -1.0)  # the most level first, which keeps a cup upright
+SLACKS = (0.06, 0.02)  # between the thing and both fingers; the second is for tight places
 WIDEST = GRIPPER_OPEN * OPENING_PER_UNIT - 0.03
 _CELL = 0.015
 
@@ -42,9 +43,9 @@ def measure(view: View, thing: Thing) -> Thing | None:
 
 def reaches_for(thing: Thing) -> list[Reach]:
     point = np.array([thing.x, thing.y, max(thing.bottom + 0.04, thing.top - 0.07)])
-    opening = min((max(thing.size[:2]) + 0.06) / OPENING_PER_UNIT, GRIPPER_OPEN)
+    openings = [min((max(thing.size[:2]) + slack) / OPENING_PER_UNIT, GRIPPER_OPEN) for slack in SLACKS]
     pitches = PITCHES if thing.bottom > 0.15 else PITCHES[:0:-1]  # a level gripper cannot come so low
-    return [Reach(point, pitch, thing.bottom, opening) for pitch in pitches]
+    return [Reach(point, pitch, thing.bottom, opening) for opening in openings for pitch in pitches]
 
 
 def choose_grasp(base: Pose, now: Joints, thing: Thing, obstacles: Array, spare: float = 0.0) -> Reach | None:

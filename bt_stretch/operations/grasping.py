@@ -1,5 +1,6 @@
 """Picking a thing up."""
 
+import math
 from dataclasses import replace
 from functools import partial
 
@@ -12,10 +13,11 @@ from bt_stretch.errors import Failed
 from bt_stretch.events import Warned
 from bt_stretch.manipulation.grasps import WIDEST, choose_grasp, measure, reaches_for
 from bt_stretch.manipulation.paths import contacts, own_obstacle, within_reach
-from bt_stretch.manipulation.reaching import HOVER, find_stance, hover_path, joints_for
+from bt_stretch.manipulation.reaching import HOVER, find_stance, heading_for, hover_path, joints_for
 from bt_stretch.memory.memory import Held
 from bt_stretch.memory.objects import Thing
 from bt_stretch.navigation.planner import Planner
+from bt_stretch.navigation.viewpoints import frontier_leads, place_beside
 from bt_stretch.operations.arm import follow_path, stow_if_out
 from bt_stretch.operations.driving import stand_at
 from bt_stretch.operations.gripper import close_gripper
@@ -122,12 +124,16 @@ def _can_grasp(ctx: Context, thing: Thing, base: Pose) -> bool:
 def _stance(ctx: Context, thing: Thing, tried: list[Pose], planner: Planner) -> tuple[Pose, Array] | None:
     points = ctx.memory.occupancy.obstacles
     points = points[np.hypot(points[:, 0] - thing.x, points[:, 1] - thing.y) < 1.5]
-    return find_stance(
-        planner,
-        np.array([thing.centre]),
-        lambda base, _: choose_grasp(base, STOWED, thing, points, SPARE) is not None,
-        tried,
+    centre = np.array(thing.centre)
+    stance = find_stance(
+        planner, centre[None], lambda base, _: bool(choose_grasp(base, STOWED, thing, points, SPARE)), tried
     )
+    place = None if stance else place_beside(planner, thing, 0.6)
+    if place is None or any(math.dist(lead.centre, centre[:2]) < 1.5 for lead in frontier_leads(planner, ctx.memory)):
+        return stance  # if there is none, exploring may open a way
+    if tried:
+        raise Failed("no_room", f"there is no room for the gripper around the {thing}")
+    return Pose(place[0], place[1], heading_for(place, centre)), centre  # a closer look may show some
 
 
 def _measure_again(ctx: Context, thing: Thing) -> Steps[Thing]:
