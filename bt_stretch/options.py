@@ -33,6 +33,7 @@ class Options:
     max_calls: int | None = None
     max_tokens: int | None = None
     yes: bool = False
+    dry_run: bool = False
     record: str | Path | None = None
     rerun: bool = False
     save_rerun: str | Path | None = None

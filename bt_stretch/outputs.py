@@ -43,7 +43,7 @@ def outputs(root: Subtree, options: Options, events: Events, originals: Mapping[
     def rewrite(line: str) -> str:
         for copy, original in names:
             line = line.replace(copy, original)
-        return redact(line)
+        return redact.in_json(line)
 
     with contextlib.ExitStack() as stack:
 
@@ -62,6 +62,7 @@ def outputs(root: Subtree, options: Options, events: Events, originals: Mapping[
 def _recorder(root: Subtree, options: Options, rewrite: Callable[[str], str]) -> Recorder:
     bundle = pack(root.call, options.files)
     chosen: dict[str, Any] = {name: value for name, value in vars(options).items() if name not in _NOT_RECORDED}
+    chosen["perception"] = getattr(options.perception, "path", options.perception)
     header = Header(
         started=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
         command=options.command,
@@ -73,8 +74,8 @@ def _recorder(root: Subtree, options: Options, rewrite: Callable[[str], str]) ->
         versions={"python": platform.python_version(), **{name: importlib.metadata.version(name) for name in PACKAGES}},
     )
     redact = Redactor(root.parameter_values())
-    # Latin-1 takes any bytes there and back unchanged.
-    files = {name: redact(content.decode("latin-1")).encode("latin-1") for name, content in bundle.contents.items()}
+    codec = ("utf-8", "surrogateescape")  # which takes any bytes there and back unchanged
+    files = {name: redact(content.decode(*codec)).encode(*codec) for name, content in bundle.contents.items()}
     return Recorder(Path(options.record or ""), rewrite(header.model_dump_json(indent=1)), files)
 
 

@@ -162,7 +162,7 @@ class Session:
             self.ctx = make_context(
                 clock, link, perception, options.seed, SpeedLimits(options.max_speed, options.max_turn)
             )
-            self.ctx.dialogue.model = model
+            self.ctx.dialogue.model, self.ctx.dialogue.dry_run = model, options.dry_run
             if options.robot_ip is not None and not options.yes:  # a front end that can ask replaces this
                 self.ctx.dialogue.approve = lambda cancelled: False
             if options.holding not in (None, "none"):

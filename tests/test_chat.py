@@ -8,6 +8,7 @@ import pytest
 
 import bt_stretch
 from bt_stretch.events import Commanded
+from bt_stretch.frontends.inbox import Inbox, Request
 from bt_stretch.language.models import load_model
 from bt_stretch.testing import Bench
 from model_server import completion, scripted
@@ -102,6 +103,58 @@ def test_after_a_failure_the_model_is_told_why_and_an_apology_is_no_success(seco
     with scripted([{"timeout": {"seconds": 1, "do": [{"turn": 3}]}}], second) as server:
         assert planning(server).call("chat", request="Turn").reason == reason
     assert "timeout: not finished" in server.requests[1]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize("first", [{"find": "cup"}, {"timeout": {"seconds": 1, "do": [{"find": "cup"}]}}])
+@pytest.mark.parametrize("target", ["person", "box"])
+def test_finding_something_else_makes_up_for_nothing(first, target):
+    with scripted([first], [{"find": target}, {"say": "Sorry."}]) as server:
+        bench = planning(server, room=2.5)
+        bench.mock.add(target, 1.0, 0, size=(0.3, 0.4, 1.5))
+        report = bench.call("chat", request="Find the cup")
+    assert (report.status, report.said) == ("failure", ["Sorry."])
+
+
+def test_an_apology_for_a_broken_contract_is_no_success():
+    @bt_stretch.behaviour(brings="holding", llm=True)
+    def pretend(ctx):
+        """Claim a grasp."""
+
+    with scripted(["pretend"], [{"say": "Sorry."}]) as server:
+        report = planning(server, behaviours=[pretend]).call("chat", request="Take it")
+    assert (report.reason, report.said) == ("empty_gripper", ["Sorry."])
+
+
+def test_a_signal_as_a_request_ends_does_not_start_the_next(chat, write):
+    skill = (
+        "import signal, bt_stretch\n@bt_stretch.behaviour\ndef press(ctx):\n    signal.raise_signal(signal.SIGINT)\n"
+    )
+    tree = write("params: {request: {type: str}}\ndo: [plan: $request, press]")
+    result, reports = chat("Nod", "Wave", "--tree", tree, "--behaviours", write(skill, "skill.py"))
+    assert (result.returncode, len(reports)) == (130, 1)
+
+
+@pytest.mark.parametrize("word", ["_stop_", "__STOP__", "**Stop!**"])
+def test_stop_is_heard_with_emphasis(word):
+    inbox = Inbox()
+    inbox.add("Wave")
+    _, stop = inbox.take(0)
+    inbox.put(Request(word))
+    assert stop.is_set()
+
+
+def test_a_piped_yes_approves_nobody_elses_plan():
+    inbox, withdrawn = Inbox(), threading.Event()
+    inbox.put(Request("Wave", sender="someone"))
+    inbox.take(0)
+    inbox.put(Request("yes"), scripted=True, takes_requests=False)
+    threading.Timer(0.2, withdrawn.set).start()
+    assert not inbox.wait_for_yes(withdrawn, lambda: None)
+
+
+def test_a_dry_run_refuses_a_tree_that_could_move_by_itself(chat, write):
+    result, _ = chat("Nod", "--dry-run", "--tree", write("params: {request: {type: str}}\ndo: [plan: $request, wave]"))
+    assert (result.returncode, "leave out --tree" in result.stderr) == (2, True)
 
 
 def test_an_apology_within_a_fragment_is_no_success():

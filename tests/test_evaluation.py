@@ -93,6 +93,12 @@ def test_values_are_compared_and_failures_are_kept(cli, task, tmp_path):
     assert "--set 'mood==cmd|x' --world home.yaml --seed" in story
 
 
+def test_an_eval_that_gives_no_row_keeps_an_older_table(cli, write):
+    table = write("older", "t.csv")
+    result = cli("eval", write("do: [wait: 1]"), "--csv", table, "--cluster", "nonsense://")
+    assert (result.returncode > 1, table.read_text()) == (True, "older")
+
+
 @pytest.mark.parametrize(("tree", "share", "status"), [("wait", 1, 0), ("fail", 0.1, 1), ("wait", 95, 2)])
 def test_min_success_is_a_gate(cli, write, tree, share, status):
     assert cli("eval", write(f"do: [{tree}: 1]"), "--runs", 1, "--min-success", share).returncode == status
@@ -106,6 +112,7 @@ def test_an_interrupted_eval_keeps_its_rows(task, tmp_path):
     assert (process.returncode, json.loads(output)["runs"]) == (130, len(rows(tmp_path / "t.csv")))
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_local_results_even_if_a_worker_is_killed(cli, task, cluster, tmp_path):
     address, processes = cluster
     solve = ["pomdp", "eval", "my tiger.pomdpx", "--trials", 20, "--runs", 12, "-s", 10, "--json"]
@@ -123,6 +130,7 @@ def test_a_cluster_gives_the_local_results_even_if_a_worker_is_killed(cli, task,
     assert rows(tmp_path / "remote.csv") == rows(tmp_path / "local.csv")
 
 
+@pytest.mark.slow
 def test_a_plugin_that_a_worker_lacks_is_named(cli, task, cluster, write):
     write(PLUGIN + "import os\nos.remove(__file__)", "plugin.py")
     result = cli(*task, "--cluster", cluster[0])

@@ -181,6 +181,16 @@ def test_a_restless_home_is_the_random_one_with_two_moves():
         assert [c.to.pose.distance_to(*first[c.thing][:2]) > 1 for c in restless.changes] == [True, True]
 
 
+@pytest.mark.parametrize(("gap", "reason"), [(0.1, ""), (0.0, "no_room")])
+def test_a_cup_in_a_corner_is_grasped_narrowly_or_given_up_without_wandering(write, gap, reason):
+    world = f"""
+        rooms: [{{name: room, x: [0, 2.5], y: [0, 2.5]}}]
+        things: [{{kind: cup, name: red cup, at: [{0.1 + gap}, {0.1 + gap}]}}]
+        robot: {{at: [1.4, 1.4]}}"""
+    report = bt_stretch.run("pickup", world=write(world))
+    assert (report.reason, report.sim.collisions, report.sim.metres < 4) == (reason, 0, True)
+
+
 def test_furniture_is_too_large(write):
     assert bt_stretch.run("pickup", params={"object": "table"}, world=write(ROOM)).reason == "too_large"
 

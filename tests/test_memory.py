@@ -132,7 +132,7 @@ def test_on_in_and_near(write):
     steps = "[recall: {target: $item, into: thing}, where_is: {target: $thing, into: place}, say: $place]"
     tree = write(f"do: [look_around, for_each: {{items: [cup, bottle, shoe], do: {steps}}}]")
     said = bt_stretch.run(tree, world=write(world, "world.yaml")).said
-    assert said == ["on the table, near the apple", "in the basket", "on the floor"]
+    assert said == ["on the table, near the apple", "in the basket", "on the floor, near the table"]
 
 
 @pytest.mark.parametrize(

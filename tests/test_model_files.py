@@ -206,6 +206,7 @@ def test_eval_gives_the_same_whatever_the_jobs(cli):
     assert (one["runs"], one["mean"], one["stderr"]) == (6, two["mean"], two["stderr"])
 
 
+@pytest.mark.slow
 def test_published_models_load_unchanged(data):
     for row in csv.DictReader((data / "pomdp/index.tsv").read_text().splitlines(), delimiter="\t"):
         model = load_model(data / "pomdp" / row["file"])

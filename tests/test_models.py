@@ -58,6 +58,7 @@ def test_depth_cuts_a_cup_out_of_its_box():
     assert not mask_in_box(replace(frame, depth=frame.depth * np.nan), (10, 50, 10, 50)).any()
 
 
+@pytest.mark.slow
 def test_real_models_place_a_simulated_person(models):
     memory = remembered(models, rendered(3.3, 4.7, 2.7, -0.2))
     (person,) = (thing for thing in memory.objects.things() if thing.label == "person")
@@ -65,6 +66,7 @@ def test_real_models_place_a_simulated_person(models):
     assert memory.locate("bicycle", models.encoder, models.detector) is None
 
 
+@pytest.mark.slow
 def test_the_encoder_tells_regions_apart(models):
     frame = rendered(6.2, 5.0, 0.9, -0.35)
     regions = [Detection("", 1, frame.segments.index == n) for n in np.unique(frame.segments.index) if n >= 0]
@@ -75,11 +77,13 @@ def test_the_encoder_tells_regions_apart(models):
     assert [labels[index] for index in cosines.argmax(axis=1)] == ["chair", "cup"]
 
 
+@pytest.mark.slow
 def test_the_captioner_lists_each_picture_of_a_batch(models):
     study, person = models.captioner.list_objects([rendered(6.2, 5.0, 0.9, -0.35), rendered(3.3, 4.7, 2.7, -0.2)])
     assert ("table" in " ".join(study), "table" in " ".join(person)) == (True, False)
 
 
+@pytest.mark.slow
 def test_a_real_desk(models, data):
     folder, pose = data / "rgbd/stretch-desk", camera_pose("head", STOWED._replace(head_tilt=-0.45))
     frame = real_frame(folder / "test_rgb.png", folder / "test_depth.png", 306, 306, 118, 211, pose)
@@ -91,6 +95,7 @@ def test_a_real_desk(models, data):
     assert [memory.locate(name, models.encoder, models.detector) for name in ("bicycle", "cat", "shoe")] == [None] * 3
 
 
+@pytest.mark.slow
 def test_a_real_dining_room(models, data):
     folder, frames = data / "rgbd/dining-room", []
     for number, row in enumerate(np.loadtxt(folder / "pose.txt"), 1):
@@ -112,6 +117,7 @@ def test_a_real_dining_room(models, data):
     assert [memory.locate(name, models.encoder, models.detector) for name in ("bicycle", "toilet")] == [None] * 2
 
 
+@pytest.mark.slow
 def test_the_other_kinds_of_model_load_from_folders_and_run(tmp_path, write):
     import tiny_models
 
@@ -133,6 +139,7 @@ def test_the_other_kinds_of_model_load_from_folders_and_run(tmp_path, write):
 
 
 @pytest.mark.parametrize(("match", "encoded"), [("name", False), ("feature", True)])
+@pytest.mark.slow
 def test_only_what_the_tree_can_use_is_loaded(match, encoded):
     call = check("pick_and_place", make_registry(), python_arguments({"match": match}))
     assert (Session(call, Options()).ctx.perception.encoder is not None) == encoded
@@ -157,6 +164,7 @@ def test_a_wrong_perception_file_is_refused(write, text, cause):
         bt_stretch.run("explore", perception=write(text))
 
 
+@pytest.mark.slow
 def test_a_model_or_device_that_is_not_there_stops_the_run_before_it_starts(write, tmp_path):
     (tmp_path / "empty").mkdir()
     with pytest.raises(Unavailable, match="empty could not be loaded"):

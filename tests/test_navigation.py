@@ -38,7 +38,8 @@ def test_go_to_does_not_claim_a_person_who_left(bench):
 
 
 def test_the_arm_is_stowed_to_drive_and_home_is_found_again(bench):
-    assert bench.run("do: [move_arm: {extension: 0.3}, go_to: {target: {x: 1, y: -1}}]").status == "success"
+    bench.call("move_arm", extension=0.3)
+    assert bench.run("do: [go_to: {target: {x: 1, y: -1}}]").status == "success"
     assert bench.mock.pose[:2] == pytest.approx((1, -1), abs=0.05)
     assert bench.mock.joints.arm < 0.02
     assert bench.call("go_home").status == "success"

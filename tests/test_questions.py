@@ -43,13 +43,14 @@ def home(tmp_path, monkeypatch):
     return bench
 
 
-def says(answer, confidence, evidence=None, go_to=None):
+def says(answer, confidence, evidence=None, go_to=None, unseen=False):
     def reply(body):
         attached = json.loads(body["messages"][1]["content"][-1]["text"])["attached"]
         cited = attached[-1:] if evidence is None else evidence
         return {
             "reasoning": "So it looks.",
             "answer": answer,
+            "unseen": unseen,
             "confidence": confidence,
             "evidence": cited,
             "go_to": go_to,
@@ -87,6 +88,11 @@ def test_out_of_budget_it_does_not_know_and_says_why(home, budget, cause):
     assert (cause in answer["report"].said[0], home.ctx.robot.odometer < 0.6) == (True, True)
 
 
+def test_a_way_that_was_blocked_earlier_is_tried_again(home):
+    home.ctx.memory.dead_ends += [(x / 2, y / 2) for x in range(-5, 0) for y in range(-5, 6)]
+    assert home.ask("Is there a blue cup?")["answer"] == "yes"
+
+
 def test_an_old_sighting_is_looked_at_again(home):
     assert home.ask("Where is the red cup?")["answer"] == "on the table"
     home.mock.remove("cup")
@@ -107,9 +113,12 @@ def test_a_model_gets_the_pictures_in_their_colours_and_answers_a_choice(home):
     assert ((red > 2 * green) & (red > 2 * blue)).sum() > 10
 
 
-def test_a_models_no_is_not_believed_before_the_search_is_complete(home):
-    with scripted(says("No.", 1.0, [])) as server:
-        answer = home.ask("Is there a unicorn?", server)
+@pytest.mark.parametrize(
+    ("question", "reply"), [("Is there a unicorn?", says("No.", 1.0, [])), ("Cat home?", says("B", 1.0, unseen=True))]
+)
+def test_a_models_no_is_not_believed_before_the_search_is_complete(home, question, reply):
+    with scripted(reply) as server:
+        answer = home.ask(question, server)
     assert (answer["confident"], answer["search"]["more_to_explore"], answer["calls"] > 2) == (True, False, True)
     assert "not complete" in server.requests[1]["messages"][1]["content"][-1]["text"]
 
@@ -128,6 +137,7 @@ def test_a_model_that_cites_an_old_picture_gets_a_new_one(home):
         (says("red", 0.2, go_to=999), "no image 999", 3),
         (says("red", 1.0, [999]), "Image 999 is not attached", 3),
         (says("red", 1.0, []), "needs an answer, and the evidence", 3),
+        (says("Unknown", 1.0), "nowhere else to look", 1),
         (says("red", 0.2), "nowhere else to look", 1),
     ],
 )

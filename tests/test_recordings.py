@@ -75,6 +75,21 @@ def test_a_recording_holds_no_secret(cli, write, tmp_path):
     assert [word for word in (b"sk-from", b"from-a-param", b"swordfish", b"opensesame") if word in stored] == []
 
 
+def test_secrets_are_hidden_as_written_and_the_recording_stays_readable(cli, write, tmp_path):
+    tree = write(
+        "params: {key: {type: str}, word: {type: str}}\ndo: [say: $word, say: 'http://a/?db_password=opensesame']"
+    )
+    settings = ["--set", "key=behaviour", "--set", 'word=pa"ss\\word99']
+    cli("run", tree, "--record", "r", *settings, env=os.environ | {"PGPASSWORD": 'pa"ss\\word99'})
+    assert json.loads(cli("replay", "r", "--json").stdout)["said"] == ["[hidden]", "http://a/?db_password=[hidden]"]
+
+
+def test_a_conversation_is_repeated_with_its_settings(cli):
+    cli("chat", "Nod", "--set", "seconds=5", "--dry-run", "--record", "r", "--world", BESIDE, input="")
+    command = cli("replay", "r").stdout.splitlines()[-1]
+    assert all(part in command for part in ("chat Nod --set seconds=5", "--dry-run"))
+
+
 def test_a_killed_run_replays_up_to_the_cut(cli, write, tmp_path):
     events = tmp_path / "r/events.jsonl"
     tree = write("do:\n  - say: Before.\n  - wait: 9000\n")
@@ -134,6 +149,7 @@ def test_a_stuck_sink_loses_pictures_first_and_is_left_behind():
 
 
 @pytest.mark.parametrize("closes", [False, True], ids=["slow", "closed"])
+@pytest.mark.slow
 def test_a_bad_viewer_stops_neither_the_robot_nor_the_file(cli, write, tmp_path, closes):
     pytest.importorskip("rerun")
     with socket.create_server(("127.0.0.1", 0)) as viewer:  # it never reads

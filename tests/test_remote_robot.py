@@ -51,6 +51,7 @@ def run_while(server, tree, action):
     return report
 
 
+@pytest.mark.slow
 def test_the_handover_succeeds_over_a_poor_network(cli):
     port = random.SystemRandom().randrange(30_000, 32_000)
     flags = f"sim serve --tree handover --world {BESIDE} --port {port} --delay 0.1 --loss 0.1 --json".split()
@@ -111,6 +112,7 @@ def test_a_fault_ends_the_run_and_says_what_to_do(write, monkeypatch, fault, cau
         until(lambda: fault == "vanish" or not server.simulation.motors.moving)
 
 
+@pytest.mark.slow
 def test_an_unfit_or_absent_robot_is_exit_3_before_anything_moves(cli, write, monkeypatch):
     def refusal(server, tree, *flags):
         done = cli("run", tree, *server.flags, *flags)

@@ -121,6 +121,7 @@ def test_the_sensors_agree_on_where_the_room_is(rig):
 
 
 @pytest.mark.parametrize(("kind", "seed"), [*(("mock", seed) for seed in range(30)), ("wire", 0), ("wire", 1)])
+@pytest.mark.slow
 def test_no_mix_of_commands_and_cancellations_kills_the_bridge(kind, seed):
     dice = random.Random(seed)
     with rigged(kind, **({"delay": 0.05 * seed, "loss": 0.2} if kind == "wire" else {})) as rig:

@@ -88,6 +88,7 @@ def test_the_robot_does_not_map_its_own_arm(write):
     assert report.result > 1.1
 
 
+@pytest.mark.slow
 def test_exploring_maps_the_whole_home():
     report = bt_stretch.run("explore", world="random", seed=5, person="none")
     assert (report.status, report.sim.expected, report.sim.collisions) == ("success", True, 0)

@@ -56,6 +56,7 @@ def handover_on_the_mock(stop_at):
 
 
 @pytest.mark.parametrize("shard", range(SHARDS))
+@pytest.mark.slow
 def test_the_handover_can_be_stopped_at_every_tick(shard):
     _, _, whole = handover_on_the_mock(1000)
     assert whole.status == "success"

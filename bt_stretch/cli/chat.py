@@ -1,11 +1,13 @@
 """bt-stretch chat"""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from bt_stretch.cli import common, running
+from bt_stretch.errors import BadInput
 from bt_stretch.options import Options
 from bt_stretch.views.text import ending_in_words
 
@@ -32,6 +34,8 @@ def chat(
     from bt_stretch.language.rules import NO_LLM
     from bt_stretch.session import check, make_registry
 
+    if dry_run and tree != "chat":
+        raise BadInput("--dry-run holds back only fragments, not the other steps of a tree; leave out --tree")
     with common.stdout_kept_for(json):
         registry = make_registry(behaviours or [])
         call = check(tree, registry, common.arguments_from([*(settings or []), "request=…"]))
@@ -45,8 +49,8 @@ def chat(
         fragment = next((event.fragment for event in reversed(events) if isinstance(event, Planned)), None)
         return {"request": text, "fragment": fragment, "dry_run": dry_run, **report.as_dict()}
 
-    conversation = Conversation(call, "request", (Planned,), summarise, _in_words, dry_run)
-    raise typer.Exit(conversation.hold(options, sources, requests or [], json))
+    conversation = Conversation(call, "request", (Planned,), summarise, _in_words)
+    raise typer.Exit(conversation.hold(replace(options, dry_run=dry_run), sources, requests or [], json))
 
 
 def _in_words(summary: Mapping[str, Any]) -> Iterator[str]:

@@ -34,7 +34,6 @@ class Conversation:
     kept: tuple[type[Event], ...]  # the events that `summarise` needs
     summarise: Summarise
     in_words: Callable[[Mapping[str, Any]], Iterator[str]]
-    dry_run: bool = False
 
     def hold(self, options: Options, sources: running.Sources, texts: list[str], json: bool) -> int:
         """Return the exit status: the worst of any request's."""
@@ -63,7 +62,6 @@ class Conversation:
             terminal.read_lines(inbox, common.tell, takes_requests=interactive, on_enter=on_enter)
             if not interactive and not bot:
                 inbox.close()
-            session.ctx.dialogue.dry_run = self.dry_run
             running.ask_before_moving(session, inbox)
             hint = "Press Enter and speak, or type" if microphone else f"Type a {self.parameter}"
             prompt = f"{hint}; stop halts the robot, and Ctrl-D ends." if interactive and terminal.is_typed() else ""
@@ -98,7 +96,7 @@ class Conversation:
             common.tell(*self.in_words(summary))
             if request.sender:
                 request.reply(next(self.in_words(summary)))
-            if report.status == "interrupted" and not inbox.was_stopped:  # by a signal
+            if stop.is_set() and not inbox.was_stopped:  # by a signal, perhaps as the run was ending anyway
                 return common.INTERRUPTED
             if isinstance(report.error, ModelUnavailable):
                 common.warn(str(report.error))

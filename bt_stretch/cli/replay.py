@@ -74,14 +74,14 @@ def _command(folder: Path, header: "Header", asked: list[str]) -> Iterator[str]:
         return Path(original).stem if copy.startswith(SHIPPED_COPIES) else original
 
     yield from ("bt-stretch", header.command)
-    if header.command == "run" and header.tree in header.files:
+    if header.tree in header.files:
         trees = [name for name, copy in header.files.items() if not copy.startswith(OTHER_COPIES)]
-        yield path_for(header.tree, all(as_it_was(name) for name in trees))
-        for name, value in header.params.items():
-            yield from ("--set", f"{name}={_typed(value)}")
+        tree = path_for(header.tree, all(as_it_was(name) for name in trees))
+        yield from [tree] if header.command == "run" else ["--tree", tree] * (tree not in ("chat", "eqa"))
     yield from asked
-    if header.params.get("scan") is False and header.command == "ask":
-        yield "-N"
+    for name, value in header.params.items():
+        if header.command == "run" or name not in ("request", "question"):
+            yield from ("--set", f"{name}={_typed(value)}")
     for name, value in header.options.items():
         if name == "seed" or value != getattr(Options, name, value):
             if isinstance(value, str) and (file := str(Path(value))) in header.files:

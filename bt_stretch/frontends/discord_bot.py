@@ -23,6 +23,7 @@ from bt_stretch.views.text import printable
 
 LONGEST_POST, MOST_UNSENT = 2000, 200
 LOGIN_SECONDS, PARTING_SECONDS = 30.0, 10.0
+_PLAN = "Plan:\n"
 
 
 class DiscordBot:
@@ -76,7 +77,7 @@ class DiscordBot:
                 case Said(text) | Warned(text):
                     self._post(sender[0], text)
                 case Noted("plan", text):
-                    self._post(sender[0], f"Plan:\n{text}")
+                    self._post(sender[0], _PLAN + text)
                 case Shown(_, caption, jpeg):
                     self._post(sender[0], caption, jpeg)
 
@@ -92,10 +93,16 @@ class DiscordBot:
 
     def _post(self, channel: Any, text: str, jpeg: bytes | None = None) -> None:
         def queue() -> None:
-            with contextlib.suppress(asyncio.QueueFull):
+            try:
                 self._unsent.put_nowait((channel, text, jpeg))
+            except asyncio.QueueFull:
+                self._note_unposted(text)
 
         self._loop.call_soon_threadsafe(queue)
+
+    def _note_unposted(self, text: str) -> None:
+        if text.startswith(_PLAN):  # nobody may say yes to what they have not seen
+            self._inbox.put(Request("stop"))
 
     async def _live(self, token: str) -> None:
         self._client.event(self.on_disconnect)
@@ -129,5 +136,6 @@ class DiscordBot:
                     await channel.send(plain[start : start + LONGEST_POST], file=file, suppress_embeds=True)
             except Exception as error:
                 self._warn(self._redact(f"warning: a post to Discord failed: {error}"))
+                self._note_unposted(text)
             finally:
                 self._unsent.task_done()

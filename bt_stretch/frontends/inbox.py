@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from bt_stretch.language.phrases import tidy
 
-MOST_WAITING = 20
+MOST_WAITING, MOST_PIPED = 20, 10_000
 _STOP = "stop|halt|freeze|abort|cancel"
 _ONLY_STOP = re.compile(rf"(({_STOP}|it|that|now|right|moving|everything|wait|no)(,? |$))+")
 _YES, _NO = ("y", "yes", "ok", "okay", "go ahead"), ("n", "no")
@@ -32,22 +32,26 @@ class Inbox:
         self._changed = threading.Condition()
         self._is_closed = False
         self._asking: threading.Event | None = None  # set once the question is withdrawn
-        self._answers: deque[bool] = deque()
+        self._answer: bool | None = None
+        self._piped_answers: deque[bool] = deque()
         self._can_type = True
 
     def put(self, request: Request, *, scripted: bool = False, takes_requests: bool = True) -> None:
         """A `scripted` yes may come before its question, and scripted requests may be any number."""
-        text = tidy(request.text)
+        text = _plain(request.text)
         with self._changed:
             busy = self.current is not None
             if is_only_stop(text) or (busy and re.search(rf"\b({_STOP})\b", text)):
-                self._stop.set()
                 self.was_stopped = True
+                self._stop.set()
                 dropped = f" {len(self._waiting)} waiting requests are dropped." if self._waiting else ""
                 self._waiting.clear()
                 request.reply(("Stopping." if busy else "The robot is at rest.") + dropped)
-            elif self._is_answer(text, request, scripted, takes_requests):
-                self._answers.append(text in _YES)
+            elif text in _YES + _NO and scripted and not takes_requests:
+                self._changed.wait_for(lambda: len(self._piped_answers) < MOST_PIPED)  # `yes` never ends
+                self._piped_answers.append(text in _YES)
+            elif self._is_answer(text, request, takes_requests):
+                self._answer = text in _YES
             elif not request.text.strip() or not takes_requests:
                 return
             elif len(self._waiting) >= MOST_WAITING and not scripted:
@@ -98,23 +102,27 @@ class Inbox:
             ask()
             if scripted and self._waiting and tidy(self._waiting[0].text) in _YES + _NO:
                 return tidy(self._waiting.popleft().text) in _YES
-            self._asking = cancelled
+            self._asking, self._answer = cancelled, None
             typed = self.current is None or self.current.sender is None
-            while not self._answers and (self._can_type or not typed) and not cancelled.is_set():
-                self._changed.wait(0.05)
-            if cancelled.is_set():
-                return False
-            self._asking = None
-            return bool(self._answers) and self._answers.popleft()
+            while self._answer is None and not cancelled.is_set():
+                if typed and (self._piped_answers or not self._can_type):
+                    self._answer = bool(self._piped_answers) and self._piped_answers.popleft()
+                    self._changed.notify_all()
+                else:
+                    self._changed.wait(0.05)
+            return bool(self._answer) and not cancelled.is_set()
 
-    def _is_answer(self, text: str, request: Request, scripted: bool, takes_requests: bool) -> bool:
-        if text in _YES + _NO and scripted and not takes_requests:
-            return True
+    def _is_answer(self, text: str, request: Request, takes_requests: bool) -> bool:
         if takes_requests and text not in _YES + _NO:
             return False
-        is_open = self._asking is not None and not self._asking.is_set() and not self._answers
+        is_open = self._asking is not None and not self._asking.is_set() and self._answer is None
         return is_open and request.sender == (self.current and self.current.sender)
 
 
 def is_only_stop(text: str) -> bool:
-    return bool(_ONLY_STOP.fullmatch(tidy(text)) and re.search(_STOP, text.lower()))
+    return bool(_ONLY_STOP.fullmatch(_plain(text)) and re.search(_STOP, text.lower()))
+
+
+def _plain(text: str) -> str:
+    """Without Discord's marks of emphasis."""
+    return tidy(re.sub(r"[_*~`|]", " ", text))

@@ -4,11 +4,15 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import Field
 
 from bt_stretch.language.models import Model
 
 REMEMBERED_TURNS = 6
 LONGEST_REQUEST = 1000  # characters
+Words = Annotated[str, Field(max_length=LONGEST_REQUEST, pattern=r"\S", description="up to 1,000 characters")]
 
 
 @dataclass(frozen=True)

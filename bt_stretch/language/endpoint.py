@@ -1,10 +1,12 @@
 """Any server that speaks OpenAI's chat completions."""
 
 import base64
+import functools
 import os
 import threading
+import time
 from collections.abc import Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -69,18 +71,20 @@ class Endpoint(Model):
         account: Any = (
             {} if self._service == "openai" else dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.omit)
         )
-        self._client = openai.OpenAI(
-            base_url=url, api_key=key or "none", timeout=seconds, max_retries=RETRIES, default_headers=account
+        self._connect = functools.partial(
+            openai.OpenAI,
+            base_url=url,
+            api_key=key or "none",
+            timeout=seconds,
+            max_retries=RETRIES,
+            default_headers=account,
         )
         self._name, self._seconds, self._place = name, seconds, address.netloc.rpartition("@")[2]
         self._takes_schema = True
 
     def complete(self, messages: Sequence[Message], schema: dict[str, Any], cancelled: threading.Event) -> Reply:
-        # The library's timeout is for each read of each try, and a server that trickles never meets it.
-        future: Future[bytes] = Future()
-        start_thread(lambda: self._post(messages, schema), future)
         try:
-            completion = _Completion.model_validate_json(future.result(self._seconds))
+            completion = _Completion.model_validate_json(self._reply_in_time(messages, schema, cancelled))
         except (TimeoutError, openai.APITimeoutError):
             raise self._trouble(f"gave no answer in {self._seconds:g} s; --llm-timeout allows more") from None
         except openai.APIStatusError as error:
@@ -101,7 +105,17 @@ class Endpoint(Model):
             text, (completion.usage and completion.usage.total_tokens) or guess, choice.finish_reason == "length"
         )
 
-    def _post(self, messages: Sequence[Message], schema: dict[str, Any]) -> bytes:
+    def _reply_in_time(self, messages: Sequence[Message], schema: dict[str, Any], cancelled: threading.Event) -> bytes:
+        """The library's timeout is for each read of each try, and a server that trickles never meets it."""
+        future: Future[bytes] = Future()
+        with self._connect() as client:  # once it is closed, no retry leaves the machine
+            start_thread(lambda: self._post(client, messages, schema), future)
+            deadline = time.monotonic() + self._seconds
+            while not (wait([future], 0.05).done or cancelled.is_set() or time.monotonic() > deadline):
+                pass
+            return future.result(0)
+
+    def _post(self, client: openai.OpenAI, messages: Sequence[Message], schema: dict[str, Any]) -> bytes:
         # Hosted models may spend their limit on thinking. OpenAI's also refuse a temperature and the older name.
         body: dict[str, Any] = {"max_tokens": 8192 if self._service else 1024, "temperature": 0}
         if self._service == "openai":
@@ -111,7 +125,7 @@ class Endpoint(Model):
         body |= {"model": self._name, "messages": [_written(message) for message in messages]}
         content = b""
         try:
-            with self._client.chat.completions.with_streaming_response.create(**body) as response:
+            with client.chat.completions.with_streaming_response.create(**body) as response:
                 for chunk in response.iter_bytes():
                     if len(content := content + chunk) > MOST_BYTES:
                         raise self._trouble("sent a reply of over 1 MB")
@@ -119,7 +133,7 @@ class Endpoint(Model):
             if not self._takes_schema or not any(word in str(error).lower() for word in ("schema", "response_format")):
                 raise
             self._takes_schema = False  # the checker needs none
-            return self._post(messages, schema)
+            return self._post(client, messages, schema)
         return content
 
     def _explain(self, error: openai.APIStatusError) -> str:

@@ -37,7 +37,7 @@ def pictures_for(inquiry: Inquiry, memory: Memory) -> list[tuple[Source, Image.I
     for thing in verdict.things if verdict else ():
         if source := inquiry.checked.get(thing.id) or best_picture(thing, memory):
             shown.setdefault(source, []).append(thing)
-    cited = verdict.images if verdict else ()
+    cited = [number for number in verdict.images if number in inquiry.pictures] if verdict else []
     for number in cited or ([] if shown else inquiry.relevant[:3]):
         shown.setdefault(inquiry.pictures[number], [])
     pictures = []

@@ -81,6 +81,7 @@ class Inquiry:
         self.pictures: dict[int, Source] = {}  # by number, as the last round saw them
         self.relevant: list[int] = []
         self.unsearched = 1.0  # the share of the map that has not been seen from close by
+        self.is_shut_out = False  # of unmapped space, by something in the way
         self.retaken: list[Source] = []  # second looks
         self.checked: dict[int, Source] = {}  # the ids of things that were looked at again
         self.superseded: set[int] = set()  # the numbers of pictures that were

@@ -13,7 +13,7 @@ from bt_stretch.errors import loading_model
 from bt_stretch.language.models import Message, Model, ModelUnavailable, Reply
 from bt_stretch.perception.pretrained import choose_device
 
-LONGEST_REPLY = 400  # tokens
+MOST_TOKENS = 400  # of a reply
 
 
 class LocalModel(Model):
@@ -45,13 +45,13 @@ class LocalModel(Model):
             ).to(self._model.device)
             try:
                 tokens = self._model.generate(
-                    **inputs, max_new_tokens=LONGEST_REPLY, do_sample=False, stopping_criteria=[is_cancelled]
+                    **inputs, max_new_tokens=MOST_TOKENS, do_sample=False, stopping_criteria=[is_cancelled]
                 )[0]
             except RuntimeError as error:  # out of memory, mostly
                 raise ModelUnavailable(f"the local model failed: {str(error).splitlines()[0]}") from None
         written = tokens[inputs["input_ids"].shape[1] :]
         return Reply(
-            self._processor.decode(written, skip_special_tokens=True), len(tokens), len(written) == LONGEST_REPLY
+            self._processor.decode(written, skip_special_tokens=True), len(tokens), len(written) == MOST_TOKENS
         )
 
     def _content(self, message: Message) -> Any:

@@ -41,7 +41,7 @@ class Memory:
     looked_at: list[float] = field(default_factory=list)  # and when
     search_began: int = 0  # the first of those that counts for the present search
     changed_at: float = -np.inf  # when a thing was last found to have gone, which voids any search before
-    dead_ends: list[tuple[float, float]] = field(default_factory=list)  # viewpoints that it could not reach
+    dead_ends: list[tuple[float, float]] = field(default_factory=list)  # that this search could not reach
     lock: threading.Lock = field(default_factory=threading.Lock)  # held by the background job that maps or plans
 
     def add_view(self, view: View, perception: Perception, now: float, *, map_it: bool = True) -> bool:

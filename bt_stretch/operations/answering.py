@@ -19,7 +19,7 @@ from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.events import Answered, Noted, Shown, Warned
 from bt_stretch.language import evidence
-from bt_stretch.language.dialogue import LONGEST_REQUEST
+from bt_stretch.language.dialogue import LONGEST_REQUEST, Words
 from bt_stretch.language.inquiry import SURE, Answer, Inquiry, Observation, Opening, Reasoner, Verdict
 from bt_stretch.language.model_reasoner import ModelReasoner
 from bt_stretch.language.observations import most_relevant, observations_of
@@ -28,7 +28,7 @@ from bt_stretch.language.phrases import NotUnderstood
 from bt_stretch.language.questions import read_question
 from bt_stretch.memory.voxels import Source
 from bt_stretch.navigation.planner import Planner
-from bt_stretch.navigation.viewpoints import CloseSight
+from bt_stretch.navigation.viewpoints import CloseSight, frontier_leads
 from bt_stretch.operations.basics import say
 from bt_stretch.operations.driving import with_planner
 from bt_stretch.operations.looking import keep_picture
@@ -36,7 +36,6 @@ from bt_stretch.operations.revisiting import SEARCH_LASTS, first_stale, pursue
 from bt_stretch.operations.steps import with_memory
 from bt_stretch.perception.interfaces import MOST_WANTED
 
-Words = Annotated[str, Field(max_length=LONGEST_REQUEST, pattern=r"\S", description="up to 1,000 characters")]
 MOST_UNREACHABLE = 3
 MOST_UNSEARCHED = 0.1  # the share of the map that "no" or a count may leave out
 
@@ -57,6 +56,7 @@ def begin_question(
     if ctx.perception.encoder is None:
         raise Failed("no_model", "--perception none cannot answer questions")
     ctx.memory.search_began = bisect.bisect(ctx.memory.looked_at, max(ctx.now() - SEARCH_LASTS, ctx.memory.changed_at))
+    ctx.memory.dead_ends.clear()  # whoever stood in the way may have left
     inquiry = Inquiry(question, reasoner, rounds, ctx.now(), ctx.robot.odometer + metres)
     inquiry.cost_before = (model.calls, model.tokens) if model else (0, 0)
     return inquiry
@@ -129,6 +129,7 @@ def mark_observations(ctx: Context, inquiry: Inquiry, images: list[int]) -> Step
         current = (n for n in images if n in inquiry.pictures and not is_outdated(inquiry.pictures[n]))
         inquiry.relevant = [*(source.number for source in retaken), *current][: len(images)]
         inquiry.unsearched = CloseSight(planner.grid, ctx.memory).unsearched_share
+        inquiry.is_shut_out = bool(ctx.memory.dead_ends and frontier_leads(planner, replace(ctx.memory, dead_ends=[])))
         return observations_of(list(inquiry.pictures.values()), inquiry.relevant, planner, ctx.memory, now)
 
     return with_planner(ctx, mark)
@@ -164,8 +165,10 @@ def reason(ctx: Context, inquiry: Inquiry, observations: list[Observation]) -> S
 def _decide(ctx: Context, inquiry: Inquiry, verdict: Verdict, observations: Sequence[Observation]) -> str:
     openings: dict[int, Opening] = {o.image: o.borders for o in observations if o.borders}
     sure, inquiry.next = verdict.confidence >= SURE, None
-    if sure and verdict.needs_full_search and not openings and inquiry.unsearched > MOST_UNSEARCHED:
-        inquiry.ended_because = f"I cannot get close to {inquiry.unsearched:.0%} of what I have mapped"
+    too_much = inquiry.unsearched > MOST_UNSEARCHED
+    if sure and verdict.needs_full_search and not openings and (too_much or inquiry.is_shut_out):
+        part = f"{inquiry.unsearched:.0%} of what I have mapped" if too_much else "a part that I have not mapped"
+        inquiry.ended_because = f"I cannot get close to {part}"
         return "Too much is out of reach to be sure."
     if sure and not (verdict.needs_full_search and openings):
         inquiry.next = first_stale(ctx, inquiry, verdict)

@@ -1,6 +1,5 @@
 """The `plan` node: a model writes a fragment, which runs only once it has been checked."""
 
-import contextlib
 import functools
 import json
 import threading
@@ -23,11 +22,12 @@ from bt_stretch.engine.syntax import Call, Word
 from bt_stretch.errors import BadInput, Failed
 from bt_stretch.events import Noted, Planned, Said, Warned
 from bt_stretch.language import prompt, rules
-from bt_stretch.language.dialogue import LONGEST_REQUEST, Situation, Turn
+from bt_stretch.language.dialogue import Situation, Turn, Words
 from bt_stretch.language.fragments import LONGEST_REPLY, Fragment, Vocabulary
 from bt_stretch.language.models import Message, ModelUnavailable
 from bt_stretch.operations.basics import say
 from bt_stretch.operations.conditions import facts_of
+from bt_stretch.operations.undone import Undone
 
 _FINAL = ("declined", "unclear", "unsure")  # the robot has already said why
 
@@ -66,7 +66,7 @@ def situation_of(ctx: Context) -> Situation:
 
 @dataclass(frozen=True)
 class _Settings:
-    request: Annotated[str, Field(max_length=LONGEST_REQUEST, pattern=r"\S", description="up to 1,000 characters")]
+    request: Words
     repairs: Annotated[int, Field(ge=0, le=5, description="of a fragment that is rejected")] = 2
     retries: Annotated[int, Field(ge=0, le=5, description="after a fragment has failed")] = 1
 
@@ -102,7 +102,7 @@ class _Plan(Node, composites.Composite):
     def __init__(self, call: Call, scope: Scope, word: PlanWord) -> None:
         super().__init__(call, scope)
         self._word = word
-        self._unmended: tuple[set[str], Failed] | None = None  # with the words that were at work
+        self._undone = Undone()
 
     def setup(self, **kwargs: Any) -> None:
         super().setup(**kwargs)
@@ -110,7 +110,7 @@ class _Plan(Node, composites.Composite):
 
     def steps(self) -> Steps[None]:
         settings, cancelled, said = _Settings(**self.call.evaluate(self.read)), threading.Event(), list[str]()
-        ending, self._unmended = "stopped before its end", None
+        ending, self._undone = "stopped before its end", Undone()
 
         def hear(time: float, event: Event) -> None:
             said.extend([event.text] if isinstance(event, Said) else [])
@@ -156,7 +156,7 @@ class _Plan(Node, composites.Composite):
         assert failure
         if failure.reason not in _FINAL and dialogue.model is None:
             yield from say(self.ctx, f"I could not do that: {failure.message}."[: prompt.LONGEST_PAST])
-        raise self._unmended[1] if self._unmended and failure.reason == "declined" else failure
+        raise (self._undone.first or failure) if failure.reason == "declined" else failure
 
     def _write(self, settings: _Settings, messages: list[Message], cancelled: threading.Event) -> Steps[Fragment]:
         model, problems = self.ctx.dialogue.model, tuple[str, ...]()
@@ -201,38 +201,29 @@ class _Plan(Node, composites.Composite):
             failure = yield from self.attempt(root)
         except _BrokenPromise as broken:
             root.stop()
-            return broken.failure
-        if failure and failure.reason not in _FINAL:
-            self._unmended = self._unmended or (_work_in(fragment.call), failure)
-        return failure or (self._unmended and self._unmended[1])
+            failure = broken.failure
+        else:
+            if failure and failure.reason not in _FINAL and not self._undone.first:
+                self._undone.note_cut_short(fragment.call, failure)
+        self._undone.end_fragment()
+        return failure or self._undone.first
 
     def _watch(self, node: Node) -> None:
         word = node.call.word
-        if word.kind == "control":
+        if word.kind == "control" or node.parent is self:
             if word.name == "timeout" and node.failure and node.failure.origin == node.number:
-                self._unmended = (_work_in(node.call), node.failure)
+                self._undone.note_cut_short(node.call, node.failure)
             return
-        with contextlib.suppress(Failed):  # bad arguments, for which the node itself has failed
-            self._note(node)
-            for promise in node.claimed("leaves" if node.failure else "brings") if node.began else ():
-                if not promise.holds(self.ctx):
-                    raise _BrokenPromise(
-                        node.failure or Failed(promise.reason, f"after {word.name}, {promise.contrary}")
-                    )
-
-    def _note(self, node: Node) -> None:
-        """An apology after a failure is no success: only the same word, or work with the gripper, makes up for it."""
-        word, arguments = node.call.word, node.call.evaluate(node.read)
-        if node.failure and node.failure.reason not in ("declined", "unclear"):
-            passed_on = self._unmended and self._unmended[1] is node.failure  # by a tree, from one of its steps
-            if word.kind != "instant" and not passed_on:
-                self._unmended = ({word.name}, node.failure)
-        elif not node.failure and self._unmended and word.kind != "instant":
-            handled = any(promise.fact == "holding" for promise in node.claimed("brings"))
-            self._unmended = None if handled or word.name in self._unmended[0] else self._unmended
+        try:
+            arguments = node.call.evaluate(node.read)
+        except Failed as failure:  # for which the node itself has failed
+            self._undone.note_cut_short(node.call, node.failure or failure)
+            return
         if isinstance(name := arguments.get("object", arguments.get("target")), str) and name != "person":
             self.ctx.dialogue.subject = name
-
-
-def _work_in(call: Call) -> set[str]:
-    return {each.word.name for each in call.walk()} - {"say"}
+        for promise in node.claimed("leaves" if node.failure else "brings") if node.began else ():
+            if not promise.holds(self.ctx):
+                broken = node.failure or Failed(promise.reason, f"after {word.name}, {promise.contrary}")
+                self._undone.note_cut_short(node.call, broken)
+                raise _BrokenPromise(broken)
+        self._undone.note(node)

@@ -26,6 +26,7 @@ def begin_search(ctx: Context, target: Name) -> None:
     """Watch for a name, and count the whole home as unsearched: things may have moved."""
     watch_for(ctx, target)
     ctx.memory.search_began = len(ctx.memory.viewpoints)
+    ctx.memory.dead_ends.clear()
 
 
 @behaviour

@@ -1,6 +1,6 @@
 """Which pretrained models to use: the two presets, and users' files."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -29,6 +29,7 @@ class Settings:
     encoder: Choice
     captioner: Choice
     vocabulary: tuple[str, ...] = HOUSEHOLD
+    path: Path | None = field(default=None, compare=False)  # that it was read from
 
 
 PRESETS = {
@@ -71,7 +72,7 @@ def read_settings(path: Path) -> Settings:
     settings = PRESETS[given.get("preset", "cpu")]
     choices = {role: _choice(given[role], role, getattr(settings, role), path) for role in _ROLES if role in given}
     words = ("person", *given.get("vocabulary", HOUSEHOLD), *given.get("extra_words", ()))
-    return replace(settings, vocabulary=tuple(dict.fromkeys(filter(None, map(bare_name, words)))), **choices)
+    return replace(settings, vocabulary=tuple(dict.fromkeys(filter(None, map(bare_name, words)))), path=path, **choices)
 
 
 def _choice(value: Value, role: str, preset: Choice, path: Path) -> Choice:

@@ -19,16 +19,18 @@ class Table:
     def __init__(self, path: Path) -> None:
         self._path, self._redact = path, Redactor()
         self._rows: dict[tuple[int, int], list[object]] = {}
-        self._write("w", [[*COLUMNS, *JUDGED]], path)
+        self._write("a", [], path)  # an older table stays until there is a row to replace it
 
     def add(self, key: tuple[int, int], value: str, report: Mapping[str, Any]) -> None:
         succeeded = report["status"] == "success" and report["sim"]["expected"] is not False
         fields = {**report, **report["sim"], "value": value, "seed": key[1], "succeeded": succeeded}
+        if not self._rows:
+            self._write("w", [[*COLUMNS, *JUDGED]], self._path)
         self._rows[key] = [self._cell(fields[column]) for column in (*COLUMNS, *JUDGED)]
         self._write("a", [self._rows[key]], self._path)
 
     def close(self) -> None:
-        if self._path.is_file() and not self._path.is_symlink():
+        if self._rows and self._path.is_file() and not self._path.is_symlink():
             draft = self._path.with_name(f".{self._path.name}.part")
             self._write("w", [[*COLUMNS, *JUDGED], *(row for _, row in sorted(self._rows.items()))], draft)
             draft.replace(self._path)
