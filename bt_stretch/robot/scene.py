@@ -11,7 +11,6 @@ from bt_stretch.robot.kinematics import LIDAR_AT, Array, CameraName, Pose
 from bt_stretch.robot.link import Frame, Segments
 from bt_stretch.robot.raycast import cast_grid, cast_rays
 
-SHAPES = ("box", "sphere", "cylinder")
 CAMERAS: dict[CameraName, tuple[int, int, float]] = {"head": (640, 480, 608.0), "gripper": (480, 640, 431.0)}
 LIDAR_RAYS, LIDAR_RANGE = 720, 12.0
 
@@ -26,7 +25,7 @@ _BEAMS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES), np.zeros(LIDAR_RAYS)], axis
 class Scene:
     """One row for each shape."""
 
-    shapes: NDArray[np.int32]  # into SHAPES
+    shapes: NDArray[np.int32]  # 0 for a box, 1 for a sphere, 2 for a cylinder
     sizes: Array  # half extents
     positions: Array
     rotations: Array
