@@ -15,12 +15,12 @@ from bt_stretch.options import Options
 from bt_stretch.session import Report, Session, check, make_registry, python_arguments
 
 
-def load(tree: str | Path, *, params: Mapping[str, Any] | None = None, behaviours: Iterable[Plugin] = ()) -> Behaviour:
+def load(path: str | Path, *, params: Mapping[str, Any] | None = None, behaviours: Iterable[Plugin] = ()) -> Behaviour:
     """Check a tree file, or a shipped tree by name, and return its py_trees root. It needs no robot.
 
     `behaviours` are Python files, folders, modules or marked functions. Raises `BadInput`.
     """
-    return build(check(tree, make_registry(behaviours), python_arguments(params)))
+    return build(check(path, make_registry(behaviours), python_arguments(params)))
 
 
 def run(

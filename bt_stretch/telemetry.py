@@ -30,6 +30,10 @@ class ReportingRobot:
         self._last: Moved | None = None
 
     @property
+    def is_busy(self) -> bool:
+        return self._ctx.robot.is_busy
+
+    @property
     def at_rest(self) -> bool:
         return self._ctx.robot.at_rest
 

@@ -81,6 +81,9 @@ def test_a_new_task_and_a_new_skill_are_offered_with_no_other_edit(chat, cli, wr
     )
     _, (report,) = chat("do you agree?", "--behaviours", tmp_path)
     assert (report["status"], report["fragment"]) == ("success", {"do": ["agree"]})
+    write("raise SystemExit('a stray script has run')", "scratch.py")
+    _, (report,) = chat("Nod pls, then do you agree? Thanks", "--behaviours", tmp_path)
+    assert report["fragment"]["do"][1:] == ["nod_head", "agree"]
 
 
 def test_the_model_mends_a_rejected_fragment_and_hears_how_it_ended():

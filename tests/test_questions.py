@@ -205,6 +205,12 @@ def test_an_empty_question_is_refused(cli):
         ("What color is the gray box next to the TV?", ("colour", "grey box", "near", "television")),
         ("Is the shoe on the floor?", ("exists", "shoe", "floor")),
         ("What’s in the basket?", ("contents", None, "in", "basket")),
+        ("wheres the toy chicken? thanks!", ("where", "toy chicken")),
+        ("Could you please tell me what color the sofa is?", ("colour", "sofa")),
+        ("Do you know if there is a cup on the table", ("exists", "cup", "on", "table")),
+        ("is anyone home?", ("exists", "person")),
+        ("How many people are home?", ("count", "person")),
+        ("Is anyone asleep?", None),
         ("Is there a cup in the fridge?", None),
         ("Is there a cup in the kitchen?", None),
         ("Is there a cup under the table?", None),
@@ -236,6 +242,11 @@ def test_peoples_questions_are_declined_unless_every_word_is_accounted_for(data)
         words = row["question"].lower().replace("couch", "sofa").replace("tv", "television").strip("? ").split()
         assert all(word in grammar or word.removesuffix("s") in str(question) for word in words), row
     assert read > 0
+
+
+def test_a_refusal_names_the_words_that_are_unknown():
+    with pytest.raises(NotUnderstood, match="“teh table”"):
+        read_question("Is there a cup on teh table?", HOUSEHOLD)
 
 
 def test_clues_point_to_the_room():

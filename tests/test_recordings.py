@@ -84,6 +84,14 @@ def test_secrets_are_hidden_as_written_and_the_recording_stays_readable(cli, wri
     assert json.loads(cli("replay", "r", "--json").stdout)["said"] == ["[hidden]", "http://a/?db_password=[hidden]"]
 
 
+def test_replay_says_that_a_plugin_has_changed(cli, write):
+    skill = write("", "skill.py")
+    cli("run", write("do: [wait: 1]"), "--behaviours", skill, "--record", "r", "--world", BESIDE)
+    assert "has changed" not in cli("replay", "r").stdout
+    os.utime(skill, (0, skill.stat().st_mtime + 1000))
+    assert "skill.py has changed" in cli("replay", "r").stdout
+
+
 def test_a_conversation_is_repeated_with_its_settings(cli):
     cli("chat", "Nod", "--set", "seconds=5", "--dry-run", "--record", "r", "--world", BESIDE, input="")
     command = cli("replay", "r").stdout.splitlines()[-1]

@@ -151,3 +151,20 @@ def test_a_stop_does_not_wait_for_a_background_job():
 
     assert bench.call(hang).status == "interrupted"
     never.set()
+
+
+def test_a_command_that_nobody_waits_for_is_no_success(bench):
+    @behaviour
+    def hasty(ctx: Context) -> None:
+        ctx.robot.move_joints(lift=0.9)
+
+    assert bench.call(hasty).reason == "abandoned"
+
+
+def test_steps_that_are_yielded_and_not_run_are_an_error(bench):
+    @behaviour
+    def forgetful(ctx: Context) -> Steps[None]:
+        yield ctx.sleep(5)
+
+    with pytest.raises(TypeError, match="yield from"):
+        bench.call(forgetful)

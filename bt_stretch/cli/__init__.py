@@ -1,7 +1,9 @@
 """The `bt-stretch` command. Each command imports what it needs only when it runs, so that --help is quick."""
 
+import importlib.metadata
 import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -29,6 +31,19 @@ app.command("replay")(replay.replay)
 app.command("doctor")(doctor.doctor)
 app.add_typer(sim.app, name="sim")
 app.add_typer(pomdp.app, name="pomdp")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"bt-stretch {importlib.metadata.version('bt-stretch')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def ask(
     options: Options,
     sources: running.Sources,
-    questions: Annotated[list[str] | None, typer.Argument(metavar="[QUESTION]...", help="With none, it asks.")] = None,
+    questions: Annotated[list[str] | None, typer.Argument(metavar="QUESTION", help="With none, it asks.")] = None,
     no_scan: Annotated[
         bool, Option("-N", "--not-rotate-in-place", "--not_rotate_in_place", help="Do not turn around at the start.")
     ] = False,

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def chat(
     options: Options,
     sources: running.Sources,
-    requests: Annotated[list[str] | None, typer.Argument(metavar="[REQUEST]...", help="With none, it asks.")] = None,
+    requests: Annotated[list[str] | None, typer.Argument(metavar="REQUEST", help="With none, it asks.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show each fragment.")] = False,
     show_prompt: Annotated[bool, typer.Option("--show-prompt", help="Print what a model is told, and end.")] = False,
     tree: Annotated[str, typer.Option(metavar="FILE", help="Your own form of the tree `chat`.")] = "chat",

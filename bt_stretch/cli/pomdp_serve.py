@@ -12,7 +12,7 @@ from bt_stretch.views.text import printable
 
 
 def serve(
-    rest: Annotated[list[str] | None, typer.Argument(metavar="[MODEL]", help="By default the handover model.")] = None,
+    rest: Annotated[list[str] | None, typer.Argument(metavar="MODEL", help="By default the handover model.")] = None,
     model_option: solver.ModelOption = None,
     runs: Annotated[int, typer.Option(min=1, metavar="N", help="Episodes to serve on / before exiting.")] = 1,
     terminal: Annotated[

@@ -1,6 +1,7 @@
 """bt-stretch replay"""
 
 import contextlib
+import datetime
 import json as json_module
 import shlex
 from collections.abc import Iterator
@@ -45,6 +46,8 @@ def replay(
             print(*map(printable, ["", *([f"> {words}"] if words else []), *story.lines()]), sep="\n")
     if not json and not robot:
         print(f"\nTo repeat it:\n  {printable(shlex.join(_command(folder, header, asked)))}")
+        for file in _changed_plugins(header):
+            print(printable(f"{file} has changed since, so it may end otherwise."))
     for path in views:
         with contextlib.closing(open_view(path)) as view:
             for time, event in read_events(folder, with_pictures=True):
@@ -89,6 +92,13 @@ def _command(folder: Path, header: "Header", asked: list[str]) -> Iterator[str]:
             yield from [f"--{name.replace('_', '-')}", *([] if value is True else [_typed(value)])]
     for path in header.behaviours:
         yield from ("--behaviours", path)
+
+
+def _changed_plugins(header: "Header") -> Iterator[Path]:
+    with contextlib.suppress(OSError, ValueError):
+        started = datetime.datetime.fromisoformat(header.started).timestamp() + 1  # which was rounded down
+        for path in map(Path, header.behaviours):
+            yield from (f for f in (path, *path.glob("*.py")) if f.suffix == ".py" and f.stat().st_mtime > started)
 
 
 def _typed(value: Any) -> str:

@@ -2,7 +2,7 @@
 
 import itertools
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -194,6 +194,8 @@ class Node(Behaviour):
             self.failure = failure
             self.feedback_message = failure.message
             return Status.FAILURE
+        if isinstance(message, Generator):
+            raise TypeError(f"{self.call.word.name} yielded steps without running them; write `yield from`")
         if message is not None:
             self.report(str(message))
         return Status.RUNNING

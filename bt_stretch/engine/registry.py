@@ -3,6 +3,7 @@
 import hashlib
 import importlib.metadata
 import importlib.util
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterable
@@ -20,6 +21,7 @@ from bt_stretch.errors import BadInput
 Plugin = str | Path | ModuleType | Callable[..., Any]
 """A Python file, a tree file, a folder of them, a module, or one marked function or class."""
 SUFFIXES = (".yaml", ".yml", ".json")
+_MARKED = re.compile(rb"^\s*@(\w+\.)?behaviour\b", re.MULTILINE)
 
 
 def trees_in(folder: Path | None) -> dict[str, Path]:
@@ -86,6 +88,7 @@ class Registry:
                     self._add_tree(file)
             skipped = ("_", ".", "test_", "conftest")
             files = (file for file in sorted(path.glob("*.py")) if not file.name.startswith(skipped))
+            files = (file for file in files if _MARKED.search(file.read_bytes()))  # a stray script may move a robot
         for file in files:
             if file.resolve() not in self._added:
                 self._added.add(file.resolve())

@@ -34,6 +34,10 @@ class Machine(Protocol):
     @property
     def at_rest(self) -> bool: ...
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether a command has neither ended nor been cancelled."""
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -87,6 +91,9 @@ def _tick_to_end(root: Subtree, ctx: Runtime, machine: Machine, stop: threading.
         if stop.is_set():
             return Outcome("interrupted", "interrupted", "stopped on request")
         root.tick_once()
+        if root.status == Status.SUCCESS and machine.is_busy:
+            advice = "yield inside its `with` block until it is `done`"
+            return Outcome("failure", "abandoned", f"a behaviour gave a command and did not wait for it; {advice}")
         if root.status == Status.SUCCESS:
             return Outcome("success", result=root.result)
         if root.status == Status.FAILURE:

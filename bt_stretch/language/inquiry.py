@@ -10,6 +10,7 @@ from bt_stretch.memory.objects import Thing
 from bt_stretch.memory.voxels import Source
 
 SURE = 0.8
+LOOK = 1.0  # metres of driving that a look is worth. A near look often shows which room lies ahead
 
 
 @dataclass(frozen=True)

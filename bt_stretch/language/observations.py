@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from scipy import ndimage
 
-from bt_stretch.language.inquiry import Observation, Opening
+from bt_stretch.language.inquiry import LOOK, Observation, Opening
 from bt_stretch.memory.memory import Memory
 from bt_stretch.memory.objects import Thing
 from bt_stretch.memory.voxels import Source
@@ -34,7 +34,7 @@ def observations_of(
     centres = np.array([source.centre[:2] for source in sources])
     best: dict[int, tuple[Lead, bool]] = {}
     for unexplored, leads in ((False, close_leads(planner, memory)), (True, frontier_leads(planner, memory))):
-        for lead in sorted(leads, key=lambda lead: lead.worth) if sources else ():  # so the last one stays
+        for lead in sorted(leads, key=lambda lead: lead.gain / (lead.cost + LOOK)) if sources else ():  # the best stays
             best[int(np.hypot(*(centres - lead.centre).T).argmin())] = (lead, unexplored)
     things = memory.objects.things()
     seen = {s: {label: at for label, at in s.seen.items() if not _is_belied(label, at, things)} for s in sources}

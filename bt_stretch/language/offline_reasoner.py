@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bt_stretch.language.inquiry import Inquiry, Observation, Verdict
+from bt_stretch.language.inquiry import LOOK, Inquiry, Observation, Verdict
 from bt_stretch.language.questions import Question
 from bt_stretch.language.rooms import likelihood
 from bt_stretch.memory.memory import Memory
@@ -48,7 +48,7 @@ class OfflineReasoner:
             odds = max(likelihood(label, opening.beside) for label in labels)
             odds += sum(_GLIMPSED / (1 + opening.beside[n]) for n in labels if n in opening.beside and n not in known)
             shows_it = opening.unexplored or labels[0] not in FIXED  # furniture would have been seen from afar
-            return odds * opening.square_metres * (1.0 if shows_it else 0.05) / (opening.metres_away + 2.0)
+            return odds * opening.square_metres * (1.0 if shows_it else 0.05) / (opening.metres_away + LOOK)
 
         best = max((observation for observation in observations if observation.borders), key=promise, default=None)
         return best.image if best else None

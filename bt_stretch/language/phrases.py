@@ -20,7 +20,10 @@ _SYNONYMS = {
     "kitchen counter": "counter",
 }
 _NEGATION = re.compile(r"\b(no|not|never|none|nothing|neither|nor|without|except|unless|dont|cannot|avoid)\b|n ?'t\b")
-_COURTESY = r"\b(please|kindly)\b|^((hey|ok|okay|now|robot|stretch)\b[ ,]*)+(?=\w)|[ ,]+(robot|stretch)(?=[ .!?]*$)"
+_COURTESY = (
+    r"\b(please|pls|plz|kindly)\b|^((hey|ok|okay|now|robot|stretch)\b[ ,]*)+(?=\w)|[ ,]+(robot|stretch)(?=[ .!?]*$)"
+    r"|(?<=\w)[ ,.!?]+(thanks|thank you)(?=[ .!]*$)(?<!say thank you)"
+)
 
 
 class NotUnderstood(Exception):

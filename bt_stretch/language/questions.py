@@ -1,6 +1,5 @@
 """The questions that the offline reasoner understands. Every word must fit, or it declines."""
 
-import contextlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,8 +10,8 @@ from bt_stretch.perception.words import split_colour
 
 Kind = Literal["exists", "count", "colour", "where", "contents"]
 CANNOT = (
-    "Without a language model I can only say whether something is there, how many there are, what colour it is, "
-    "where it is, and what is on, in or near it, for things that my detector has a word for."
+    "Without a language model I understand only questions like these: Is there a cup near the sink? "
+    "How many cups are there? What colour is the sofa? Where is the cup? What is on the table?"
 )
 _RELATIONS = {"on top of": "on", "on": "on", "inside": "in", "in": "in"}
 _RELATIONS |= dict.fromkeys(("near", "next to", "beside", "close to", "by"), "near")
@@ -22,13 +21,15 @@ _PLACE = rf"(?P<relation>{'|'.join(_RELATIONS)}) (?P<other>.+)"
 _FORMS: tuple[tuple[Kind, str], ...] = (
     ("exists", rf"(is there|do (we|i) have|can you see|do you see) (?P<one>(an?|any) .+?)( {_PLACE})?"),
     ("exists", rf"(are there|do (we|i) have|can you see|do you see) (?P<many>.+?)( {_PLACE})?"),
+    ("exists", rf"(if|whether) (there is|we have) (?P<one>(an?|any) .+?)( {_PLACE})?"),
     ("exists", rf"is (?P<one>(the|my|our|an?) .+?) {_PLACE}"),
-    ("count", rf"how many (?P<many>.+?) (are there|do (we|i) have|can you see|are)( {_PLACE})?"),
+    ("count", rf"how many (?P<many>.+?) (are there|do (we|i) have|can you see|there are|are home|are)( {_PLACE})?"),
     ("colour", rf"(what|which) colou?r is (?P<one>(the|my|our) .+?)( {_PLACE})?"),
-    ("colour", rf"what('s| is) the colou?r of (?P<one>(the|my|our) .+?)( {_PLACE})?"),
-    ("where", r"where('s| is| are| can i find) (?P<one>.+)"),
+    ("colour", r"(what|which) colou?r (?P<one>(the|my|our) .+?) is"),
+    ("colour", rf"what('?s| is) the colou?r of (?P<one>(the|my|our) .+?)( {_PLACE})?"),
+    ("where", r"where('?s| is| are| can i find) (?P<one>.+)"),
     ("where", r"where (?P<one>.+) is"),
-    ("contents", rf"what('s| is) {_PLACE}"),
+    ("contents", rf"what('?s| is) {_PLACE}"),
 )
 
 
@@ -46,11 +47,16 @@ class Question:
 
 def read_question(text: str, vocabulary: Iterable[str]) -> Question:
     text, names = re.sub(_ANYWHERE, "", re.sub(_ASKING, "", tidy(text)), count=1), Names(vocabulary)
-    for kind, form in () if is_negated(text) else _FORMS:
-        with contextlib.suppress(NotUnderstood):
+    if is_negated(text):
+        raise NotUnderstood("Without a language model I cannot follow a question with a negation in it.")
+    text, errors = re.sub(r"^is (there )?any(one|body)( home| here| there)?\b", "is there a person", text), []
+    for kind, form in _FORMS:
+        try:
             if found := re.fullmatch(form, text):
                 return _question(kind, found.groupdict(), names)
-    raise NotUnderstood(CANNOT)
+        except NotUnderstood as error:
+            errors.append(error)
+    raise errors[-1] if errors else NotUnderstood(CANNOT)
 
 
 def _question(kind: Kind, parts: dict[str, str | None], names: Names) -> Question:
@@ -62,6 +68,6 @@ def _question(kind: Kind, parts: dict[str, str | None], names: Names) -> Questio
     if relation == "on" and other == "the floor" and target:
         return Question(kind, target, "floor")
     other = names.read(other)
-    if relation == "in" and split_colour(other)[1] not in OPEN_CONTAINERS:  # it cannot see into a fridge
-        raise NotUnderstood(CANNOT)
+    if relation == "in" and split_colour(other)[1] not in OPEN_CONTAINERS:
+        raise NotUnderstood(f"I cannot see into a {other}.")
     return Question(kind, target, relation, other)

@@ -15,11 +15,17 @@ _SURFACES = ("table", "counter", "sofa", "bed", "cabinet", "shelf", "chair", "bo
 _ASKING = (
     r"^((can|could|would|will) you |i (want|need|would like) you to |i'd like you to |go and |go (?=get|fetch|find))"
 )
+_WANTING = r"(?:bring|fetch|get|give|hand|pass) me|hand over|fetch|(?:can|could|may) i have|i'd like|i would like"
 _BETWEEN = r",? (?:and then|and|then|after that,?) |, (?!or )"
 _GESTURES: dict[str, tuple[str, list[Any]]] = {  # what to say, and what to do
     r"(hi|hello|hey|good (morning|afternoon|evening))( there)?": ("Hello!", ["wave"]),
     r"(good ?)?bye": ("Goodbye!", ["wave"]),
     r"thanks|thank you": ("You are welcome.", []),
+    r"help|what can you do": (
+        "I can bring, pick up, put away and find things, go home, explore, wave, nod, take a picture, and tell you "
+        "where something is. Try: bring me the red cup.",
+        [],
+    ),
     r"quit|exit": ("Goodbye!", ["quit"]),
     r"wave( (at|to) me| hello| goodbye| your (hand|arm))?": ("I will wave.", ["wave"]),
     r"nod( your head)?": ("I will nod.", ["nod_head"]),
@@ -42,23 +48,24 @@ _NO_DRIVING = ("quit", "nod_head", "shake_head", "avert_gaze", "look_around", "t
 
 
 def steps_for(request: str, situation: Situation, examples: Mapping[str, list[Any]]) -> list[Any]:
-    """`examples` are matched whole, which is how the rules reach a user's own tasks."""
+    """`examples` are matched as a whole request or clause, which is how the rules reach a user's own tasks."""
     text = tidy(request)
-    for example, steps in examples.items():
-        if tidy(example) == text:
-            return steps
+    known = {tidy(example): steps for example, steps in examples.items()}
+    if text in known:
+        return known[text]
     if quoted := re.fullmatch(r'\s*say[ :,]+["“]([^"“”]+)["”][\s.!]*', request, re.IGNORECASE):
         return [{"say": quoted[1].replace("$", "$$")}]
     try:
         if is_negated(text):
             raise NotUnderstood("I cannot follow a request with a negation in it, so I will not move.")
-        return _Reader(situation).read(text)
+        return _Reader(situation, known).read(text)
     except NotUnderstood as error:
         return [{"decline": f"{error} {NO_LLM}".replace("$", "$$")}]
 
 
 class _Reader:
-    def __init__(self, situation: Situation) -> None:
+    def __init__(self, situation: Situation, examples: Mapping[str, list[Any]]) -> None:
+        self._examples = examples
         self._names, self._vocabulary = Names(situation.vocabulary), situation.vocabulary
         self._held, self._subject, self._stowed = situation.held, situation.subject, situation.stowed
         self._said: list[str] = []
@@ -82,13 +89,19 @@ class _Reader:
         self._steps += steps
 
     def _clause(self, text: str) -> None:
-        if gesture := next((found for pattern, found in _GESTURES.items() if re.fullmatch(pattern, text)), None):
+        if text in self._examples:
+            self._steps += self._examples[text]
+            self._subject = None
+        elif gesture := next((found for pattern, found in _GESTURES.items() if re.fullmatch(pattern, text)), None):
             self._add(gesture[0], *gesture[1])
         elif found := re.fullmatch(r"say (hello|hi|goodbye|good morning|good night|thank you|yes)", text):
             self._steps.append({"say": f"{found[1].capitalize()}."})
         elif found := re.fullmatch(
             r"(?:bring|give|hand|pass|carry) (.+) (?:to me|over to me|over here|here|over)", text
-        ) or re.fullmatch(r"(?:(?:bring|fetch|get|give|hand|pass) me|hand over|fetch) (.+)", text):
+        ) or re.fullmatch(
+            rf"(?:{_WANTING}) (.+)",
+            text,
+        ):
             self._hold(found[1])
             self._add("I will bring it to you.", "handover")
             self._held = None

@@ -187,6 +187,10 @@ class Robot:
         return self._acknowledged and stopped and self._still_ticks >= 2  # one could be a joint turning round
 
     @property
+    def is_busy(self) -> bool:
+        return any(handle.active for handle in (*self._motions, *self._speeches))
+
+    @property
     def _acknowledged(self) -> bool:
         return self._state.step >= self._sent_step
 
