@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from bt_stretch.language.phrases import with_article
 from bt_stretch.sim.catalogue import KINDS
 from bt_stretch.sim.random_home import random_home
 from bt_stretch.sim.world import Item, World
@@ -48,7 +49,7 @@ def questions_of_presence(seeds: range, each: int) -> list[tuple[int, Asked]]:
 
 
 def _exists(kind: str, truth: str) -> Asked:
-    return Asked("existence", kind, f"Is there {'an' if kind[0] in 'aeiou' else 'a'} {kind}?", truth)
+    return Asked("existence", kind, f"Is there {with_article(kind)}?", truth)
 
 
 def _candidates(world: World) -> Iterator[tuple[str, Asked]]:
@@ -77,7 +78,7 @@ def _candidates(world: World) -> Iterator[tuple[str, Asked]]:
             facts |= {"on": is_on} if large in ("table", "counter", "cabinet") else {}
             facts |= {"in": False} if large == "basket" else {}
             for relation, holds in facts.items():
-                text = f"Is there {'an' if small[0] in 'aeiou' else 'a'} {small} {relation} the {large}?"
+                text = f"Is there {with_article(small)} {relation} the {large}?"
                 yield ("related" if holds else "unrelated"), Asked("relation", relation, text, "yes" if holds else "no")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bt_stretch.language.inquiry import LOOK, Inquiry, Observation, Verdict
+from bt_stretch.language.phrases import with_article
 from bt_stretch.language.questions import Question
 from bt_stretch.language.rooms import likelihood
 from bt_stretch.memory.memory import Memory
@@ -65,7 +66,7 @@ class OfflineReasoner:
     def _presence(self, found: list[Thing], objects: Objects) -> Verdict:
         question, first = self._question, found[0]
         where = place_in_words(first, objects)
-        reasoning = f"I have seen {', '.join(f'a {t.colour} {t.label} at ({t.x:.1f}, {t.y:.1f})' for t in found)}."
+        reasoning = f"I have seen {', '.join(f'{_named(t)} at ({t.x:.1f}, {t.y:.1f})' for t in found)}."
         more = f" I have seen {len(found)} of them." if found[1:] else ""
         if question.kind == "count":
             return Verdict(
@@ -83,8 +84,12 @@ class OfflineReasoner:
             return Verdict(
                 where, f"The {first.colour} {first.label} is {where}.{more}", reasoning, 1.0, things=(first,)
             )
-        sentence = f"Yes, there is a {first.colour} {first.label}{question.place or f' {where}'}."
+        sentence = f"Yes, there is {_named(first)}{question.place or f' {where}'}."
         return Verdict("yes", sentence, reasoning, 1.0, things=(first,))
+
+
+def _named(thing: Thing) -> str:
+    return with_article(f"{thing.colour} {thing.label}")
 
 
 def _place_of(thing: Thing, question: Question, objects: Objects) -> tuple[Thing, ...] | None:

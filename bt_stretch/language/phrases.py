@@ -37,6 +37,10 @@ def tidy(text: str) -> str:
     return " ".join(re.sub(r"[ ,]*[,.;!?…][ ,.;!?…]*", " , ", text).split()).strip(" ,").replace(" ,", ",")
 
 
+def with_article(name: str) -> str:
+    return f"{'an' if name.startswith(tuple('aeiou')) else 'a'} {name}"
+
+
 def is_negated(text: str) -> bool:
     return bool(_NEGATION.search(text))
 

@@ -69,5 +69,5 @@ def _question(kind: Kind, parts: dict[str, str | None], names: Names) -> Questio
         return Question(kind, target, "floor")
     other = names.read(other)
     if relation == "in" and split_colour(other)[1] not in OPEN_CONTAINERS:
-        raise NotUnderstood(f"I cannot see into a {other}.")
+        raise NotUnderstood(f"I cannot see into the {other}.")
     return Question(kind, target, relation, other)

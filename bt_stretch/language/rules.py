@@ -144,7 +144,7 @@ class _Reader:
             self._said += ["I am holding it already."] * announce_held
             return
         for name in (name for name in names if split_colour(name)[1] in FIXED):
-            raise NotUnderstood(f"I cannot pick up a {name}.")
+            raise NotUnderstood(f"I cannot pick up the {name}.")
         tries = [{"pickup": name} for name in names]
         self._add(f"I will pick up the {', or else the '.join(names)}.", {"fallback": tries} if tries[1:] else tries[0])
         self._held, self._subject = ((), None) if tries[1:] else ((names[0], split_colour(names[0])[1]), names[0])
@@ -153,7 +153,7 @@ class _Reader:
         kind = split_colour(receptacle)[1]
         fitting = "in" if kind in OPEN_CONTAINERS else "on" if kind in _SURFACES else ""
         if not fitting or preposition not in (fitting, f"{fitting}to", "to"):
-            raise NotUnderstood(f"I cannot put things {preposition} a {receptacle}.")
+            raise NotUnderstood(f"I cannot put things {preposition} the {receptacle}.")
         self._hold(phrase)
         self._add(f"I will put it {fitting} the {receptacle}.", {"place": receptacle})
         self._held = None

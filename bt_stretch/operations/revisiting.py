@@ -39,7 +39,7 @@ def pursue(ctx: Context, inquiry: Inquiry) -> Steps[None]:
     target = inquiry.next
     if isinstance(target, Thing):
         if not (yield from _check(ctx, inquiry, target)):
-            inquiry.ended_because = f"I saw a {target} earlier, but cannot get there to look again"
+            inquiry.ended_because = f"I saw the {target} earlier, but cannot get there to look again"
         return
     if isinstance(target, Opening):
         arrived = yield from drive_near(ctx, Place(target.x, target.y))
