@@ -1,5 +1,6 @@
 #!/usr/bin/env python
 """Scores any --llm on tools/requests.yaml: whether its fragments pass the checks, and whether the goal is reached.
+Only the planning is the model's: a question in a fragment goes to the offline reasoner, so the model need not see.
 
 With --replies FILE, a JSON file stands in for the model. It maps each case's number to its replies in order; the
 prompts that it cannot answer yet are written to FILE.asked.json.
@@ -53,11 +54,21 @@ def attempt(given: argparse.Namespace, replies: dict[str, list[str]] | None, num
         for text in (*case.get("before", ()), case["request"])
     )
     session = Session(call, Options(holding=case.get("holding"), seed=number))
+    fragments: list[int] = []
+
+    def listen(time: float, event: Event) -> None:
+        events.append(event)
+        if isinstance(event, Mounted):
+            fragments.append(event.nodes[0].id)
+            session.ctx.dialogue.model = None
+        elif isinstance(event, NodeEnded) and event.node in fragments:
+            session.ctx.dialogue.model = model
+
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), contextlib.closing(session):
         for request in earlier:
             session.perform(build(request), threading.Event())
         session.ctx.dialogue.model = model
-        session.ctx.events.subscribe(lambda time, event: events.append(event))
+        session.ctx.events.subscribe(listen)
         report = session.perform(build(call), threading.Event())
     assert session.simulation
     assert report.sim
