@@ -20,7 +20,7 @@ class _Work:
 
 class Undone:
     """Within a fragment, the same word for another thing makes up for a failure, as does work with the gripper. In a
-    later fragment, only the same word for the same thing does."""
+    later fragment, only the same word for the same thing does, or the step with the gripper that ends a failed tree."""
 
     def __init__(self) -> None:
         self._work: list[_Work] = []
