@@ -31,7 +31,8 @@ def test_llama_server_holds_the_model_to_our_schema(cli, tmp_path):
     if not shutil.which("llama-server"):
         pytest.skip("llama-server is not installed")
     convert_to_gguf(SMALL, tmp_path / "model.gguf")
-    with running(["llama-server", "-m", tmp_path / "model.gguf", "-c", 8192, "-np", 1], free_port()) as url:
+    quick = ["-fa", "off", "-ctk", "f32", "-ctv", "f32"]  # this build is ten times slower at half precision
+    with running(["llama-server", "-m", tmp_path / "model.gguf", "-c", 8192, "-np", 1, *quick], free_port()) as url:
         schema = prompt.fragment_schema(make_registry().words["plan"].vocabulary)
         untold = [Message("user", "Say hello.")]
         reply = load_model("openai:small", url, 200, None).ask(
