@@ -6,7 +6,9 @@ import re
 from collections.abc import Mapping
 
 _SECRET_NAME = re.compile(r"((^|_|api)key|token|secret|password)$", re.IGNORECASE)
-_IN_ADDRESS = re.compile(r"(://)[^/\s@\"]+(?=@)|([?&][\w-]*(?:key|token|secret|password)=)[^&\s\"\\]+", re.IGNORECASE)
+_IN_ADDRESS = re.compile(
+    r"(://)[^/\s@\"]+(?=@)|((?:[?&][\w-]*|_)(?:key|token|secret|password)=)[^&\s\"\\]+", re.IGNORECASE
+)
 _SHORTEST = 8  # anything shorter would match ordinary words
 
 

@@ -13,6 +13,7 @@ import pytest
 import bt_stretch
 from bt_stretch.engine.events import Deferred
 from bt_stretch.events import Said
+from bt_stretch.redaction import Redactor
 from bt_stretch.views.relay import MOST_DEFERRED, Relay
 from served import BESIDE, until
 
@@ -82,6 +83,10 @@ def test_secrets_are_hidden_as_written_and_the_recording_stays_readable(cli, wri
     settings = ["--set", "key=behaviour", "--set", 'word=pa"ss\\word99']
     cli("run", tree, "--record", "r", *settings, env=os.environ | {"PGPASSWORD": 'pa"ss\\word99'})
     assert json.loads(cli("replay", "r", "--json").stdout)["said"] == ["[hidden]", "http://a/?db_password=[hidden]"]
+
+
+def test_a_token_after_the_hash_of_an_address_is_hidden():
+    assert Redactor()("http://a/#access_token=opensesame") == "http://a/#access_token=[hidden]"
 
 
 def test_replay_says_that_a_plugin_has_changed(cli, write):
