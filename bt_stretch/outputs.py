@@ -51,7 +51,7 @@ def outputs(root: Subtree, options: Options, events: Events, originals: Mapping[
             events.subscribe(stack.enter_context(contextlib.closing(Relay(sink, rewrite, _warn, patience))))
 
         if options.record is not None:
-            attach(_recorder(root, options, rewrite), DISK_PATIENCE)
+            attach(_recorder(root, options, rewrite, redact), DISK_PATIENCE)
         if options.save_rerun is not None:
             attach(RerunProcess(Path(options.save_rerun)), DISK_PATIENCE)
         if options.rerun:
@@ -59,7 +59,7 @@ def outputs(root: Subtree, options: Options, events: Events, originals: Mapping[
         yield
 
 
-def _recorder(root: Subtree, options: Options, rewrite: Callable[[str], str]) -> Recorder:
+def _recorder(root: Subtree, options: Options, rewrite: Callable[[str], str], redact: Redactor) -> Recorder:
     bundle = pack(root.call, options.files)
     chosen: dict[str, Any] = {name: value for name, value in vars(options).items() if name not in _NOT_RECORDED}
     chosen["perception"] = getattr(options.perception, "path", options.perception)
@@ -73,7 +73,6 @@ def _recorder(root: Subtree, options: Options, rewrite: Callable[[str], str]) ->
         files=bundle.copies,
         versions={"python": platform.python_version(), **{name: importlib.metadata.version(name) for name in PACKAGES}},
     )
-    redact = Redactor(root.parameter_values())
     codec = ("utf-8", "surrogateescape")  # which takes any bytes there and back unchanged
     files = {name: redact(content.decode(*codec)).encode(*codec) for name, content in bundle.contents.items()}
     return Recorder(Path(options.record or ""), rewrite(header.model_dump_json(indent=1)), files)

@@ -1,6 +1,5 @@
 """The `bt-stretch` command. Each command imports what it needs only when it runs, so that --help is quick."""
 
-import importlib.metadata
 import os
 import sys
 from typing import Annotated
@@ -35,6 +34,8 @@ app.add_typer(pomdp.app, name="pomdp")
 
 def _show_version(wanted: bool) -> None:
     if wanted:
+        import importlib.metadata
+
         print(f"bt-stretch {importlib.metadata.version('bt-stretch')}")
         raise typer.Exit
 

@@ -98,10 +98,7 @@ class _Reader:
             self._steps.append({"say": f"{found[1].capitalize()}."})
         elif found := re.fullmatch(
             r"(?:bring|give|hand|pass|carry) (.+) (?:to me|over to me|over here|here|over)", text
-        ) or re.fullmatch(
-            rf"(?:{_WANTING}) (.+)",
-            text,
-        ):
+        ) or re.fullmatch(rf"(?:{_WANTING}) (.+)", text):
             self._hold(found[1])
             self._add("I will bring it to you.", "handover")
             self._held = None
