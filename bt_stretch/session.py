@@ -36,10 +36,10 @@ from bt_stretch.perception.interfaces import Perception
 from bt_stretch.perception.labels import NO_DETECTIONS
 from bt_stretch.perception.loading import load_perception, resolve
 from bt_stretch.perception.words import bare_name, split_colour
-from bt_stretch.robot.bridge import Bridge
 from bt_stretch.robot.link import Link
 from bt_stretch.robot.remote import RemoteLink
 from bt_stretch.robot.robot import Robot, SpeedLimits
+from bt_stretch.sim.bridge import Bridge
 from bt_stretch.sim.catalogue import LABELS
 from bt_stretch.sim.staging import Staging, Verdict, check_staging, staging_for
 from bt_stretch.telemetry import ReportingRobot, report_command

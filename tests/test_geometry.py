@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bt_stretch.robot.kinematics import HIGHEST, LOWEST, Joints, Pose, camera_pose, grasp_pose, head_toward
-from bt_stretch.robot.motors import ACCELERATIONS, SPEEDS, Motors
+from bt_stretch.sim.motors import ACCELERATIONS, SPEEDS, Motors
 from bt_stretch.sim.physics import Physics
 from bt_stretch.sim.simulation import load_world
 

@@ -9,11 +9,11 @@ import pytest
 
 from bt_stretch import Failed
 from bt_stretch.engine.clock import RealClock, VirtualClock
-from bt_stretch.robot.bridge import Bridge
 from bt_stretch.robot.kinematics import HIGHEST, LOWEST, Joints
-from bt_stretch.robot.mock import MockStretch
 from bt_stretch.robot.remote import RemoteLink
 from bt_stretch.robot.robot import Robot
+from bt_stretch.sim.bridge import Bridge
+from bt_stretch.sim.mock import MockStretch
 from served import served, simulation
 
 

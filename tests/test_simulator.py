@@ -6,8 +6,8 @@ import pytest
 import bt_stretch
 from bt_stretch import BadInput, Context, Steps, behaviour
 from bt_stretch.perception.labels import LabelDetector
-from bt_stretch.robot.bridge import Bridge
 from bt_stretch.robot.robot import Robot
+from bt_stretch.sim.bridge import Bridge
 from bt_stretch.sim.simulation import Simulation, load_world
 
 ROOM = """\

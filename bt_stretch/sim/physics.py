@@ -7,8 +7,8 @@ import mujoco
 import numpy as np
 
 from bt_stretch.robot.kinematics import Array, Pose
-from bt_stretch.robot.scene import Scene
 from bt_stretch.sim.model import SHELF_AT, TIMESTEP, build_model, yaw_quaternion
+from bt_stretch.sim.scene import Scene
 from bt_stretch.sim.world import Item, World
 
 _SHAPES = {mujoco.mjtGeom.mjGEOM_BOX: 0, mujoco.mjtGeom.mjGEOM_SPHERE: 1, mujoco.mjtGeom.mjGEOM_CYLINDER: 2}

@@ -10,7 +10,7 @@ from bt_stretch.robot.jpeg2000 import Jpeg2000
 from bt_stretch.robot.kinematics import LIDAR_AT, Array, CameraName, Joints, grasp_pose
 from bt_stretch.robot.link import Frame, State
 from bt_stretch.robot.messages import GRIPPER_GAMMA, MISSING_RANGE, SERVO_CAMERAS, Message
-from bt_stretch.robot.scene import LIDAR_RAYS
+from bt_stretch.sim.scene import LIDAR_RAYS
 
 
 def vector(joints: Joints, base_x: float = 0.0) -> Array:

@@ -13,13 +13,13 @@ import zmq
 
 from bt_stretch.errors import Unavailable
 from bt_stretch.robot import pickles
-from bt_stretch.robot.bridge import Bridge
 from bt_stretch.robot.jpeg2000 import Jpeg2000
 from bt_stretch.robot.kinematics import CameraName
 from bt_stretch.robot.link import Frame, State
 from bt_stretch.robot.messages import COMMANDS, OBSERVATION, SERVO, STATE, Message
 from bt_stretch.robot.streams import Socket
 from bt_stretch.sim import publishing
+from bt_stretch.sim.bridge import Bridge
 from bt_stretch.sim.simulation import Simulation
 
 STEP_SECONDS = 0.02

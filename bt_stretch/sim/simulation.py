@@ -7,9 +7,9 @@ from typing import Any
 
 from bt_stretch.errors import BadInput, suggest
 from bt_stretch.memory.memory import Memory
-from bt_stretch.robot.bridge import STEP_SECONDS
 from bt_stretch.robot.kinematics import HIGHEST, OPENING_PER_UNIT, Array, CameraName, Joints, Pose
 from bt_stretch.robot.link import Frame
+from bt_stretch.sim.bridge import STEP_SECONDS
 from bt_stretch.sim.changes import Changes
 from bt_stretch.sim.judge import Judge, is_named
 from bt_stretch.sim.people import MANNERS, STEP, Person

@@ -18,10 +18,10 @@ from bt_stretch.robot.kinematics import (
     grasp_pose,
 )
 from bt_stretch.robot.link import Frame
-from bt_stretch.robot.motors import FINGER_GIVE, Motors
-from bt_stretch.robot.scene import LIDAR_RAYS, Scene
 from bt_stretch.sim.model import SERVOS
+from bt_stretch.sim.motors import FINGER_GIVE, Motors
 from bt_stretch.sim.physics import Physics
+from bt_stretch.sim.scene import LIDAR_RAYS, Scene
 
 DEPTH_NOISE = 0.003  # metres at 1 m; it grows with the square of the depth
 LIDAR_NOISE = 0.005

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bt_stretch.robot.kinematics import LIDAR_AT, Array, CameraName, Pose
 from bt_stretch.robot.link import Frame, Segments
-from bt_stretch.robot.raycast import cast_grid, cast_rays
+from bt_stretch.sim.raycast import cast_grid, cast_rays
 
 CAMERAS: dict[CameraName, tuple[int, int, float]] = {"head": (640, 480, 608.0), "gripper": (480, 640, 431.0)}
 LIDAR_RAYS, LIDAR_RANGE = 720, 12.0

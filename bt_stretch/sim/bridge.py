@@ -10,7 +10,7 @@ from bt_stretch.errors import Unavailable
 from bt_stretch.robot.commands import speech_seconds
 from bt_stretch.robot.kinematics import MANIPULATING, STOWED, Array, CameraName, Joints, Pose, wrap
 from bt_stretch.robot.link import Command, Frame, Mode, State
-from bt_stretch.robot.motors import VELOCITY_LAPSE, Motors
+from bt_stretch.sim.motors import VELOCITY_LAPSE, Motors
 
 STEP_SECONDS = 0.1
 MODES = ("navigation", "manipulation")

@@ -4,8 +4,8 @@ import numpy as np
 
 from bt_stretch.robot.kinematics import GRIPPER_CLOSED, STOWED, Array, CameraName, Joints, Pose, camera_pose, wrap
 from bt_stretch.robot.link import Frame
-from bt_stretch.robot.motors import FINGER_GIVE, Motors
-from bt_stretch.robot.scene import Scene
+from bt_stretch.sim.motors import FINGER_GIVE, Motors
+from bt_stretch.sim.scene import Scene
 
 _OBJECT_WIDTH = 0.2  # in gripper units
 
