@@ -2,36 +2,22 @@
 
 import math
 from collections.abc import Callable, Generator
-from typing import Protocol
+from dataclasses import replace
 
 import numpy as np
 
 from bt_stretch.errors import Unavailable
 from bt_stretch.robot.commands import speech_seconds
-from bt_stretch.robot.kinematics import MANIPULATING, STOWED, Array, CameraName, Joints, Pose, wrap
-from bt_stretch.robot.link import Command, Frame, Mode, State
-from bt_stretch.sim.motors import VELOCITY_LAPSE, Motors
+from bt_stretch.robot.kinematics import MANIPULATING, STOWED, WRIST, Array, CameraName, Joints, Pose, wrap
+from bt_stretch.robot.link import FEEDS, Command, Frame, Freshness, Mode, State
+from bt_stretch.sim.driver import Body, Driver
+from bt_stretch.sim.motors import VELOCITY_LAPSE
 
 STEP_SECONDS = 0.1
 MODES = ("navigation", "manipulation")
 
 Busy = Generator[None, None, None]
 """The command thread at work: each `yield` is a step in which it reads no command."""
-
-
-class Body(Protocol):
-    motors: Motors
-
-    def advance(self, seconds: float) -> None: ...
-
-    def measure(self) -> tuple[Pose, Joints, Joints, Joints]:
-        """The pose, and the joints' positions, velocities and efforts."""
-
-    def frame(self, camera: CameraName, full_size: bool) -> Frame: ...
-
-    def scan(self) -> Array: ...
-
-    def speak(self, text: str) -> None: ...
 
 
 class Bridge:
@@ -44,7 +30,7 @@ class Bridge:
         step_seconds: float = STEP_SECONDS,
         log: Callable[[str], None] = lambda line: None,
     ) -> None:
-        self.body = body
+        self.body, self.driver = body, Driver(body)
         self.death: str | None = None  # why the command thread died; the streams go on regardless
         self.at_goal = self.runstopped = False
         self._now, self._step_seconds, self._log = now, step_seconds, log
@@ -53,12 +39,13 @@ class Bridge:
         self._step = self._running = -1
         self._unread: Command | None = None
         self._busy: Busy | None = None
-        self._base_zero = body.motors.pose
+        self._base_zero = self.driver.pose
         self._lapses_at = math.inf
 
     @property
     def base_x(self) -> float:
-        travel = self._base_zero.to_base(np.array(self.body.motors.pose[:2]))
+        """It comes from the SLAM pose, so a correction changes it while the base stands still."""
+        travel = self._base_zero.to_base(np.array(self.driver.pose[:2]))
         return float(travel[0]) if self._mode == "manipulation" else 0.0
 
     def send(self, command: Command) -> None:
@@ -85,15 +72,25 @@ class Bridge:
                 self._lapses_at = math.inf
                 self._log(f"trap: the base's velocity lapsed after {VELOCITY_LAPSE} s without a new command")
             self.body.motors.frozen = self.runstopped
-            self.body.advance(self._step_seconds)
-        pose, joints, velocities, efforts = self.body.measure()
-        return State(pose._replace(heading=wrap(pose.heading)), joints, velocities, efforts, self._mode, self._step)
+            self.driver.advance(self._step_seconds)
+        stalls = {feed: self.body.faults.stalled_for(feed.camera) for feed in FEEDS}
+        return replace(
+            self.driver.state(),
+            mode=self._mode,
+            step=self._step,
+            base_x=self.base_x,
+            pictures={feed: Freshness(age, shows_now=not age) for feed, age in stalls.items()},
+            scan_age=self._newest_sweep()[0],
+        )
 
     def frame(self, camera: CameraName, full_size: bool) -> Frame:
-        return self.body.frame(camera, full_size)
+        return self.driver.aim(camera, full_size)()
 
     def scan(self) -> Array:
-        return self.body.scan()
+        return self._newest_sweep()[1]()
+
+    def _newest_sweep(self) -> tuple[float, Callable[[], Array]]:
+        return self.driver.sweep(max(self.body.motors.traits.lidar_age, self.body.faults.lidar_delay))
 
     def _work(self) -> None:
         if self._busy is None and self._unread is not None and not self.death:
@@ -136,7 +133,7 @@ class Bridge:
             yield from self._move_joints(command)
         elif "head_to" in command:
             pan, tilt = _numbers(command["head_to"])
-            motors.move_to(motors.joints._replace(head_pan=pan, head_tilt=tilt))
+            self._move(motors.joints._replace(head_pan=pan, head_tilt=tilt))  # the others go to their readings
             end = self._time + 0.8
             while (
                 self._time < end and max(abs(motors.joints.head_pan - pan), abs(motors.joints.head_tilt - tilt)) > 0.2
@@ -145,9 +142,15 @@ class Bridge:
             yield from self._wait(0.2)
         elif "gripper" in command:
             self._log("trap: gripper alone blocks every command for 2.2 s")
-            motors.move_to(motors.joints._replace(gripper=_numbers([command["gripper"]])[0]))
+            self._move(motors.joints._replace(gripper=_numbers([command["gripper"]])[0]))
             yield from self._wait(2.2)
         self._step = step
+
+    def _move(self, targets: Joints) -> None:
+        motors = self.body.motors
+        if self.body.faults.wrist_is_dead:
+            targets = targets._replace(**{name: getattr(motors.targets, name) for name in WRIST})
+        motors.move_to(targets)
 
     def _wait(self, seconds: float) -> Busy:
         for _ in range(round(seconds / self._step_seconds)):
@@ -162,7 +165,7 @@ class Bridge:
             return
         if mode == "manipulation":
             yield from self._wait(1.0 if self._mode == "navigation" else 0.0)
-            self._base_zero = self.body.motors.pose
+            self._base_zero = self.driver.pose
         self._mode = mode
 
     def _posture(self, name: Mode) -> Busy:
@@ -170,8 +173,8 @@ class Bridge:
             return
         motors = self.body.motors
         yield from self._wait(1.0)
-        motors.move_to((STOWED if name == "navigation" else MANIPULATING)._replace(gripper=motors.joints.gripper))
-        self._base_zero, self._mode = motors.pose, name
+        self._move((STOWED if name == "navigation" else MANIPULATING)._replace(gripper=motors.joints.gripper))
+        self._base_zero, self._mode = self.driver.pose, name
 
     def _move_joints(self, command: Command) -> Busy:
         motors = self.body.motors
@@ -179,7 +182,7 @@ class Bridge:
         now = motors.joints
         pan, tilt = _numbers(command.get("head_to", (now.head_pan, now.head_tilt)))
         (gripper,) = _numbers([command.get("gripper", now.gripper)])
-        motors.move_to(Joints(lift, arm, gripper, roll, pitch, yaw, pan, tilt))
+        self._move(Joints(lift, arm, gripper, roll, pitch, yaw, pan, tilt))
         motors.roll(base_x - self.base_x)
         if command.get("blocking"):
             self._log("trap: a blocking joint command holds up every other for as long as 4 s")

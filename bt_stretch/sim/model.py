@@ -9,6 +9,7 @@ import numpy as np
 from bt_stretch.perception.colours import RGB
 from bt_stretch.robot import kinematics
 from bt_stretch.sim.catalogue import KINDS, PERSON, Part, ball, rod, slab
+from bt_stretch.sim.conditions import Offset
 from bt_stretch.sim.world import World
 
 TIMESTEP = 0.005
@@ -39,7 +40,7 @@ _GRIPPER = (8, 1 | 2)
 _COLOURS = {**RGB, "floor": (214, 196, 168), "wall": (232, 228, 218), "metal": (190, 195, 200)}
 
 
-def build_model(world: World) -> Any:
+def build_model(world: World, arm_offset: Offset) -> Any:
     """Bodies are named by number, since a name from a file could be anything."""
     spec = mujoco.MjSpec()
     spec.compiler.degree = False
@@ -64,7 +65,7 @@ def build_model(world: World) -> Any:
         body.mocap = True
         _add_parts(body, list(PERSON), person.colour, _FIXED)
         _add_hand(spec, index, world)
-    _add_robot(spec)
+    _add_robot(spec, arm_offset)
     return spec.compile()
 
 
@@ -110,7 +111,7 @@ def _add_hand(spec: Any, index: int, world: World) -> None:
             weld.objtype, weld.name1, weld.name2 = mujoco.mjtObj.mjOBJ_BODY, hand.name, f"item {number}"
 
 
-def _add_robot(spec: Any) -> None:
+def _add_robot(spec: Any, arm_offset: Offset) -> None:
     def link(
         parent: Any, name: str, kind: Any, axis: tuple[int, int, int], at: Any = (0, 0, 0), heading: float = 0.0
     ) -> Any:
@@ -132,7 +133,7 @@ def _add_robot(spec: Any) -> None:
         _ROBOT,
         3,
     )
-    x, y, z = kinematics.WRIST_AT
+    x, y, z = np.add(kinematics.WRIST_AT, arm_offset)
     lift = link(base, "lift", _SLIDE, (0, 0, 1), (x, 0, z))
     _add_parts(lift, [slab(0, 0.02, 0.06, 0.07, 0.28, 0.06)], "white", _ROBOT, 1.5)
     arm = link(lift, "arm", _SLIDE, (0, -1, 0), (0, y, 0))

@@ -16,6 +16,7 @@ from bt_stretch.sim.stretch import SimulatedStretch
 from bt_stretch.sim.world import FloorPlan
 
 MANNERS = ("attentive", "slow", "distracted", "bumps", "leaves", "refuses")
+ROUGH_MANNERS = ("leans", "knocks", "tugs", "light")
 STEP = 0.1
 REACH = 0.9  # along the floor, from the middle of the body, leaning a little
 WALKING_SPEED = 0.8
@@ -24,7 +25,14 @@ PATIENCE = (2.5, 5.0)  # seconds for which they keep that up
 RAMP = 0.5
 GRAVITY = 9.81
 
+# Newtons and seconds, each from least to most.
+BUMP_FORCE, BUMP_LASTS, KNOCK_LASTS = (4.0, 12.0), (0.1, 0.6), (0.6, 1.5)
+LEAN_FORCE, LEAN_LASTS = (5.0, 20.0), (2.0, 6.0)  # from a resting hand to a resting forearm
+TUG_FORCE, TUG_LASTS = (3.0, 10.0), (0.3, 1.2)  # to test whether it comes free
+LIGHT_FORCE = (0.3, 1.5)  # of someone who waits to be given it
+
 Script = Iterator[None]
+Range = tuple[float, float]
 
 
 class Person:
@@ -71,11 +79,14 @@ class Person:
             yield from self._until_noticed()
         if self.manner not in ("leaves", "refuses"):
             yield from self._wait(dice.uniform(5.0, 10.0) if self.manner == "slow" else dice.uniform(0.3, 2.0))
-            for _ in range(dice.randint(1, 3) if self.manner == "bumps" else 0):
-                yield from self._bump()
+            false_start = {"bumps": self._bump, "knocks": self._knock, "leans": self._lean, "tugs": self._tug}
+            for _ in range(dice.randint(1, 3) if self.manner in false_start else 0):
+                yield from false_start[self.manner]()
+                if self.hand.holds is not None:
+                    return
                 yield from self._wait(dice.uniform(1.0, 3.0))
             while self.hand.holds is None:
-                yield from self._take()
+                yield from self._take(LIGHT_FORCE if self.manner == "light" else FORCE, PATIENCE)
                 yield from self._wait(0 if self.hand.holds else dice.uniform(2.0, 4.0))
 
     def _is_offered(self) -> bool:
@@ -113,39 +124,54 @@ class Person:
                 self._move_hand(centre)
             yield
 
-    def _take(self) -> Script:
+    def _take(self, newtons: Range, seconds: Range) -> Script:
+        """Pull, and keep the object if the gripper loosens in time."""
         yield from self._reach()
         if not self._offered_for or (body := self._physics.gripped()) is None:
             return
         self.hand.grasp(body)
         self.took_hold_at = self.took_hold_at or self._physics.time
         # Anything from a level pull to a straight lift.
-        rise, strength = self._dice.uniform(0, math.pi / 2), self._dice.uniform(*FORCE)
+        rise, strength = self._dice.uniform(0, math.pi / 2), self._dice.uniform(*newtons)
         toward = math.atan2(*(self.pose[:2] - self.hand.position[:2])[::-1])
         force = strength * np.array(
             [math.cos(toward) * math.cos(rise), math.sin(toward) * math.cos(rise), math.sin(rise)]
         )
-        patience = self._dice.uniform(*PATIENCE)
+        patience = self._dice.uniform(*seconds)
         for tick in itertools.count(1):
             if self._physics.gripped() != body:
                 return
-            loosening = self._robot.motors.velocities.gripper > 0
+            loosening = self._robot.motors.is_opening
             if not loosening and (tick * STEP > patience or not self._offered_for):
                 self.hand.let_go()
                 return
             self.hand.push(force * min(1.0, tick * STEP / RAMP))
             yield
 
+    def _tug(self) -> Script:
+        return self._take(TUG_FORCE, TUG_LASTS)
+
     def _bump(self) -> Script:
         """A knock on the gripper, from any side, or a hand that brushes along it."""
+        return self._press(BUMP_FORCE, BUMP_LASTS)
+
+    def _knock(self) -> Script:
+        return self._press(BUMP_FORCE, KNOCK_LASTS)
+
+    def _lean(self) -> Script:
+        """Mostly downward, and to some side."""
+        return self._press(LEAN_FORCE, LEAN_LASTS, bias=(0.0, 0.0, -2.0))
+
+    def _press(self, newtons: Range, seconds: Range, bias: tuple[float, float, float] = (0.0, 0.0, 0.0)) -> Script:
+        """Push on the gripper, without hold of the object."""
         yield from self._reach()
         if not self._offered_for:
             return
-        direction = np.array([self._dice.gauss(0, 1) for _ in range(3)])
-        applied = self._physics.data.xfrc_applied[self._physics.fingers[0], :3]
-        applied[:] = direction / np.linalg.norm(direction) * self._dice.uniform(4.0, 12.0)
+        direction = np.array([self._dice.gauss(mean, 1) for mean in bias])
+        applied = self._physics.data.xfrc_applied[self._physics.wrist, :3]
+        applied[:] = direction / np.linalg.norm(direction) * self._dice.uniform(*newtons)
         at = self.hand.position.copy()
-        for _ in self._wait(self._dice.uniform(0.1, 0.6)):
+        for _ in self._wait(self._dice.uniform(*seconds)):
             self._move_hand(at)
             yield
         applied[:] = 0.0

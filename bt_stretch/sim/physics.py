@@ -7,6 +7,7 @@ import mujoco
 import numpy as np
 
 from bt_stretch.robot.kinematics import Array, Pose
+from bt_stretch.sim.conditions import Offset
 from bt_stretch.sim.model import SHELF_AT, TIMESTEP, build_model, yaw_quaternion
 from bt_stretch.sim.scene import Scene
 from bt_stretch.sim.world import Item, World
@@ -16,15 +17,16 @@ _CONTACT_CHECKS = 4  # in each step
 
 
 class Physics:
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, arm_offset: Offset) -> None:
         self.world = world
-        self.model: Any = build_model(world)
+        self.model: Any = build_model(world, arm_offset)
         self.data: Any = mujoco.MjData(self.model)
         self.time = 0.0
         model = self.model
         self.items: dict[int, Item] = {model.body(f"item {n}").id: item for n, item in enumerate(world.items)}
         self.people: list[int] = [model.body(f"person {n}").id for n in range(len(world.people))]
         self.fingers: tuple[int, int] = (model.body("left_finger").id, model.body("right_finger").id)
+        self.wrist: int = model.body("wrist_roll").id
         self.robot_bodies = set(np.flatnonzero(model.body_rootid == model.body("robot").id).tolist())
         self.touching: set[tuple[int, int]] = set()  # pairs of bodies at the end of the last step, both ways round
         self.touched: set[tuple[int, int]] = set()  # at any time during it

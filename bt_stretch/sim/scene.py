@@ -33,9 +33,9 @@ class Scene:
     owners: NDArray[np.int16]  # into `labels`; -1 for what no detector names
     labels: tuple[str, ...]
 
-    def photograph(self, camera: CameraName, pose: Array, scale: float) -> Frame:
+    def photograph(self, camera: CameraName, pose: Array, scale: float, focal_scale: float = 1.0) -> Frame:
         rows, columns, focal = CAMERAS[camera]
-        return self.render(pose, round(rows * scale), round(columns * scale), focal * scale)
+        return self.render(pose, round(rows * scale), round(columns * scale), focal * scale * focal_scale)
 
     def render(self, pose: Array, rows: int, columns: int, focal: float) -> Frame:
         cx, cy = (columns - 1) / 2, (rows - 1) / 2

@@ -1,6 +1,7 @@
 """One simulated home with its robot, people and judge."""
 
 import random
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,10 @@ from bt_stretch.robot.kinematics import HIGHEST, OPENING_PER_UNIT, Array, Camera
 from bt_stretch.robot.link import Frame
 from bt_stretch.sim.bridge import STEP_SECONDS
 from bt_stretch.sim.changes import Changes
+from bt_stretch.sim.conditions import IDEAL, Traits
+from bt_stretch.sim.faults import Faults
 from bt_stretch.sim.judge import Judge, is_named
-from bt_stretch.sim.people import MANNERS, STEP, Person
+from bt_stretch.sim.people import MANNERS, ROUGH_MANNERS, STEP, Person
 from bt_stretch.sim.physics import Physics
 from bt_stretch.sim.random_home import random_home
 from bt_stretch.sim.staging import Verdict
@@ -21,11 +24,13 @@ from bt_stretch.sim.world import World
 from bt_stretch.sim.world_file import read_world
 
 WORLDS = Path(__file__).parent / "worlds"
+MIXTURES = {"mixed": MANNERS, "rough": ROUGH_MANNERS}
+CHOICES = (*MANNERS, *MIXTURES, "none")
 
 
 def load_world(name: str | Path, seed: int, manner: str = "attentive") -> World:
-    if manner not in (*MANNERS, "mixed", "none"):
-        raise BadInput(f"there is no manner '{manner}'{suggest(manner, (*MANNERS, 'mixed', 'none'))}")
+    if manner not in CHOICES:
+        raise BadInput(f"there is no manner '{manner}'{suggest(manner, CHOICES)}")
     shipped = {path.stem: path for path in WORLDS.glob("*.yaml")}
     if name in ("random", "restless"):
         world = random_home(seed, restless=name == "restless")
@@ -37,15 +42,17 @@ def load_world(name: str | Path, seed: int, manner: str = "attentive") -> World:
 
 
 def manner_for(manner: str, seed: int) -> str:
-    return random.Random(f"manner {seed}").choice(MANNERS) if manner == "mixed" else manner
+    return random.Random(f"manner {seed}").choice(MIXTURES[manner]) if manner in MIXTURES else manner
 
 
 class Simulation:
     """A `Body` for the bridge."""
 
-    def __init__(self, world: World, seed: int, manner: str, holding: str | None, effort_noise: float = 1.0) -> None:
-        self.physics = physics = Physics(world)
-        self.robot = SimulatedStretch(physics, seed, None if holding is None else self._body_of(holding), effort_noise)
+    def __init__(self, world: World, seed: int, manner: str, holding: str | None, effort_noise: float = 1.0, traits: Traits = IDEAL) -> None:
+        self.physics = physics = Physics(world, traits.arm_offset)
+        held = None if holding is None else self._body_of(holding)
+        self.robot = SimulatedStretch(physics, seed, held, traits, effort_noise)
+        self.faults = Faults(traits, seed)
         self._people_due = 0.0
         self.motors = self.robot.motors
         self.people = [Person(physics, self.robot, n, manner_for(manner, seed), seed) for n in range(len(world.people))]
@@ -65,11 +72,11 @@ class Simulation:
     def measure(self) -> tuple[Pose, Joints, Joints, Joints]:
         return self.robot.measure()
 
-    def frame(self, camera: CameraName, full_size: bool) -> Frame:
-        return self.robot.aim(camera, full_size)()
+    def aim(self, camera: CameraName, full_size: bool) -> Callable[[], Frame]:
+        return self.robot.aim(camera, full_size)
 
-    def scan(self) -> Array:
-        return self.robot.scan()
+    def sweep(self) -> Callable[[], Array]:
+        return self.robot.sweep()
 
     def speak(self, text: str) -> None:
         self.robot.speak(text)

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from bt_stretch.robot.kinematics import (
-    GRIPPER_CLOSED,
     OPENING_PER_UNIT,
     STOWED,
     Array,
@@ -18,8 +17,9 @@ from bt_stretch.robot.kinematics import (
     grasp_pose,
 )
 from bt_stretch.robot.link import Frame
+from bt_stretch.sim.conditions import Traits
 from bt_stretch.sim.model import SERVOS
-from bt_stretch.sim.motors import FINGER_GIVE, Motors
+from bt_stretch.sim.motors import Motors
 from bt_stretch.sim.physics import Physics
 from bt_stretch.sim.scene import LIDAR_RAYS, Scene
 
@@ -27,13 +27,14 @@ DEPTH_NOISE = 0.003  # metres at 1 m; it grows with the square of the depth
 LIDAR_NOISE = 0.005
 EFFORT_NOISE, EFFORT_DRIFT, DRIFT_SECONDS = 0.5, 1.0, 30.0  # one newton reads as one percent
 NEAREST = {"head": 0.2, "gripper": 0.07}
+FINGER_EFFORT = 4.0  # percent, for each newton with which one finger presses
 _SLIP = 0.03  # how far the wheels' set point may run ahead of a base that is held back
 
 
 class SimulatedStretch:
-    def __init__(self, physics: Physics, seed: int, held: int | None, effort_noise: float = 1.0) -> None:
+    def __init__(self, physics: Physics, seed: int, held: int | None, traits: Traits, effort_noise: float = 1.0) -> None:
         self.physics = physics
-        self.motors = Motors(physics.world.robot, STOWED)
+        self.motors = Motors(physics.world.robot, STOWED, traits)
         self.said: list[tuple[float, str]] = []
         self.on_picture: Callable[[Frame], None] = lambda frame: None
         self._effort_noise = effort_noise
@@ -62,7 +63,7 @@ class SimulatedStretch:
 
     @property
     def grasp_point(self) -> Array:
-        point: Array = (self.pose.matrix() @ grasp_pose(self.joints))[:3, 3]
+        point: Array = self._on_arm(self.pose, grasp_pose(self.joints))[:3, 3]
         return point
 
     def advance(self, seconds: float) -> None:
@@ -70,7 +71,9 @@ class SimulatedStretch:
         if pose.distance_to(*motors.pose[:2]) > _SLIP or abs(pose.heading - motors.pose.heading) > 3 * _SLIP:
             motors.pose = pose
         opening = float(data.qpos[self._positions[-2:]].sum()) / OPENING_PER_UNIT
-        motors.stall_gripper(None if self.physics.gripped() is None else opening)
+        held = self.physics.gripped()
+        motors.fingers.meet(None if held is None else opening)
+        motors.payload = 0.0 if held is None else self.physics.mass(held)
         motors.advance(seconds)
         data.ctrl[:] = (self._set_points() - data.act) / seconds
         self.physics.step(seconds)
@@ -82,17 +85,15 @@ class SimulatedStretch:
     def measure(self) -> tuple[Pose, Joints, Joints, Joints]:
         data = self.physics.data
         _, _, _, lift, arm, yaw, pitch, roll, left, right = data.actuator_force.tolist()
-        squeeze = (
-            2 * min(left + right, 0.0)
-            if self.physics.gripped() is not None
-            else 130 * min(self.motors.joints.gripper, 0.0)
-        )
+        squeeze = -self.motors.fingers.load(self.motors.joints.gripper)
+        if self.physics.gripped() is not None and not self.motors.traits.spring:
+            squeeze = FINGER_EFFORT * min((left + right) / 2, 0.0)
         efforts = Joints(lift + 30 + self._noise[0], arm + self._noise[1], max(squeeze, -100.0), roll, pitch, yaw)
         return self.pose, self.joints, self._joints(data.qvel[self._rates], self.motors.velocities), efforts
 
     def aim(self, camera: CameraName, full_size: bool) -> Callable[[], Frame]:
-        """Fix the moment of a picture. The slow part may then run on another thread."""
-        scene, pose = self.physics.scene(), self.pose.matrix() @ camera_pose(camera, self.joints)
+        scene, placement = self.physics.scene(), camera_pose(camera, self.joints)
+        pose = self._on_arm(self.pose, placement) if camera == "gripper" else self.pose.matrix() @ placement
         start = self._sensor_dice.integers(len(self._grain) // 2)
 
         def develop() -> Frame:
@@ -100,7 +101,7 @@ class SimulatedStretch:
             if not shot or shot[0] is not scene or np.abs(shot[1].pose - pose).max() > 2e-4:
                 shot = self._last_shots[(camera, full_size)] = (
                     scene,
-                    scene.photograph(camera, pose, 1.0 if full_size else 0.5),
+                    scene.photograph(camera, pose, 1.0 if full_size else 0.5, self.motors.traits.focal_scale),
                 )
             frame = shot[1]
             if camera == "head":
@@ -112,19 +113,36 @@ class SimulatedStretch:
 
         return develop
 
-    def scan(self) -> Array:
-        return self.physics.scene().scan(self.pose, self._sensor_dice.normal(0, LIDAR_NOISE, LIDAR_RAYS))
+    def sweep(self) -> Callable[[], Array]:
+        scene, pose = self.physics.scene(), self.pose
+        return lambda: scene.scan(pose, self._sensor_dice.normal(0, LIDAR_NOISE, LIDAR_RAYS))
 
     def speak(self, text: str) -> None:
         self.said.append((self.physics.time, text))
 
     def _set_points(self) -> Array:
         to = self.motors.joints
-        finger = to.gripper * OPENING_PER_UNIT / 2
-        finger = finger if self.physics.gripped() is not None else max(finger, 0.0)  # empty fingers stop on each other
+        finger = self._finger_gap() * OPENING_PER_UNIT / 2
         return np.array(
             [*self.motors.pose, to.lift, to.arm, to.wrist_yaw, to.wrist_pitch, to.wrist_roll, finger, finger]
         )
+
+    def _finger_gap(self) -> float:
+        """In gripper units. On an object it is less than the object's width, by as much as gives the squeeze."""
+        fingers, position = self.motors.fingers, self.motors.joints.gripper
+        if fingers.width is None:
+            return fingers.gap(position)
+        if not self.motors.traits.spring:
+            return position
+        effort_per_unit = FINGER_EFFORT * SERVOS["left_finger"][0] * OPENING_PER_UNIT / 2
+        return max(fingers.gap(position), fingers.width) - fingers.load(position) / effort_per_unit
+
+    def _on_arm(self, base: Pose, nominal: Array) -> Array:
+        """Where a part of the gripper truly is in the world."""
+        placement = nominal.copy()
+        placement[:3, 3] += self.motors.traits.arm_offset
+        in_world: Array = base.matrix() @ placement
+        return in_world
 
     @staticmethod
     def _joints(servos: Array, motors: Joints) -> Joints:
@@ -136,9 +154,8 @@ class SimulatedStretch:
         return self.physics.items[body].size[1]
 
     def _start_holding(self, body: int) -> None:
-        grasp = self.physics.world.robot.matrix() @ grasp_pose(STOWED)
+        self.motors.start_holding(self._width(body) / OPENING_PER_UNIT, self.physics.mass(body))
+        grasp = self._on_arm(self.physics.world.robot, grasp_pose(self.motors.joints))
         depth, _, height = self.physics.items[body].size
         tilt = grasp[:3, :3]
         self.physics.put(body, grasp[:3, 3] + tilt @ (max(depth / 2 - 0.05, 0.0), 0, -height * 0.45), tilt)
-        self.motors.joints = STOWED._replace(gripper=self._width(body) / OPENING_PER_UNIT - FINGER_GIVE)
-        self.motors.move_to(STOWED._replace(gripper=GRIPPER_CLOSED))
