@@ -31,6 +31,7 @@ def run(
     world: str | Path = "apartment",
     seed: int = 0,
     person: str = "attentive",
+    robot_condition: str = "typical",
     holding: str | None = None,
     speed: float | None = None,
     perception: str | Path | None = None,

@@ -10,6 +10,8 @@ from bt_stretch.errors import BadInput
 if TYPE_CHECKING:
     from bt_stretch.perception.settings import Settings
 
+_SIMULATED = ("world", "person", "robot_condition", "speed")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
@@ -18,6 +20,7 @@ class Options:
     world: str | Path = "apartment"
     seed: int = 0
     person: str = "attentive"
+    robot_condition: str = "typical"
     speed: float | None = None
     holding: str | None = None  # None leaves it to the tree
     perception: "str | Path | Settings | None" = None  # labels wherever there are some, else models
@@ -41,7 +44,7 @@ class Options:
     effort_noise: float = 1.0  # for benchmarks
 
     def __post_init__(self) -> None:
-        simulated = [name for name in ("world", "person", "speed") if getattr(self, name) != getattr(Options, name)]
+        simulated = [name.replace("_", "-") for name in _SIMULATED if getattr(self, name) != getattr(Options, name)]
         for holds, problem in (
             (isinstance(self.seed, Integral) and self.seed >= 0, "the seed must be a whole number, 0 or more"),
             (self.speed is None or self.speed > 0, "the speed must be over 0"),

@@ -22,7 +22,7 @@ from bt_stretch.engine.subtree import Subtree
 from bt_stretch.engine.syntax import Call
 from bt_stretch.engine.usage import words_used
 from bt_stretch.errors import Unavailable
-from bt_stretch.events import Reported, Said
+from bt_stretch.events import Reported, Said, Warned
 from bt_stretch.kept_map import KeptMap
 from bt_stretch.language.models import load_model
 from bt_stretch.memory.memory import Held, Memory
@@ -36,11 +36,13 @@ from bt_stretch.perception.interfaces import Perception
 from bt_stretch.perception.labels import NO_DETECTIONS
 from bt_stretch.perception.loading import load_perception, resolve
 from bt_stretch.perception.words import bare_name, split_colour
+from bt_stretch.robot.calibration import Calibration, load_calibration
 from bt_stretch.robot.link import Link
 from bt_stretch.robot.remote import RemoteLink
 from bt_stretch.robot.robot import Robot, SpeedLimits
 from bt_stretch.sim.bridge import Bridge
 from bt_stretch.sim.catalogue import LABELS
+from bt_stretch.sim.conditions import traits_for
 from bt_stretch.sim.staging import Staging, Verdict, check_staging, staging_for
 from bt_stretch.telemetry import ReportingRobot, report_command
 
@@ -92,10 +94,14 @@ def check(path: str | Path, registry: Registry, arguments: Mapping[str, Value]) 
 
 
 def make_context(
-    clock: Clock, link: Link, perception: Perception, seed: int, limits: SpeedLimits | None = None
+    clock: Clock, link: Link, perception: Perception, seed: int, limits: SpeedLimits | None = None, calibration: Calibration | None = None,
 ) -> Context:
     events = Events(clock.now)
-    robot = Robot(link, clock.now, limits, partial(report_command, events))
+
+    def warn(message: str) -> None:
+        events.emit(Warned(message))
+
+    robot = Robot(link, clock.now, limits, partial(report_command, events), warn, calibration)
     return Context(clock, events, Jobs(clock), robot, perception, Memory(robot.pose), seed)
 
 
@@ -141,6 +147,7 @@ class Session:
         if model:
             model.max_calls, model.max_tokens = options.max_calls, options.max_tokens
         self.simulation: Simulation | None = None
+        calibration = None
         with ExitStack() as cleanup:
             self.root = tree if isinstance(tree, Subtree) else build(call)
             cleanup.callback(release, self.root)
@@ -154,14 +161,14 @@ class Session:
                 link = remote = cleanup.enter_context(closing(RemoteLink(options.robot_ip, options.robot_port)))
                 remote.wait_for_streams()
                 remote.ping()
+                calibration = load_calibration(remote.calibration_path)
                 labelled = "detections" in remote.servo.message
                 if choice == "labels" and roles and not labelled:
                     raise Unavailable(NO_DETECTIONS)
                 choice = choice or ("labels" if labelled else "models")
                 perception, clock = load_perception(choice, roles, options.device, options.seed, LABELS), RealClock()
-            self.ctx = make_context(
-                clock, link, perception, options.seed, SpeedLimits(options.max_speed, options.max_turn)
-            )
+            limits = SpeedLimits(options.max_speed, options.max_turn)
+            self.ctx = make_context(clock, link, perception, options.seed, limits, calibration)
             self.ctx.dialogue.model, self.ctx.dialogue.dry_run = model, options.dry_run
             if options.robot_ip is not None and not options.yes:  # a front end that can ask replaces this
                 self.ctx.dialogue.approve = lambda cancelled: False
@@ -203,4 +210,5 @@ def make_simulation(options: Options, staging: Staging) -> "Simulation":
     from bt_stretch.sim.simulation import Simulation, load_world  # MuJoCo is slow to import
 
     world = load_world(options.world, options.seed, options.person)
-    return Simulation(world, options.seed, options.person, staging.holding, options.effort_noise)
+    traits = traits_for(options.robot_condition, options.seed)
+    return Simulation(world, options.seed, options.person, staging.holding, options.effort_noise, traits)

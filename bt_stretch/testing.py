@@ -27,12 +27,13 @@ class Bench:
 
     Runs on one bench follow each other: the robot, its memory and the clock carry on. An exception in a
     behaviour is raised once the robot is at rest, and a run that lasts `limit` seconds is interrupted.
+    A `robot_condition` of typical or worn gives the mock a real robot's flaws, drawn from `seed`.
     """
 
     def __init__(
-        self, *, holding: bool = False, room: float = 4.0, behaviours: Iterable[Plugin] = (), limit: float = 1200.0
+        self, *, holding: bool = False, room: float = 4.0, behaviours: Iterable[Plugin] = (), limit: float = 1200.0, robot_condition: str = "ideal", seed: int = 0,
     ) -> None:
-        self.mock = MockStretch(holding=holding, room=room)
+        self.mock = MockStretch(holding=holding, room=room, robot_condition=robot_condition, seed=seed)
         self._clock = _WatchedClock()
         detector = LabelDetector(0, (), miss=0.0, mislabel=0.0)
         perception = Perception(detector, WordEncoder(), LabelCaptioner(detector))

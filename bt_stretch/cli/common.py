@@ -25,7 +25,10 @@ Behaviours = Annotated[
 World = Annotated[str, Option(metavar="NAME|FILE", help="apartment, random, restless, or a world file.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same run.")]
 Person = Annotated[
-    str, Option(metavar="MANNER", help="attentive, slow, distracted, bumps, leaves, refuses, mixed or none.")
+    str, Option(metavar="MANNER", help="attentive, slow, distracted, bumps, leaves, refuses, mixed, rough or none.")
+]
+RobotCondition = Annotated[
+    str, Option(metavar="NAME", help="How far the simulated robot is from perfect: ideal, typical or worn.")
 ]
 Speed = Annotated[float | None, Option(metavar="X", help="Run at X times real time, and not as fast as possible.")]
 Holding = Annotated[str | None, Option(metavar="NAME|none", help="What the gripper holds at the start.")]

@@ -35,6 +35,7 @@ def evaluate(
     world: common.World = "apartment",
     seed: common.Seed = 0,
     person: common.Person = "attentive",
+    robot_condition: common.RobotCondition = "typical",
     holding: common.Holding = None,
     perception: common.Perception = None,
     device: common.Device = None,
@@ -51,7 +52,7 @@ def evaluate(
     if not 0 <= min_success <= 1:
         raise BadInput("--min-success is a share from 0 to 1, such as 0.95")
     name, values = _comparison(compare)
-    options = Options(world=world, seed=seed, person=person, holding=holding, perception=perception, device=device)
+    options = Options(world=world, seed=seed, person=person, robot_condition=robot_condition, holding=holding, perception=perception, device=device)
     with common.stdout_kept_for(json):
         registry = make_registry(behaviours or [])
         variants = [[*(settings or []), *([f"{name}={value}"] if name else [])] for value in values]

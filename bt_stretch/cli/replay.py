@@ -90,6 +90,8 @@ def _command(folder: Path, header: "Header", asked: list[str]) -> Iterator[str]:
             if isinstance(value, str) and (file := str(Path(value))) in header.files:
                 value = path_for(file, as_it_was(file))
             yield from [f"--{name.replace('_', '-')}", *([] if value is True else [_typed(value)])]
+    if "robot_condition" not in header.options and header.options.get("robot_ip") is None:
+        yield from ("--robot-condition", "ideal")  # it was recorded when the simulator had no other robot
     for path in header.behaviours:
         yield from ("--behaviours", path)
 

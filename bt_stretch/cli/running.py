@@ -26,6 +26,7 @@ _FLAGS = {
     "world": common.World,
     "seed": common.Seed,
     "person": common.Person,
+    "robot_condition": common.RobotCondition,
     "speed": common.Speed,
     "holding": common.Holding,
     "perception": common.Perception,

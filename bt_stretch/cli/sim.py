@@ -7,6 +7,7 @@ import typer
 
 from bt_stretch.cli import common, sim_serve
 from bt_stretch.errors import BadInput
+from bt_stretch.sim.conditions import traits_for
 from bt_stretch.views.text import printable
 
 app = typer.Typer(help="The simulator on its own.", no_args_is_help=True)
@@ -20,6 +21,7 @@ def show(
     world: common.World = "apartment",
     seed: common.Seed = 0,
     person: common.Person = "attentive",
+    robot_condition: common.RobotCondition = "typical",
     json: common.Json = False,
 ) -> None:
     """Describe a world, and draw it."""
@@ -29,6 +31,7 @@ def show(
     if output and output.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise BadInput(f"{output}: the name must end in .png or .jpg")
     home = load_world(world, seed, person)
+    traits = traits_for(robot_condition, seed)
     rows = [(item.name, item.kind, item.colour, item.on, item.pose, item.bottom) for item in home.items]
     rows += [(resident.name, "person", resident.colour, None, resident.pose, 0.0) for resident in home.people]
     things = [
@@ -52,7 +55,7 @@ def show(
             on = f" on the {thing['on']}" if thing["on"] else ""
             print(printable(f"  {thing['name']} ({thing['colour']} {thing['kind']}){on}, at {thing['at']}"))
     if output:
-        image = picture(Simulation(home, seed, person, None).physics)
+        image = picture(Simulation(home, seed, person, None, traits=traits).physics)
         with common.writing(output):
             image.save(output)
 

@@ -26,6 +26,7 @@ def serve(
     world: common.World = "apartment",
     seed: common.Seed = 0,
     person: common.Person = "attentive",
+    robot_condition: common.RobotCondition = "typical",
     holding: common.Holding = None,
     behaviours: common.Behaviours = None,
     json: common.Json = False,
@@ -44,7 +45,7 @@ def serve(
             staging = staging_for(
                 check(tree, make_registry(behaviours or []), common.arguments_from(settings)), holding
             )
-    simulation = make_simulation(Options(world=world, seed=seed, person=person), staging)
+    simulation = make_simulation(Options(world=world, seed=seed, person=person, robot_condition=robot_condition), staging)
     # What the robot has seen is in the client's memory, where this judge cannot look.
     expect = {key: value for key, value in staging.expect.items() if key not in ("seen", "explored")}
 

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bt_stretch.robot import kinematics
-from bt_stretch.robot.kinematics import FINGERTIP_AHEAD, OPENING_PER_UNIT, Array, Joints, Pose
+from bt_stretch.robot.kinematics import WRIST, FINGERTIP_AHEAD, OPENING_PER_UNIT, Array, Joints, Pose
 
-WRIST = ("wrist_yaw", "wrist_pitch", "wrist_roll")
 MARGIN = 0.025  # the map has a point only every 5 cm
 REACH = 1.15
 _STEP = Joints(0.04, 0.04, 1.0, 1.0, 0.15, 0.15, 10.0, 10.0)  # between two poses that are checked

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bt_stretch.manipulation.paths import WRIST, Stage, contacts, own_obstacle, stages, within_reach
+from bt_stretch.manipulation.paths import Stage, contacts, own_obstacle, stages, within_reach
 from bt_stretch.navigation.planner import Planner
-from bt_stretch.robot.kinematics import HIGHEST, WRIST_AT, Array, Joints, Pose, solve_arm
+from bt_stretch.robot.kinematics import WRIST, HIGHEST, WRIST_AT, Array, Joints, Pose, solve_arm
 
 HOVER = 0.12  # above the point
 NEAREST, BEST, FURTHEST = 0.44, 0.6, 0.9  # from the base to the point

@@ -9,14 +9,16 @@ from pydantic import Field
 
 from bt_stretch.context import Context
 from bt_stretch.engine.runtime import Steps
-from bt_stretch.errors import Failed
+from bt_stretch.errors import Failed, Unavailable
 from bt_stretch.events import Noticed, Warned
 from bt_stretch.memory.view import View
 from bt_stretch.robot.kinematics import HIGHEST, LOWEST, CameraName
+from bt_stretch.robot.robot import LATE_LIDAR, SENSOR_WAIT_SECONDS
 from bt_stretch.telemetry import report_map, report_view
 
 T = TypeVar("T")
 SETTLE_SECONDS = 60.0  # another branch may be moving the robot
+SHAKY_PICTURE_AGE = 0.6  # seconds; the oldest picture that is used of a robot that will not come to rest
 Coordinate = Annotated[float, Field(ge=-1000, le=1000, description="metres")]
 
 
@@ -54,13 +56,21 @@ def with_memory(ctx: Context, work: Callable[[], T], message: str, seconds: floa
     return ctx.background(locked, seconds=seconds, message=message)
 
 
-def hold_still(ctx: Context, message: str, *, at_most: float | None = None, full_size: bool = False) -> Steps[None]:
-    """Wait for a frame taken at rest, or for `at_most` seconds."""
-    end = ctx.now() + (at_most or SETTLE_SECONDS)
-    while not ctx.robot.is_still(full_size=full_size):
-        if ctx.now() >= end:
-            if at_most:
-                return
+def hold_still(
+    ctx: Context, message: str, *, at_most: float | None = None, full_size: bool = False, camera: CameraName = "head"
+) -> Steps[None]:
+    """Wait for a new frame taken at rest. After `at_most` seconds, any new frame will do."""
+    robot, began = ctx.robot, ctx.now()
+    while not robot.is_still(full_size=full_size, camera=camera):
+        waited, age = ctx.now() - began, robot.picture_age(camera, full_size=full_size)
+        if at_most and waited >= at_most and age <= SHAKY_PICTURE_AGE:
+            return
+        if min(waited, age) >= SENSOR_WAIT_SECONDS:
+            raise Unavailable(
+                f"the {camera} camera is frozen: its picture has not changed for {age:.0f} s; "
+                "check its cable, and restart the bridge on the robot"
+            )
+        if waited >= SETTLE_SECONDS:
             raise Failed("not_still", f"the camera gave no picture of a still robot in {SETTLE_SECONDS:g} s")
         yield message
 
@@ -71,7 +81,7 @@ def take_view(
     """A frame at rest. One without depth or pose is taken again, and returned, with a warning, only if all are so."""
     robot = ctx.robot
     for _ in range(3):
-        yield from hold_still(ctx, message, full_size=full_size)
+        yield from hold_still(ctx, message, full_size=full_size, camera=camera)
         view = View(robot.frame(camera, full_size=full_size), robot.pose, robot.joints, robot.is_holding)
         if not (yield from ctx.background(partial(getattr, view, "problem"), message=message)):
             if report:
@@ -99,7 +109,14 @@ def observe(ctx: Context, message: str) -> Steps[View]:
 
 
 def map_scan(ctx: Context, message: str) -> Steps[None]:
-    yield from hold_still(ctx, message)
+    began = ctx.now()
+    while not ctx.robot.scan_is_of_now:
+        waited = ctx.now() - began
+        if waited >= SENSOR_WAIT_SECONDS and not ctx.robot.scan_is_fresh:
+            raise Unavailable(LATE_LIDAR)
+        if waited >= SETTLE_SECONDS:
+            raise Failed("not_still", f"the lidar gave no scan of a still robot in {SETTLE_SECONDS:g} s")
+        yield message
     pose, scan = ctx.robot.pose, ctx.robot.scan()
     yield from with_memory(ctx, lambda: ctx.memory.occupancy.add_scan(pose, scan), message)
     report_map(ctx)

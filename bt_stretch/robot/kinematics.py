@@ -50,6 +50,9 @@ class Pose(NamedTuple):
 LOWEST = Joints(0.0, 0.0, -0.3, -2.9, -1.57, -1.39, -3.9, -1.53)
 HIGHEST = Joints(1.1, 0.52, 0.6, 2.9, 0.56, 4.0, 1.5, 0.4)
 SPEEDS = Joints(0.11, 0.14, 0.5, 2.0, 2.0, 2.0, 3.0, 3.0)
+PITCH_STOP = 0.451  # where a Stretch 3's wrist ends; older ones go on to HIGHEST
+WRIST = ("wrist_yaw", "wrist_pitch", "wrist_roll")
+HEAD = ("head_pan", "head_tilt")
 
 GRIPPER_OPEN, GRIPPER_CLOSED = HIGHEST.gripper, LOWEST.gripper
 OPENING_PER_UNIT = 0.342  # metres between the fingertips

@@ -1,7 +1,8 @@
 """What passes between `Robot` and whatever carries out its commands: the real bridge, the simulator or the mock."""
 
-from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,26 @@ Command = dict[str, Any]
 """One message in the bridge's own words, such as {"step": 3, "base_velocity": {"v": 0.1, "w": 0.0}}."""
 
 
+class Feed(NamedTuple):
+    """One sequence of pictures."""
+
+    camera: CameraName
+    full_size: bool
+
+
+FEEDS = (Feed("head", False), Feed("head", True), Feed("gripper", False))
+
+
+def feed_for(camera: CameraName, full_size: bool) -> Feed:
+    """The gripper's camera comes in one size."""
+    return Feed(camera, full_size and camera == "head")
+
+
+class Freshness(NamedTuple):
+    age: float = 0.0  # seconds since the camera last proved to be alive
+    shows_now: bool = True  # whether an unused picture shows the robot as it is now
+
+
 @dataclass(frozen=True)
 class State:
     pose: Pose
@@ -22,8 +43,10 @@ class State:
     mode: Mode = "navigation"
     step: int = -1  # the highest command number that the bridge has finished
     fresh: bool = True  # False if nothing has come since the last poll
-    frames_settled: bool = True  # whether an unused frame shows the robot as it is now
-    full_frames_settled: bool = True
+    gripper: Array | None = None  # the grasp centre's pose in the world, with the robot's own calibration
+    base_x: float = 0.0  # how far the bridge thinks that the base has rolled in manipulation mode
+    pictures: Mapping[Feed, Freshness] = field(default_factory=dict)
+    scan_age: float = 0.0  # seconds
 
 
 @dataclass(frozen=True)
@@ -74,4 +97,4 @@ class Link(Protocol):
     def frame(self, camera: CameraName, full_size: bool) -> Frame: ...
 
     def scan(self) -> Array:
-        """Lidar returns as rows of x and y in the base frame, the robot's own mast among them."""
+        """Lidar returns as rows of x and y in the base frame of `scan_age` ago, the robot's own mast among them."""

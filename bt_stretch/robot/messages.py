@@ -10,7 +10,7 @@ from PIL import Image
 
 from bt_stretch.errors import Failed, Unavailable
 from bt_stretch.robot.jpeg2000 import Jpeg2000
-from bt_stretch.robot.kinematics import LIDAR_AT, Array, CameraName, Joints, Pose, on_base
+from bt_stretch.robot.kinematics import LIDAR_AT, Array, CameraName, Joints, Pose
 from bt_stretch.robot.link import Frame, Segments, State
 from bt_stretch.robot.pickles import Refused
 
@@ -47,26 +47,36 @@ def read_state(message: Message) -> State:
     positions, velocities, efforts = (
         joints_in(message, f"joint_{key}") for key in ("positions", "velocities", "efforts")
     )
-    return State(Pose(*numbers(message, "base_pose", 3).tolist()), positions, velocities, efforts, mode, step)  # type: ignore[arg-type]
+    return State(
+        Pose(*numbers(message, "base_pose", 3).tolist()),
+        positions,
+        velocities,
+        efforts,
+        mode,  # type: ignore[arg-type]
+        step,
+        gripper=None if message.get("ee_pose") is None else numbers(message, "ee_pose", 4, 4),
+        base_x=float(numbers(message, "joint_positions", 11)[0]),
+    )
 
 
-def read_scan(message: Message, pose: Pose) -> Array:
-    """In the frame of the base as it stands now: the message may be several ticks old."""
+def read_scan(message: Message) -> Array:
     points = numbers(message, "lidar_points", -1, 2)
-    then = Pose(*numbers(message, "gps", 2), *numbers(message, "compass", 1))
-    points = LIDAR_AT[:2] - points[np.hypot(*points.T) < MISSING_RANGE / 2]
-    return pose.to_base(then.to_world(points[~on_base(points)]))
+    in_base: Array = LIDAR_AT[:2] - points[np.hypot(*points.T) < MISSING_RANGE / 2]
+    return in_base
+
+
+def picture_keys(camera: CameraName, full_size: bool) -> tuple[str, ...]:
+    """Of the colour, the depth, the intrinsics and the pose."""
+    if full_size:
+        return ("rgb", "depth", "camera_K", "camera_pose")
+    return tuple(f"{SERVO_CAMERAS[camera]}/{key}" for key in ("color_image", "depth_image", "color_camera_K", "pose"))
 
 
 class WireFrame(Frame):
     """Reading `rgb`, `depth` or `segments` takes milliseconds, so do it in a background job."""
 
     def __init__(self, message: Message, camera: CameraName, full_size: bool, codec: Jpeg2000) -> None:
-        name = SERVO_CAMERAS[camera]
-        keys = ("color_image", "depth_image", "color_camera_K", "pose")
-        colour, depth, lens, pose = (
-            ("rgb", "depth", "camera_K", "camera_pose") if full_size else (f"{name}/{key}" for key in keys)
-        )
+        colour, depth, lens, pose = picture_keys(camera, full_size)
         if colour not in message and camera == "gripper":
             raise Failed("no_camera", "this robot has no gripper camera")
         try:

@@ -2,21 +2,24 @@
 
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import zmq
 
 from bt_stretch.errors import Unavailable
 from bt_stretch.robot import messages, pickles
+from bt_stretch.robot.calibration import calibration_path
 from bt_stretch.robot.jpeg2000 import Jpeg2000
 from bt_stretch.robot.kinematics import Array, CameraName
-from bt_stretch.robot.link import Command, Frame, State
+from bt_stretch.robot.link import FEEDS, Command, Feed, Frame, State, feed_for
+from bt_stretch.robot.liveness import CameraWatch, LidarWatch
 from bt_stretch.robot.pickles import Refused
 from bt_stretch.robot.streams import Socket, Stream, open_socket
 
 CONNECT_SECONDS = 5.0
 STATE_SECONDS = 1.0  # of silence that stop a run
-PICTURE_SECONDS = 3.0
-LIDAR_SECONDS = 1.5  # while the base is being driven
+PICTURE_SECONDS = 10.0  # until then the robot waits, since what it has is too old to use
+SENSORS_ON = {"servo": "the cameras", "observation": "the lidar and the head camera"}
 ANSWER_SECONDS = 3.0
 STATE_BYTES, PICTURE_BYTES = 65_536, 8_000_000
 RESTART = "restart the bridge on the robot"
@@ -41,13 +44,20 @@ class RemoteLink:
         self.streams = (self.state, self.servo, self.observation)
         self._pending: tuple[bytes, float] | None = None  # the command in flight, and when it is overdue
         self._acknowledged: int | None = None
-        self._driving = self._warned = self._has_rival = False
+        self._warned = self._has_rival = False
         self._lost: str | None = None
-        self._lidar: tuple[object, float] = (None, time.monotonic())  # its timestamp, and when that last changed
-        self._used = {"servo": 0, "observation": 0}
+        self.lidar = LidarWatch()
+        self._cameras = {feed: CameraWatch(feed) for feed in FEEDS}
 
     def _stream(self, name: str, host: str, port: int, most_bytes: int) -> Stream:
         return Stream(name, open_socket(self._context, zmq.SUB, host, port, most_bytes), most_bytes)
+
+    @property
+    def calibration_path(self) -> Path:
+        try:
+            return calibration_path(messages.numbers(self.observation.message, "camera_K", 3, 3))
+        except Refused as error:
+            raise self.observation.refusal(error) from None
 
     def close(self) -> None:
         self._context.destroy()
@@ -78,7 +88,6 @@ class RemoteLink:
             return
         allowed = ANSWER_SECONDS + (5 + len(command["say"]) / 20 if "say" in command else 0)
         self._pending = (pickles.dumps(command), time.monotonic() + allowed)
-        self._driving = any(command.get("base_velocity", {}).values())
         self._commands.send(self._pending[0], zmq.NOBLOCK)
 
     def poll(self) -> State:
@@ -98,25 +107,27 @@ class RemoteLink:
         if (fault := self._fault()) and not self._warned:
             self._warned = True
             raise Unavailable(fault)
-        half = self._is_settled(self.servo, "robot/config", "ee/pose")
-        full = self._is_settled(self.observation, "joint", "ee_pose")
-        return replace(state, fresh=fresh, frames_settled=half, full_frames_settled=full)
+        self.lidar.watch(self.observation.message, state.step)
+        for feed, camera in self._cameras.items():
+            camera.watch(self._stream_of(feed).message)
+        pictures = {feed: camera.freshness(self.state.message) for feed, camera in self._cameras.items()}
+        return replace(state, fresh=fresh, pictures=pictures, scan_age=self.lidar.age)
 
     def frame(self, camera: CameraName, full_size: bool) -> Frame:
-        stream = self.observation if full_size and camera == "head" else self.servo
-        self._used[stream.name] = stream.count
-        return messages.WireFrame(stream.message, camera, stream is self.observation, self._codec)
+        feed = feed_for(camera, full_size)
+        self._cameras[feed].use()
+        return messages.WireFrame(self._stream_of(feed).message, camera, feed.full_size, self._codec)
 
     def scan(self) -> Array:
         try:
-            return messages.read_scan(self.observation.message, messages.read_state(self.state.message).pose)
+            return messages.read_scan(self.observation.message)
         except Refused as error:
             raise Unavailable(
                 f"the robot sends no usable lidar scan, and does not drive without one: {error}"
             ) from None
 
-    def _is_settled(self, stream: Stream, joints: str, gripper: str) -> bool:
-        return stream.count > self._used[stream.name] and stream.shows(self.state.message, joints, gripper)
+    def _stream_of(self, feed: Feed) -> Stream:
+        return self.observation if feed.full_size else self.servo
 
     def _follow(self, step: int, fresh: bool) -> None:
         before = step if self._acknowledged is None else self._acknowledged
@@ -149,12 +160,8 @@ class RemoteLink:
             except Unavailable as refusal:
                 return str(refusal)
             if stream.age > PICTURE_SECONDS:
-                return f"the robot's {stream.name} stream has stalled; check the network and the cameras, or {RESTART}"
-        stamp = self.observation.message.get("lidar_timestamp")
-        if isinstance(stamp, float) and stamp != self._lidar[0]:
-            self._lidar = (stamp, time.monotonic())
-        if self._driving and time.monotonic() - self._lidar[1] > LIDAR_SECONDS:
-            return (
-                f"the lidar's scans have stalled, and the robot does not drive blind; check the network, or {RESTART}"
-            )
+                return (
+                    f"the robot's {stream.name} stream, which carries {SENSORS_ON[stream.name]}, has stalled; "
+                    f"check the network, or {RESTART}"
+                )
         return None

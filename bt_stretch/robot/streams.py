@@ -3,12 +3,11 @@
 import math
 import time
 
-import numpy as np
 import zmq
 
 from bt_stretch.errors import BadInput, Unavailable
 from bt_stretch.robot import pickles
-from bt_stretch.robot.messages import Message, numbers
+from bt_stretch.robot.messages import Message
 from bt_stretch.robot.pickles import Refused
 
 Socket = zmq.Socket[bytes]
@@ -34,7 +33,6 @@ class Stream:
     def __init__(self, name: str, socket: Socket, most_bytes: int) -> None:
         self.name, self.socket, self._most_bytes = name, socket, most_bytes
         self.message: Message = {}
-        self.previous: Message = {}
         self.count = 0
         self._received = -math.inf
 
@@ -50,7 +48,7 @@ class Stream:
             return False
         except Refused as error:
             raise self.refusal(error) from None
-        self.previous, self.message, self._received = self.message, message, time.monotonic()
+        self.message, self._received = message, time.monotonic()
         self.count += 1
         return True
 
@@ -58,17 +56,3 @@ class Stream:
         return Unavailable(
             f"refused a message on the robot's {self.name} stream: {error}. Is this stretch_ai's bridge?"
         )
-
-    def shows(self, state: Message, joints: str, gripper: str) -> bool:
-        """Whether the last two messages were both made with the robot as it is now.
-
-        Each pairs the latest picture with the latest pose, so the first after a move may show the move.
-        """
-        try:
-            return all(
-                np.abs(numbers(message, joints, 11) - numbers(state, "joint_positions", 11))[3:].max() < 0.01
-                and np.abs(numbers(message, gripper, 4, 4) - numbers(state, "ee_pose", 4, 4)).max() < 0.01
-                for message in (self.previous, self.message)
-            )
-        except Refused:  # a pose is None while the robot's transform lookup fails
-            return False

@@ -1,28 +1,41 @@
 """A Stretch without physics or noise, in one small room of boxes. Tests read it and poke it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from bt_stretch.robot.kinematics import GRIPPER_CLOSED, STOWED, Array, CameraName, Joints, Pose, camera_pose, wrap
+from bt_stretch.robot.kinematics import STOWED, Array, CameraName, Joints, Pose, camera_pose, grasp_pose, wrap
 from bt_stretch.robot.link import Frame
-from bt_stretch.sim.motors import FINGER_GIVE, Motors
+from bt_stretch.sim.conditions import traits_for
+from bt_stretch.sim.faults import Faults
+from bt_stretch.sim.motors import CUP_MASS, Motors
 from bt_stretch.sim.scene import Scene
 
+Box = tuple[str | None, Array, Array, tuple[int, int, int]]  # label, centre, half sizes and colour
 _OBJECT_WIDTH = 0.2  # in gripper units
+_IDEAL_SQUEEZE = 40.0  # percent effort, with which ideal fingers stall on the object
 
 
 class MockStretch:
     """It starts stowed at the origin of a square room, facing +x."""
 
-    def __init__(self, *, holding: bool = False, room: float = 4.0) -> None:
-        self.motors = Motors(Pose(), STOWED._replace(gripper=_OBJECT_WIDTH - FINGER_GIVE if holding else 0.0))
+    def __init__(
+        self, *, holding: bool = False, room: float = 4.0, robot_condition: str = "ideal", seed: int = 0
+    ) -> None:
+        traits = traits_for(robot_condition, seed)
+        self.motors = Motors(Pose(), STOWED, traits)
+        self.faults = Faults(traits, seed)
+        """Makes the pose jump, a camera stall, the lidar lag, an effort step or the wrist die."""
+        self.object_width = _OBJECT_WIDTH
+        """In gripper units."""
         if holding:
-            self.motors.move_to(STOWED._replace(gripper=GRIPPER_CLOSED))
+            self.motors.start_holding(self.object_width, CUP_MASS)
         self.holding = holding
         """Whether an object is between the fingers. It falls when they open."""
         self.pull = 0.0
         """The effort with which someone pulls the gripper outward."""
         self.said: list[str] = []
-        self._boxes: list[tuple[str | None, Array, Array, tuple[int, int, int]]] = []
+        self._boxes: list[Box] = []
         self._scene: Scene | None = None
         self.add(None, 0, 0, size=(room, room, 0.1), bottom=-0.1)
         for side in (-room / 2 - 0.05, room / 2 + 0.05):
@@ -62,21 +75,24 @@ class MockStretch:
     # The bridge's side.
 
     def advance(self, seconds: float) -> None:
-        self.motors.stall_gripper(_OBJECT_WIDTH if self.holding else None)
+        self.motors.fingers.meet(self.object_width if self.holding else None)
+        self.motors.payload = CUP_MASS if self.holding else 0.0
         self.motors.advance(seconds)
-        self.holding &= self.joints.gripper <= _OBJECT_WIDTH or self.motors.velocities.gripper <= 0
+        self.holding &= self.joints.gripper <= self.object_width or not self.motors.is_opening
 
     def measure(self) -> tuple[Pose, Joints, Joints, Joints]:
-        squeezing = self.joints.gripper < (_OBJECT_WIDTH - 0.03 if self.holding else -0.05)
-        efforts = Joints(arm=-self.pull, gripper=-40.0 if squeezing else 0.0)
-        return self.pose, self.joints, self.motors.velocities, efforts
+        squeeze = self.motors.fingers.load(self.joints.gripper)
+        if self.holding and not self.motors.traits.spring:
+            squeeze = _IDEAL_SQUEEZE if self.joints.gripper < self.object_width - 0.03 else 0.0
+        return self.pose, self.joints, self.motors.velocities, Joints(arm=-self.pull, gripper=-squeeze)
 
-    def frame(self, camera: CameraName, full_size: bool) -> Frame:
-        pose = self.pose.matrix() @ camera_pose(camera, self.joints)
-        return self._shapes().photograph(camera, pose, 1.0 if full_size else 0.15)
+    def aim(self, camera: CameraName, full_size: bool) -> Callable[[], Frame]:
+        scene, pose = self._shapes(), self.pose.matrix() @ camera_pose(camera, self.joints)
+        return lambda: scene.photograph(camera, pose, 1.0 if full_size else 0.15)
 
-    def scan(self) -> Array:
-        return self._shapes().scan(self.pose)
+    def sweep(self) -> Callable[[], Array]:
+        scene, pose = self._shapes(), self.pose
+        return lambda: scene.scan(pose)
 
     def speak(self, text: str) -> None:
         self.said.append(text)

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from bt_stretch.robot.jpeg2000 import Jpeg2000
-from bt_stretch.robot.kinematics import LIDAR_AT, Array, CameraName, Joints, grasp_pose
+from bt_stretch.robot.kinematics import LIDAR_AT, Array, CameraName, Joints
 from bt_stretch.robot.link import Frame, State
 from bt_stretch.robot.messages import GRIPPER_GAMMA, MISSING_RANGE, SERVO_CAMERAS, Message
 from bt_stretch.sim.scene import LIDAR_RAYS
@@ -17,15 +17,11 @@ def vector(joints: Joints, base_x: float = 0.0) -> Array:
     return np.array([base_x, 0.0, 0.0, *joints])
 
 
-def gripper_in_world(state: State) -> Array:
-    return state.pose.matrix() @ grasp_pose(state.joints)
-
-
-def state_message(state: State, base_x: float, at_goal: bool, homed: bool, runstopped: bool) -> Message:
+def state_message(state: State, at_goal: bool, homed: bool, runstopped: bool) -> Message:
     return {
         "base_pose": np.array(state.pose),
-        "ee_pose": gripper_in_world(state),
-        "joint_positions": vector(state.joints, base_x),
+        "ee_pose": state.gripper,
+        "joint_positions": vector(state.joints, state.base_x),
         "joint_velocities": vector(state.velocities),
         "joint_efforts": vector(state.efforts),
         "control_mode": state.mode,
@@ -36,7 +32,7 @@ def state_message(state: State, base_x: float, at_goal: bool, homed: bool, runst
     }
 
 
-def servo_pictures(camera: CameraName, frame: Frame, state: State, base_x: float, codec: Jpeg2000) -> Message:
+def servo_pictures(camera: CameraName, frame: Frame, state: State, codec: Jpeg2000) -> Message:
     rgb = frame.rgb if camera == "head" else (255 * (frame.rgb / 255) ** (1 / GRIPPER_GAMMA)).round().astype(np.uint8)
     lens = _as_sent(frame, 239.5) if camera == "head" else frame.intrinsics
     own = {
@@ -53,21 +49,21 @@ def servo_pictures(camera: CameraName, frame: Frame, state: State, base_x: float
     message = {f"{SERVO_CAMERAS[camera]}/{key}": value for key, value in own.items()}
     if camera == "head":
         message |= {
-            "ee/pose": gripper_in_world(state),
-            "robot/config": vector(state.joints, base_x),
+            "ee/pose": state.gripper,
+            "robot/config": vector(state.joints, state.base_x),
             **_detections(frame),
         }
     return message
 
 
-def full_pictures(frame: Frame, state: State, base_x: float, codec: Jpeg2000) -> Message:
+def full_pictures(frame: Frame, state: State, codec: Jpeg2000) -> Message:
     return {
         "rgb": _colour(frame.rgb),
         "depth": _depth(frame, codec),
         "camera_K": _as_sent(frame, 479).astype(np.float32),
         "camera_pose": frame.pose,
-        "ee_pose": gripper_in_world(state),
-        "joint": vector(state.joints, base_x),
+        "ee_pose": state.gripper,
+        "joint": vector(state.joints, state.base_x),
         "joint_velocities": vector(state.velocities),
         "rgb_width": frame.rgb.shape[0],  # swapped, as on the robot
         "rgb_height": frame.rgb.shape[1],
@@ -75,13 +71,13 @@ def full_pictures(frame: Frame, state: State, base_x: float, codec: Jpeg2000) ->
     }
 
 
-def surroundings(state: State, scan: Array, seconds: float) -> Message:
+def surroundings(state: State, scan: Array, stamp: float) -> Message:
     missing = np.tile((MISSING_RANGE, 0.0), (LIDAR_RAYS - len(scan), 1))
     return {
         "gps": np.array(state.pose[:2]),
         "compass": np.array(state.pose[2:]),
         "lidar_points": np.vstack([LIDAR_AT[:2] - scan, missing]),
-        "lidar_timestamp": seconds,
+        "lidar_timestamp": stamp,
         "pose_graph": [],
         "last_motion_failed": False,
     }

@@ -41,7 +41,7 @@ class _Camera:
 
     name: CameraName
     full_size: bool
-    encode: Callable[[Frame, State, float, Jpeg2000], Message]
+    encode: Callable[[Frame, State, Jpeg2000], Message]
     while_moving: float  # seconds between pictures
     while_still: float
     codec: Jpeg2000 = field(default_factory=Jpeg2000)
@@ -66,10 +66,11 @@ class BridgeServer:
         self.bridge = Bridge(simulation, lambda: self._time, STEP_SECONDS, log)
         self._dice = random.Random(0)
         self._on_the_way: deque[tuple[float, Callable[[], object]]] = deque()
-        self._full = _Camera("head", True, publishing.full_pictures, 3.0, 2.0)
+        self._observations: deque[tuple[float, Message]] = deque()  # made, with the time, and not yet sent
+        self._full = _Camera("head", True, publishing.full_pictures, 3.0, 1.0)
         self._servo = [_Camera("head", False, partial(publishing.servo_pictures, "head"), 0.5, 0.15)]
         if gripper_camera:
-            self._servo.append(_Camera("gripper", False, partial(publishing.servo_pictures, "gripper"), 2.0, 1.0))
+            self._servo.append(_Camera("gripper", False, partial(publishing.servo_pictures, "gripper"), 2.0, 0.5))
         self._context: zmq.Context[Socket] = zmq.Context()
         try:
             self._sockets = [self._bind(offset) for offset in range(4)]
@@ -127,7 +128,7 @@ class BridgeServer:
 
     def _publish(self, state: State, painters: ThreadPoolExecutor, with_pictures: bool) -> None:
         bridge = self.bridge
-        self._send(STATE, publishing.state_message(state, bridge.base_x, bridge.at_goal, self.homed, bridge.runstopped))
+        self._send(STATE, publishing.state_message(state, bridge.at_goal, self.homed, bridge.runstopped))
         for camera in (*self._servo, self._full):
             self._refresh(camera, state, painters)
         if with_pictures and all(camera.message for camera in (*self._servo, self._full)):
@@ -135,12 +136,20 @@ class BridgeServer:
                 SERVO,
                 {key: value for camera in self._servo for key, value in camera.message.items()} | {"step": state.step},
             )
-            around = publishing.surroundings(state, self.simulation.scan(), self._time)
-            address = f"tcp://{self._network.host}:{self._network.port + COMMANDS}"
-            self._send(
-                OBSERVATION,
-                self._full.message | around | {"step": state.step, "at_goal": bridge.at_goal, "recv_address": address},
-            )
+            self._publish_observation(state)
+
+    def _publish_observation(self, state: State) -> None:
+        """The scan rides on this slow message, so a late lidar is a late observation."""
+        age, sweep = self.bridge.driver.sweep(self.simulation.motors.traits.lidar_age)
+        around = publishing.surroundings(state, sweep(), time.time() - age)
+        address = f"tcp://{self._network.host}:{self._network.port + COMMANDS}"
+        own = {"step": state.step, "at_goal": self.bridge.at_goal, "recv_address": address}
+        self._observations.append((self._time, self._full.message | around | own))
+        due = None
+        while self._observations and self._observations[0][0] <= self._time - self.simulation.faults.lidar_delay:
+            _, due = self._observations.popleft()
+        if due:
+            self._send(OBSERVATION, due)
 
     def _refresh(self, camera: _Camera, state: State, painters: ThreadPoolExecutor) -> None:
         moving = self.simulation.motors.moving
@@ -150,8 +159,8 @@ class BridgeServer:
         just_settled = not moving and not camera.is_of_now and camera is self._servo[0]
         waited = self._time - camera.taken > (camera.while_moving if moving else camera.while_still)
         if not camera.job and (waited or just_settled):
-            shoot, base_x = self.simulation.robot.aim(camera.name, camera.full_size), self.bridge.base_x
-            camera.job = painters.submit(lambda: camera.encode(shoot(), state, base_x, camera.codec))
+            shoot = self.bridge.driver.aim(camera.name, camera.full_size)
+            camera.job = painters.submit(lambda: camera.encode(shoot(), state, camera.codec))
             camera.taken, camera.is_of_now = self._time, not moving
 
     def _send(self, stream: int, message: Message) -> None:
