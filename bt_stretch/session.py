@@ -94,7 +94,12 @@ def check(path: str | Path, registry: Registry, arguments: Mapping[str, Value]) 
 
 
 def make_context(
-    clock: Clock, link: Link, perception: Perception, seed: int, limits: SpeedLimits | None = None, calibration: Calibration | None = None,
+    clock: Clock,
+    link: Link,
+    perception: Perception,
+    seed: int,
+    limits: SpeedLimits | None = None,
+    calibration: Calibration | None = None,
 ) -> Context:
     events = Events(clock.now)
 

@@ -31,7 +31,14 @@ class Bench:
     """
 
     def __init__(
-        self, *, holding: bool = False, room: float = 4.0, behaviours: Iterable[Plugin] = (), limit: float = 1200.0, robot_condition: str = "ideal", seed: int = 0,
+        self,
+        *,
+        holding: bool = False,
+        room: float = 4.0,
+        behaviours: Iterable[Plugin] = (),
+        limit: float = 1200.0,
+        robot_condition: str = "ideal",
+        seed: int = 0,
     ) -> None:
         self.mock = MockStretch(holding=holding, room=room, robot_condition=robot_condition, seed=seed)
         self._clock = _WatchedClock()

@@ -24,6 +24,7 @@ do:
   - recover:
       do:
         - move_arm: {lift: 0.9, extension: $reach, pitch: 0.2}       # 5 extend the arm
+        - look_at_held: {into: offered}
         - switch:                                                    # 6 announce, and 7 open the gripper
             on: $release
             cases:
@@ -55,6 +56,11 @@ do:
               timer:
                 - say: {text: I am about to let go., pause: 3}
                 - open_gripper
+        - recover:                                                   # success is seeing it in their hand
+            do:
+              - confirm_taken: $offered
+            on_failure:
+              - say: I am sorry, I think that it fell.
       on_failure:
         - stow_arm
   - say: {text: All done., pause: 1}                                 # 8 announce

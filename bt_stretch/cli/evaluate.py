@@ -52,7 +52,15 @@ def evaluate(
     if not 0 <= min_success <= 1:
         raise BadInput("--min-success is a share from 0 to 1, such as 0.95")
     name, values = _comparison(compare)
-    options = Options(world=world, seed=seed, person=person, robot_condition=robot_condition, holding=holding, perception=perception, device=device)
+    options = Options(
+        world=world,
+        seed=seed,
+        person=person,
+        robot_condition=robot_condition,
+        holding=holding,
+        perception=perception,
+        device=device,
+    )
     with common.stdout_kept_for(json):
         registry = make_registry(behaviours or [])
         variants = [[*(settings or []), *([f"{name}={value}"] if name else [])] for value in values]

@@ -45,7 +45,9 @@ def serve(
             staging = staging_for(
                 check(tree, make_registry(behaviours or []), common.arguments_from(settings)), holding
             )
-    simulation = make_simulation(Options(world=world, seed=seed, person=person, robot_condition=robot_condition), staging)
+    simulation = make_simulation(
+        Options(world=world, seed=seed, person=person, robot_condition=robot_condition), staging
+    )
     # What the robot has seen is in the client's memory, where this judge cannot look.
     expect = {key: value for key, value in staging.expect.items() if key not in ("seen", "explored")}
 

@@ -71,7 +71,9 @@ def _boxed(thing: Thing, points: Array, support: float, view: View) -> Thing:
 
 
 def _on_gripper(points: Array, view: View) -> np.typing.NDArray[np.bool_]:
-    grasp = view.pose.matrix() @ grasp_pose(view.joints)
+    in_base = grasp_pose(view.joints)
+    in_base[:3, 3] += view.arm_error
+    grasp = view.pose.matrix() @ in_base
     x, y, z = ((points - grasp[:3, 3]) @ grasp[:3, :3]).T
     half = max(view.joints.gripper, 0.0) * OPENING_PER_UNIT / 2
     fingers = (np.abs(y) > half - 0.012) & (np.abs(y) < half + 0.03)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bt_stretch.robot import kinematics
-from bt_stretch.robot.kinematics import WRIST, FINGERTIP_AHEAD, OPENING_PER_UNIT, Array, Joints, Pose
+from bt_stretch.robot.kinematics import FINGERTIP_AHEAD, OPENING_PER_UNIT, WRIST, Array, Joints, Pose
 
 MARGIN = 0.025  # the map has a point only every 5 cm
 REACH = 1.15

@@ -8,7 +8,7 @@ import numpy as np
 
 from bt_stretch.manipulation.paths import Stage, contacts, own_obstacle, stages, within_reach
 from bt_stretch.navigation.planner import Planner
-from bt_stretch.robot.kinematics import WRIST, HIGHEST, WRIST_AT, Array, Joints, Pose, solve_arm
+from bt_stretch.robot.kinematics import HIGHEST, WRIST, WRIST_AT, Array, Joints, Pose, solve_arm
 
 HOVER = 0.12  # above the point
 NEAREST, BEST, FURTHEST = 0.44, 0.6, 0.9  # from the base to the point
@@ -27,8 +27,8 @@ class Reach:
     load: float = 0.0  # the radius of what it holds
 
 
-def joints_for(base: Pose, point: Array, pitch: float) -> Joints | None:
-    return solve_arm(np.append(base.to_base(point[:2]), point[2]), pitch)
+def joints_for(base: Pose, point: Array, pitch: float, arm_error: Array | float = 0.0) -> Joints | None:
+    return solve_arm(np.append(base.to_base(point[:2]), point[2]) - arm_error, pitch)
 
 
 def hover_path(now: Joints, goal: Joints, back: float = 0.0) -> list[Stage]:

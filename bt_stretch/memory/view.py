@@ -20,7 +20,8 @@ def depth_error(depth: NDArray[Any]) -> NDArray[Any]:
 
 
 class View:
-    def __init__(self, frame: Frame, pose: Pose, joints: Joints, holding: bool) -> None:
+    def __init__(self, frame: Frame, pose: Pose, joints: Joints, holding: bool, arm_error: Array | float = 0.0) -> None:
+        self.arm_error = arm_error  # from the nominal grasp centre to the calibrated one, in the base frame
         self.frame, self.pose, self.joints, self._holding = frame, pose, joints, holding
 
     @cached_property

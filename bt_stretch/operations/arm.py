@@ -11,7 +11,7 @@ from bt_stretch.errors import Failed
 from bt_stretch.manipulation.paths import Stage, contacts, own_obstacle, stages, within_reach
 from bt_stretch.operations.steps import joint_range, move, with_memory
 from bt_stretch.robot import kinematics
-from bt_stretch.robot.kinematics import WRIST, HIGHEST, MANIPULATING, STOWED, Joints
+from bt_stretch.robot.kinematics import HIGHEST, MANIPULATING, STOWED, WRIST, Joints
 
 Lift = Annotated[float, joint_range("lift", "metres")]
 Extension = Annotated[float, joint_range("arm", "metres")]

@@ -72,7 +72,7 @@ def grasp(ctx: Context, target: Thing, servo: bool = True) -> Steps[None]:
         seen = (yield from _from_gripper(ctx, target)) if servo else None
         servo, target = seen is not None, seen or target
         reach = reaches_for(target)[0]
-        goal = joints_for(robot.pose, reach.point, pitch)
+        goal = joints_for(robot.pose, reach.point, pitch, robot.arm_error)
         if goal is None:
             raise Failed("out_of_reach", f"the arm cannot reach the {target} from here")
         arm = max(goal.arm - back, min(robot.joints.arm, goal.arm))

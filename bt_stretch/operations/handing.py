@@ -2,7 +2,6 @@
 
 from typing import Annotated
 
-import numpy as np
 from pydantic import Field
 
 from bt_stretch.context import Context
@@ -10,14 +9,17 @@ from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.ports import Seconds
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
+from bt_stretch.manipulation.offering import Offer, Sight, Surroundings
 from bt_stretch.memory.view import View
 from bt_stretch.operations.gripper import is_holding
-from bt_stretch.operations.steps import hold_still, move
-from bt_stretch.robot.kinematics import grasp_pose, head_toward
+from bt_stretch.operations.steps import hold_still, move, take_view
+from bt_stretch.robot.kinematics import head_toward
 
 Effort = Annotated[float, Field(gt=0, le=100, description="percent effort")]
 Multiple = Annotated[float, Field(gt=0, le=100, description="times the effort's noise")]
-HAND_DISTANCE, ARMS_LENGTH = 0.1, 0.7  # from the grasp centre
+IN_VIEW = 0.2  # radians from the middle of the picture, within which the head is left as it is
+SHAKING_SECONDS = 0.5  # to wait for a picture at rest; someone may be shaking the arm
+LOOK_SECONDS = 0.1  # that the simulator's clock allows for working through one picture
 
 
 @behaviour(needs="holding", brings=())
@@ -27,12 +29,17 @@ def wait_until_taken(
     threshold: Effort = 1.5,
     steady_for: Annotated[float, Field(ge=0.1, le=5, description="seconds")] = 0.8,
 ) -> Steps[None]:
-    """Wait until someone pulls or lifts the held object, for longer than a bump lasts. The gripper stays shut."""
-    end = ctx.now() + seconds
+    """Wait until a hand is at the held object and pulls or lifts it, for longer than a bump lasts. The head watches
+    the gripper, which stays shut."""
+    end, touch = ctx.now() + seconds, ctx.robot.touch
+    is_holding(ctx)
+    yield from _face_gripper(ctx, "waiting for a pull")
     while True:
         is_holding(ctx)
-        if ctx.robot.touch.is_pulled(threshold, steady_for):
-            return
+        if touch.has_changed or touch.load > threshold:
+            sight = yield from _look_for_hand(ctx, "waiting for a pull")
+            if sight in ("hand", "someone") and touch.is_pulled(threshold, steady_for):
+                return
         if ctx.now() >= end:
             raise Failed("not_taken", f"nobody took hold within {seconds:g} s")
         yield "waiting for a pull"
@@ -41,33 +48,65 @@ def wait_until_taken(
 @behaviour(needs="holding", brings=())
 def sense_hand(ctx: Context, weak: Multiple = 2.0, strong: Multiple = 3.6) -> Steps[str]:
     """Watch and feel the gripper for a moment. The result is two words: the load (none, weak or strong), and what
-    the head sees: nobody, a person, or a hand at the object; or, from depth alone, nobody or someone."""
-    robot = ctx.robot
-    grasp = (robot.pose.matrix() @ grasp_pose(robot.joints))[:3, 3]
-    pan, tilt = head_toward(robot.pose, *grasp)
-    if max(abs(pan - robot.joints.head_pan), abs(tilt - robot.joints.head_tilt)) > 0.2:
-        yield from move(ctx, "looking at the gripper", head_pan=pan, head_tilt=tilt)
+    the head sees: nobody, a person, a hand at the object, or someone who hides the gripper."""
+    yield from _face_gripper(ctx, "looking at the gripper")
     yield from ctx.sleep(0.1, "sensing")
-    yield from hold_still(ctx, "sensing", at_most=0.5)  # someone may be shaking the arm
-    view = View(robot.frame(), robot.pose, robot.joints, holding=True)
-    frame = view.frame
-
-    def presence() -> str:
-        points = view.surface[0]
-        near = (np.hypot(*(points[:, :2] - grasp[:2]).T) < ARMS_LENGTH) & (points[:, 2] > grasp[2] - 0.4)
-        return "someone" if np.count_nonzero(near) > len(points) / 50 else "nobody"
-
-    def sight() -> str:
-        masks = [found.mask for found in ctx.perception.detect(frame) if found.label == "person"]
-        if not masks:
-            return "nobody"
-        rows, columns = np.nonzero(np.any(masks, axis=0) & (frame.depth > 0))
-        gaps = np.linalg.norm(frame.unproject(rows, columns, frame.depth[rows, columns]) - grasp, axis=1)
-        return "hand" if np.count_nonzero(gaps < HAND_DISTANCE) > frame.depth.size / 2000 else "person"
-
-    # A pull is over before a pretrained detector has answered.
-    look = sight if ctx.perception.detector.outlines else presence
-    seen = yield from ctx.background(look, seconds=0.1, message="sensing")
+    sight = yield from _look_for_hand(ctx, "sensing")
     is_holding(ctx)
-    load = robot.touch.load / robot.touch.noise
-    return f"{'strong' if load > strong else 'weak' if load > weak else 'none'} {seen}"
+    load = ctx.robot.touch.load / ctx.robot.touch.noise
+    return f"{'strong' if load > strong else 'weak' if load > weak else 'none'} {sight}"
+
+
+@behaviour(brings=())
+def look_at_held(ctx: Context) -> Steps[Offer]:
+    """Look at what the gripper holds out, so that `confirm_taken` can tell where it went. It may hold nothing."""
+    if not ctx.robot.is_holding:
+        return Offer(None)
+    yield from _face_gripper(ctx, "looking at the gripper")
+    view = yield from take_view(ctx, "looking at the gripper")
+    return (yield from ctx.background(lambda: Offer(Surroundings(view)), message="looking at the gripper"))
+
+
+@behaviour(brings=())
+def confirm_taken(ctx: Context, offered: Offer) -> Steps[None]:
+    """After letting go, succeed only if the head sees the offered object in someone's hand; else fail with `dropped`.
+    If nothing was offered, it succeeds."""
+    if offered.is_nothing:
+        return
+    message = "checking who has it"
+    yield from _face_gripper(ctx, message)
+    ahead = yield from take_view(ctx, message)
+    if not (yield from ctx.background(lambda: offered.is_in_a_hand(Surroundings(ahead)), message=message)):
+        raise Failed("dropped", "the gripper has let go, and the head does not see the object in anyone's hand")
+    if not offered.has_lookalike:
+        return
+    # What seemed to be the object may be a sleeve.
+    x, y, _ = ctx.robot.grasp_point
+    pan, tilt = head_toward(ctx.robot.pose, x, y, 0.0)
+    yield from move(ctx, message, head_pan=pan, head_tilt=tilt)
+    below = yield from take_view(ctx, message)
+    if (yield from ctx.background(lambda: offered.is_on_the_floor(Surroundings(below)), message=message)):
+        raise Failed("dropped", "the gripper has let go, and the head sees the object on the floor")
+
+
+def _face_gripper(ctx: Context, message: str) -> Steps[None]:
+    robot = ctx.robot
+    pan, tilt = head_toward(robot.pose, *robot.grasp_point)
+    if max(abs(pan - robot.joints.head_pan), abs(tilt - robot.joints.head_tilt)) > IN_VIEW:
+        yield from move(ctx, message, head_pan=pan, head_tilt=tilt)
+
+
+def _look_for_hand(ctx: Context, message: str) -> Steps[Sight]:
+    """Friction makes the efforts step. So whatever they read while no hand is there becomes their new zero."""
+    robot = ctx.robot
+    yield from hold_still(ctx, message, at_most=SHAKING_SECONDS)
+    taken_at = ctx.now() - robot.picture_age()
+    view = View(robot.frame(), robot.pose, robot.joints, holding=True, arm_error=robot.arm_error)
+
+    def look() -> Sight | None:
+        return None if view.problem else Surroundings(view).sight()
+
+    sight = yield from ctx.background(look, seconds=LOOK_SECONDS, message=message)
+    if sight in ("nobody", "person"):
+        robot.touch.zero_at(taken_at)
+    return sight or "nobody"

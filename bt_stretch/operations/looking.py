@@ -66,7 +66,7 @@ def view_of(ctx: Context, target: Thing | Place) -> Steps[View]:
 @behaviour(brings=(), llm={"params": ["camera"]})
 def take_picture(ctx: Context, camera: CameraName = "head", name: FileName = "picture") -> Steps[str]:
     """Take a picture, and save it in the folder `pictures` under the next free number. The result is its path."""
-    yield from hold_still(ctx, "taking a picture", full_size=True)
+    yield from hold_still(ctx, "taking a picture", full_size=True, camera=camera)
     frame = ctx.robot.frame(camera, full_size=True)
 
     def save() -> tuple[str, bytes]:

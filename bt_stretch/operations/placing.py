@@ -50,7 +50,7 @@ def put_down(ctx: Context, receptacle: Thing) -> Steps[Place]:
         place = Place(*chosen[1].round(3).tolist())
         before = yield from view_of(ctx, place)
         chosen = yield from with_memory(ctx, partial(find, before), "checking the way")
-    goal = chosen and joints_for(ctx.robot.pose, chosen[0].point, chosen[0].pitch)
+    goal = chosen and joints_for(ctx.robot.pose, chosen[0].point, chosen[0].pitch, ctx.robot.arm_error)
     if not chosen or not goal:
         raise Failed("no_room", f"the arm can reach no bare spot of the {receptacle} from here")
     if before.problem:

@@ -82,7 +82,8 @@ def take_view(
     robot = ctx.robot
     for _ in range(3):
         yield from hold_still(ctx, message, full_size=full_size, camera=camera)
-        view = View(robot.frame(camera, full_size=full_size), robot.pose, robot.joints, robot.is_holding)
+        frame = robot.frame(camera, full_size=full_size)
+        view = View(frame, robot.pose, robot.joints, robot.is_holding, robot.arm_error)
         if not (yield from ctx.background(partial(getattr, view, "problem"), message=message)):
             if report:
                 report_view(ctx, camera, view)

@@ -1,4 +1,4 @@
-"""A joint of the head or the wrist, whose reading is not what it was commanded: offsets, friction and sag lie between."""
+"""A joint of the head or the wrist, where offsets, friction and sag lie between the command and the reading."""
 
 from bt_stretch.robot.kinematics import HIGHEST, LOWEST, PITCH_STOP
 

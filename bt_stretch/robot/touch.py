@@ -9,7 +9,9 @@ from bt_stretch.robot.kinematics import Array, Joints
 
 SMOOTHING = 3  # samples in one reading
 LEAST_NOISE = 0.5
+STEP = 2.0  # times the noise; a change in either direction that drift does not explain
 _FIRST_SAMPLES = 6
+_SAMPLES_KEPT = 30
 
 
 class Touch:
@@ -18,6 +20,7 @@ class Touch:
     def __init__(self) -> None:
         self.history: deque[tuple[float, float]] = deque(maxlen=100)  # time and load, since the robot last moved
         self._recent: deque[Array] = deque(maxlen=_FIRST_SAMPLES)
+        self._readings: deque[tuple[float, Array]] = deque(maxlen=_SAMPLES_KEPT)  # smoothed, with their times
         self._jumps: deque[float] = deque(maxlen=200)
         self._baseline: Array | None = None
 
@@ -31,10 +34,28 @@ class Touch:
         """The standard deviation of one sample, from the median jump between two."""
         return max(LEAST_NOISE, float(np.median(self._jumps)) / 0.954) if self._jumps else LEAST_NOISE
 
+    @property
+    def has_changed(self) -> bool:
+        """Whether the efforts have left their baseline, in whatever direction."""
+        return bool(self._readings) and self._is_step(self._readings[-1][1])
+
+    def zero_at(self, time: float) -> None:
+        """Nobody touched the gripper at this time. If the efforts had stepped by then, that is the new baseline."""
+        earlier = [reading for then, reading in self._readings if then <= time]
+        if not earlier or not self._is_step(earlier[-1]):
+            return
+        self._baseline = earlier[-1]
+        self.history.clear()
+        self.history.extend((then, _load(now - self._baseline)) for then, now in self._readings if then >= time)
+
+    def _is_step(self, reading: Array) -> bool:
+        return self._baseline is not None and bool(np.linalg.norm(reading - self._baseline) > STEP * self.noise)
+
     def update(self, now: float, efforts: Joints, *, steady: bool) -> None:
         if not steady:
             self.history.clear()
             self._recent.clear()
+            self._readings.clear()
             self._baseline = None
             return
         sample = -np.array([efforts.arm, efforts.lift])  # the motors resist the person
@@ -44,8 +65,10 @@ class Touch:
         if self._baseline is None:
             self._baseline = np.mean(self._recent, axis=0) if len(self._recent) == _FIRST_SAMPLES else None
             return
-        change = sum(list(self._recent)[-SMOOTHING:]) / SMOOTHING - self._baseline
-        self.history.append((now, math.hypot(*np.maximum(change, 0.0))))
+        reading = np.mean(list(self._recent)[-SMOOTHING:], axis=0)
+        self._readings.append((now, reading))
+        change = reading - self._baseline
+        self.history.append((now, _load(change)))
         trust = math.exp(-float(change @ change) / (2 * self.noise) ** 2 / 2)
         self._baseline = self._baseline + (0.1 * trust + 0.003) * change
 
@@ -57,3 +80,7 @@ class Touch:
             if self.history[-1][0] - time >= seconds - 1e-6:
                 return True
         return False
+
+
+def _load(change: Array) -> float:
+    return math.hypot(*np.maximum(change, 0.0))

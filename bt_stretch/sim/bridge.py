@@ -8,7 +8,7 @@ import numpy as np
 
 from bt_stretch.errors import Unavailable
 from bt_stretch.robot.commands import speech_seconds
-from bt_stretch.robot.kinematics import MANIPULATING, STOWED, WRIST, Array, CameraName, Joints, Pose, wrap
+from bt_stretch.robot.kinematics import MANIPULATING, STOWED, WRIST, Array, CameraName, Joints, wrap
 from bt_stretch.robot.link import FEEDS, Command, Frame, Freshness, Mode, State
 from bt_stretch.sim.driver import Body, Driver
 from bt_stretch.sim.motors import VELOCITY_LAPSE

@@ -48,7 +48,15 @@ def manner_for(manner: str, seed: int) -> str:
 class Simulation:
     """A `Body` for the bridge."""
 
-    def __init__(self, world: World, seed: int, manner: str, holding: str | None, effort_noise: float = 1.0, traits: Traits = IDEAL) -> None:
+    def __init__(
+        self,
+        world: World,
+        seed: int,
+        manner: str,
+        holding: str | None,
+        effort_noise: float = 1.0,
+        traits: Traits = IDEAL,
+    ) -> None:
         self.physics = physics = Physics(world, traits.arm_offset)
         held = None if holding is None else self._body_of(holding)
         self.robot = SimulatedStretch(physics, seed, held, traits, effort_noise)

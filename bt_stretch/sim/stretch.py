@@ -32,7 +32,9 @@ _SLIP = 0.03  # how far the wheels' set point may run ahead of a base that is he
 
 
 class SimulatedStretch:
-    def __init__(self, physics: Physics, seed: int, held: int | None, traits: Traits, effort_noise: float = 1.0) -> None:
+    def __init__(
+        self, physics: Physics, seed: int, held: int | None, traits: Traits, effort_noise: float = 1.0
+    ) -> None:
         self.physics = physics
         self.motors = Motors(physics.world.robot, STOWED, traits)
         self.said: list[tuple[float, str]] = []
