@@ -29,29 +29,38 @@ do:
             on: $release
             cases:
               despot:
-                - say: Please take it.
-                - despot:
-                    model: handover.pomdpx
-                    observation: cue
-                    max_steps: 400
-                    until: {release: success, give_up: failure}
-                    actions:
-                      watch:
-                        - sense_hand: {into: cue}
-                      prompt:
-                        - say: Here you are.
-                        - sense_hand: {into: cue}
-                      release:
-                        - open_gripper
-                      give_up:
-                        - say: I will keep it for now.
+                - retry:                                             # once more, if it was pulled from the fingers
+                    times: 2
+                    unless: [give_up, max_steps]
+                    do:
+                      - fallback:
+                          - is_empty
+                          - sequence:
+                              - say: Please take it.
+                              - despot:
+                                  model: handover.pomdpx
+                                  observation: cue
+                                  max_steps: 400
+                                  until: {release: success, give_up: failure}
+                                  actions:
+                                    watch:
+                                      - sense_hand: {into: cue}
+                                    prompt:
+                                      - say: Here you are.
+                                      - sense_hand: {into: cue}
+                                    release:
+                                      - open_gripper
+                                    give_up:
+                                      - say: I will keep it for now.
               pull:
                 - retry:
                     times: 8
-                    unless: empty_gripper
                     do:
-                      - say: Please take it.
-                      - wait_until_taken: 7
+                      - fallback:
+                          - is_empty                                 # it was pulled from the fingers
+                          - sequence:
+                              - say: Please take it.
+                              - wait_until_taken: 7
                 - open_gripper
               timer:
                 - say: {text: I am about to let go., pause: 3}

@@ -4,11 +4,14 @@ No detector is used: a pull is over before one has answered, and none knows ever
 """
 
 import itertools
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from bt_stretch.memory.view import View
@@ -28,10 +31,12 @@ GRIPPER_RADIUS, FINGER_WIDTH, FINGER_HALF_HEIGHT, FINGERTIP = 0.06, 0.04, 0.03, 
 OBJECT_RADIUS = 0.07  # within which the grip's middle plane holds nothing but the object
 MIDDLE_PLANE = 0.012  # half its thickness
 HIDDEN_BY = 0.15  # what lies this far before the grasp centre hides it
-GRASPING_DISTANCE = 0.12  # from an object to the hand or the sleeve of whoever holds it
+GRASPING_DISTANCE = 0.08  # from an object to the hand or the sleeve of whoever holds it
 LOWEST_HAND = 0.5  # above the floor
-FLOOR_NOISE, TALLEST_FALLEN, ROLLS_WITHIN, BESIDE_TALL = 0.02, 0.3, 0.8, 0.08
-LOOKALIKE_AREA = 0.005  # of the object's colour on someone's clothes, from which the two could be confused
+TALLEST_OBJECT = 0.3
+UNSEEN_PART = 0.05  # by which an object may look larger, once it has been turned
+LEAST_SHARE = 0.15  # of the object, that must show past the hand
+TOUCHING = 0.015  # points that are closer belong to one lump
 
 SAME_HUE = 0.08  # distance between two colours' shares of red, green and blue
 SAME_BRIGHTNESS = 1.8  # ratio, which allows for light and shade
@@ -116,7 +121,6 @@ class Offer:
 
     def __init__(self, before: Surroundings | None) -> None:
         self._before = before  # None if the gripper was empty
-        self._colour = before.held_colour() if before else None
 
     def __str__(self) -> str:
         return "nothing" if self.is_nothing else "the held object"
@@ -125,41 +129,47 @@ class Offer:
     def is_nothing(self) -> bool:
         return self._before is None
 
-    @property
-    def has_lookalike(self) -> bool:
-        """Whether something within reach, such as a shirt, has the object's colour."""
-        if self._before is None or self._colour is None:
-            return False
-        before = self._before
-        around = (before.distances > HAND_RINGS[-1]) & (before.distances < ARMS_LENGTH)
-        around &= before.foreign & (before.points[:, 2] > LOWEST_HAND)
-        return bool(before.areas[around & before.coloured_like(self._colour)].sum() > LOOKALIKE_AREA)
-
     def is_in_a_hand(self, now: Surroundings) -> bool:
-        """Whether its colour is aloft where there was air before, with something else at it that is new too."""
-        if self._before is None or self._colour is None:
+        """Whether a lump of its colour and size is aloft where there was air, and something else that is new touches
+        it. The size tells it from a sleeve of the same colour."""
+        before = self._before
+        colour = before.held_colour() if before else None
+        if before is None or colour is None:
             return False
-        is_new = np.zeros(len(now.points), bool)
-        is_new[self._before.view.seen_through(now.points)] = True
-        is_new |= np.linalg.norm(now.points - self._before.grasp, axis=1) < HAND_RINGS[-1]  # it may not have moved
-        is_new &= now.foreign & (now.points[:, 2] > LOWEST_HAND)
-        alike = now.coloured_like(self._colour)
-        its, others = is_new & alike, is_new & ~alike
-        if not now.is_enough(its) or not now.is_enough(others):
+        held = before.foreign & before.coloured_like(colour) & (before.distances < OBJECT_RADIUS)
+        held &= np.abs(before.points[:, 2] - before.grasp[2]) < TALLEST_OBJECT
+        if not held.any():
             return False
-        others[others] = _is_within(now.points[others], now.points[its], GRASPING_DISTANCE)
-        return now.is_enough(others)
+        largest = _extent(before.points[held]) + UNSEEN_PART
+        least_area = max(LEAST_AREA, LEAST_SHARE * before.areas[held].sum())
 
-    def is_on_the_floor(self, now: Surroundings) -> bool:
-        """Whether a low lump of its colour lies below the gripper, and is not the foot of something tall."""
-        if self._colour is None:
-            return False
-        height = now.points[:, 2]
-        below = now.foreign & (now.distances < ROLLS_WITHIN)
-        lump = below & (height > FLOOR_NOISE) & (height < TALLEST_FALLEN) & now.coloured_like(self._colour)
-        tall = below & (height >= TALLEST_FALLEN) & now.coloured_like(self._colour) & (height < LOWEST_HAND)
-        lump[lump] = ~_is_within(now.points[lump, :2], now.points[tall, :2], BESIDE_TALL)
-        return now.is_enough(lump)
+        aloft = now.foreign & (now.points[:, 2] > LOWEST_HAND) & (now.distances < 2 * ARMS_LENGTH)
+        is_new = np.linalg.norm(now.points - before.grasp, axis=1) < HAND_RINGS[-1]  # it may not have moved yet
+        is_new[before.view.seen_through(now.points)] = True
+        alike = now.coloured_like(colour)
+        for lump in _lumps(now.points, aloft & alike):
+            if now.areas[lump & is_new].sum() < least_area or _extent(now.points[lump]) > largest:
+                continue
+            hand = aloft & is_new & ~alike
+            hand[hand] = _is_within(now.points[hand], now.points[lump], GRASPING_DISTANCE)
+            if now.is_enough(hand):
+                return True
+        return False
+
+
+def _lumps(points: Array, chosen: Mask) -> Iterator[Mask]:
+    """The chosen points, split wherever they do not touch."""
+    count = np.count_nonzero(chosen)
+    first, second = KDTree(points[chosen]).query_pairs(TOUCHING, output_type="ndarray").T
+    links = coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
+    numbers = np.full(len(points), -1)
+    numbers[chosen] = connected_components(links, directed=False)[1]
+    for number in np.flatnonzero(np.bincount(numbers[chosen]) > 1):
+        yield numbers == number
+
+
+def _extent(points: Array) -> float:
+    return float(np.linalg.norm(np.ptp(points, axis=0)))
 
 
 def _is_within(points: Array, others: Array, distance: float) -> Mask:

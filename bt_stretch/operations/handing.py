@@ -78,15 +78,6 @@ def confirm_taken(ctx: Context, offered: Offer) -> Steps[None]:
     ahead = yield from take_view(ctx, message)
     if not (yield from ctx.background(lambda: offered.is_in_a_hand(Surroundings(ahead)), message=message)):
         raise Failed("dropped", "the gripper has let go, and the head does not see the object in anyone's hand")
-    if not offered.has_lookalike:
-        return
-    # What seemed to be the object may be a sleeve.
-    x, y, _ = ctx.robot.grasp_point
-    pan, tilt = head_toward(ctx.robot.pose, x, y, 0.0)
-    yield from move(ctx, message, head_pan=pan, head_tilt=tilt)
-    below = yield from take_view(ctx, message)
-    if (yield from ctx.background(lambda: offered.is_on_the_floor(Surroundings(below)), message=message)):
-        raise Failed("dropped", "the gripper has let go, and the head sees the object on the floor")
 
 
 def _face_gripper(ctx: Context, message: str) -> Steps[None]:

@@ -18,6 +18,7 @@ AT_WORST = Joints(0.01, 0.01, 0.03, 0.15, 0.15, 0.15, 0.12, 0.12)  # accepted of
 PUT_BACK = Joints(0.0, 0.0, 0.0, 0.005, 0.005, 0.005, 0.001, 0.001)  # so that runs do not add up to a creep
 NARROWEST_OPENING = 0.56  # gripper units; fully open, on the robots that open least
 ANSWER_SECONDS = 0.3  # after which a servo that has not moved is not going to
+SLACK_TICKS = 3  # without a squeeze, after which a grip is over
 MOST_TRIMS = 8
 TRIM_SECONDS = 1.5  # added to a motion's deadline for each trim
 SPARE_SECONDS, SPARE_SHARE = 3.0, 1.5  # a motion's deadline, beyond and against its nominal time
@@ -53,6 +54,7 @@ class JointControl:
         self._goals: dict[str, _Goal] = {}
         self._trim_is_due = False
         self._has_commanded = False
+        self._has_gripped, self._slack_ticks = False, 0
 
     @property
     def targets(self) -> Joints:
@@ -76,11 +78,14 @@ class JointControl:
         self._readings, self._read_at = state.joints, now
         for name in Joints._fields:
             self._still_ticks[name] = 0 if self._is_moving(name) else self._still_ticks[name] + 1
-        was_holding = self.grip.is_holding
         self.grip.update(state.joints.gripper, state.efforts.gripper, closing=self._speeds.gripper < -STILL.gripper)
-        was_emptied = was_holding and not self.grip.is_squeezing and self._still_ticks["gripper"] > 0
-        if was_emptied and not any("gripper" in motion.targets for motion in self.motions):
-            self._plain["gripper"] = self._holding_target("gripper")  # or the next command would shut it on a hand
+        self._slack_ticks = 0 if self.grip.is_squeezing else self._slack_ticks + 1
+        is_asked = any("gripper" in motion.targets for motion in self.motions)
+        self._has_gripped = (self._has_gripped or self.grip.is_holding) and not is_asked
+        if self._has_gripped and self._slack_ticks >= SLACK_TICKS:
+            # The object was pulled out of a grip that had backed off. The next command must not shut it on a hand.
+            self._has_gripped = False
+            self._hold("gripper")
 
     def follow(self, now: float) -> None:
         """Call it only once the bridge has taken the latest command."""

@@ -11,7 +11,7 @@ CONTACT_JITTER = 0.005
 
 # With this, a target that is set to the present position eases a grip of 56% to 46%, as on the robot.
 SERVO_STIFFNESS = 780.0
-BACK_OFF_ABOVE, BACK_OFF_AFTER, BACK_OFF_BY = 20.0, 0.5, 0.0075  # percent effort, seconds, gripper units
+BACK_OFF_ABOVE, BACK_OFF_AFTER, BACK_OFF_BY = 20.0, 0.5, 2.0  # percent effort, seconds, percent effort
 
 
 class IdealFingers:
@@ -61,7 +61,8 @@ class SpringFingers(IdealFingers):
         overloaded = self._spring.backs_off and stalled and self.load(position) > BACK_OFF_ABOVE
         self._stalled_for = self._stalled_for + seconds if overloaded else 0.0
         if self._stalled_for >= BACK_OFF_AFTER - 1e-6:
-            self._eased_target, self._stalled_for = position + BACK_OFF_BY, 0.0
+            eased = position + BACK_OFF_BY / self._spring.stiffness
+            self._eased_target, self._stalled_for = eased - self.load(eased) / SERVO_STIFFNESS, 0.0
 
     def resting_place(self, position: float, target: float) -> float:
         spring = self._spring

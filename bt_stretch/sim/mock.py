@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bt_stretch.robot.kinematics import STOWED, Array, CameraName, Joints, Pose, camera_pose, wrap
+from bt_stretch.robot.kinematics import STOWED, Array, CameraName, Joints, Pose, camera_pose, grasp_pose, wrap
 from bt_stretch.robot.link import Frame
 from bt_stretch.sim.conditions import traits_for
 from bt_stretch.sim.faults import Faults
