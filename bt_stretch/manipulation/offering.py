@@ -37,6 +37,8 @@ TALLEST_OBJECT = 0.3
 UNSEEN_PART = 0.05  # by which an object may look larger, once it has been turned
 LEAST_SHARE = 0.15  # of the object, that must show past the hand
 TOUCHING = 0.015  # points that are closer belong to one lump
+FINGER_SHADOW = 0.07  # the widest strip that a finger hides of someone behind it
+FINGER_EDGE = 4.0  # blocks of pixels; depth is missing along an edge
 
 SAME_HUE = 0.08  # distance between two colours' shares of red, green and blue
 SAME_BRIGHTNESS = 1.8  # ratio, which allows for light and shade
@@ -102,6 +104,20 @@ class Surroundings:
         between = is_near & (np.abs(self._in_gripper_frame[:, 1]) < MIDDLE_PLANE)
         return np.median(self.colours[between], axis=0) if between.any() else None
 
+    def lumps(self, chosen: Mask) -> Iterator[Mask]:
+        """The chosen points, split wherever they do not touch. What one of our fingers cuts in two stays whole."""
+        pixels = np.column_stack([self._rows, self._columns]) / self.view.block
+        at_a_finger = chosen.copy()
+        at_a_finger[chosen] = _is_within(pixels[chosen], pixels[~self.foreign], FINGER_EDGE)
+        pairs = np.vstack([self._pairs(chosen, TOUCHING), self._pairs(at_a_finger, FINGER_SHADOW)])
+        links = coo_array((np.ones(len(pairs), bool), pairs.T), shape=(len(chosen), len(chosen)))
+        _, numbers = connected_components(links, directed=False)
+        for number in np.flatnonzero(np.bincount(numbers) > 1):
+            yield numbers == number
+
+    def _pairs(self, chosen: Mask, distance: float) -> NDArray[np.intp]:
+        return np.flatnonzero(chosen)[KDTree(self.points[chosen]).query_pairs(distance, output_type="ndarray")]
+
     def _has_hand(self) -> bool:
         height = self.points[:, 2] - self.grasp[2]
         level = self.foreign & (height > -HAND_BELOW) & (height < HAND_ABOVE)
@@ -147,7 +163,7 @@ class Offer:
         is_new = np.linalg.norm(now.points - before.grasp, axis=1) < HAND_RINGS[-1]  # it may not have moved yet
         is_new[before.view.seen_through(now.points)] = True
         alike = now.coloured_like(colour)
-        for lump in _lumps(now.points, aloft & alike):
+        for lump in now.lumps(aloft & alike):
             if now.areas[lump & is_new].sum() < least_area or _extent(now.points[lump]) > largest:
                 continue
             hand = aloft & is_new & ~alike
@@ -155,17 +171,6 @@ class Offer:
             if now.is_enough(hand):
                 return True
         return False
-
-
-def _lumps(points: Array, chosen: Mask) -> Iterator[Mask]:
-    """The chosen points, split wherever they do not touch."""
-    count = np.count_nonzero(chosen)
-    first, second = KDTree(points[chosen]).query_pairs(TOUCHING, output_type="ndarray").T
-    links = coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
-    numbers = np.full(len(points), -1)
-    numbers[chosen] = connected_components(links, directed=False)[1]
-    for number in np.flatnonzero(np.bincount(numbers[chosen]) > 1):
-        yield numbers == number
 
 
 def _extent(points: Array) -> float:
