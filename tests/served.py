@@ -7,19 +7,20 @@ import time
 from pathlib import Path
 
 from bt_stretch import Unavailable
+from bt_stretch.sim.conditions import traits_for
 from bt_stretch.sim.server import BridgeServer, Network
 from bt_stretch.sim.simulation import Simulation, load_world
 
 BESIDE = Path(__file__).parent.parent / "tools/beside.yaml"
 
 
-def simulation(holding="red cup", person="none"):
-    return Simulation(load_world(BESIDE, 0, person), 0, person, holding)
+def simulation(holding="red cup", person="none", condition="typical", seed=0):
+    return Simulation(load_world(BESIDE, 0, person), 0, person, holding, traits=traits_for(condition, seed))
 
 
 @contextlib.contextmanager
-def served(holding="red cup", person="none", port=None, gripper_camera=True, **network):
-    body, log, stop, server = simulation(holding, person), [], threading.Event(), None
+def served(holding="red cup", person="none", port=None, gripper_camera=True, condition="typical", seed=0, **network):
+    body, log, stop, server = simulation(holding, person, condition, seed), [], threading.Event(), None
     while server is None:
         first = port or random.SystemRandom().randrange(20_000, 30_000)
         with contextlib.suppress(Unavailable):

@@ -10,14 +10,17 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from bt_stretch.errors import BadInput, Unavailable
 from bt_stretch.robot.kinematics import Array
 
-HeadOffset = Annotated[float, Field(ge=-0.25, le=0.25)]  # radians that readings include, and commands do not
+LARGEST_HEAD_OFFSET = 0.25  # radians that readings include, and commands do not
+STIFFNESS_RANGE = (20.0, 1000.0)
+HeadOffset = Annotated[float, Field(ge=-LARGEST_HEAD_OFFSET, le=LARGEST_HEAD_OFFSET)]
 
 
 class Calibration(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     version: Literal[1] = 1
-    stiffness: Annotated[float, Field(ge=20, le=1000)]  # percent effort for each gripper unit past contact
+    # Percent effort for each gripper unit past contact.
+    stiffness: Annotated[float, Field(ge=STIFFNESS_RANGE[0], le=STIFFNESS_RANGE[1])]
     contact: Annotated[float, Field(ge=-0.2, le=0.2)]  # the position at which empty fingers meet
     widest: Annotated[float, Field(ge=0.3, le=1)]
     head_pan_offset: HeadOffset

@@ -12,6 +12,7 @@ from bt_stretch.robot.pickles import Refused
 
 SAME_PLACE = 0.01  # metres or radians
 CLOCKS_AGREE_WITHIN = 10.0  # seconds; a smaller lag may be a late lidar, so it is never put down to the clock
+CLOCK_JITTER = 0.05  # seconds by which the robot's clock may lead ours
 STEPS_KEPT = 200
 
 
@@ -72,7 +73,7 @@ class LidarWatch:
 
     @property
     def clocks_agree(self) -> bool:
-        return 0 <= self.least_lag <= CLOCKS_AGREE_WITHIN
+        return -CLOCK_JITTER <= self.least_lag <= CLOCKS_AGREE_WITHIN
 
     @property
     def age(self) -> float:

@@ -74,12 +74,21 @@ class Robot:
         self._measure_arm_error()
 
     @property
+    def state(self) -> State:
+        return self._state
+
+    @property
     def pose(self) -> Pose:
         return self._state.pose
 
     @property
     def joints(self) -> Joints:
         return self._state.joints
+
+    @property
+    def commanded(self) -> Joints:
+        """What the joints are sent, which for the head and the wrist is not quite what they then read."""
+        return self._joints.targets
 
     @property
     def efforts(self) -> Joints:
