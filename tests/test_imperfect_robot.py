@@ -81,7 +81,7 @@ def test_a_high_pitch_is_clamped_with_a_warning(condition, seed):
     warnings = heard(bench, Warned)
     assert bench.call("move_arm", lift=0.8, pitch=0.56).status == "success"
     assert PITCH_STOP - 0.13 < bench.mock.joints.wrist_pitch <= PITCH_STOP
-    assert "clamped" in warnings[0].message
+    assert "clamped" in warnings[0].text
 
 
 def test_a_dead_wrist_fails_by_name():
