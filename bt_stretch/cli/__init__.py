@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from bt_stretch.cli import ask, chat, check, doctor, evaluate, listing, pomdp, render, replay, run, sim
+from bt_stretch.cli import ask, chat, check, doctor, evaluate, listing, pomdp, render, replay, run, see, sim
 from bt_stretch.cli.common import BAD_INPUT, INTERRUPTED, UNAVAILABLE, warn
 from bt_stretch.errors import BadInput, Unavailable
 
@@ -26,6 +26,7 @@ app.command("schema")(listing.schema)
 app.command("eval")(evaluate.evaluate)
 app.command("chat")(chat.chat)
 app.command("ask")(ask.ask)
+app.command("see")(see.see)
 app.command("replay")(replay.replay)
 app.command("doctor")(doctor.doctor)
 app.add_typer(sim.app, name="sim")

@@ -7,11 +7,13 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from bt_stretch.perception.masks import Box, box_around
 from bt_stretch.perception.words import HOUSEHOLD, bare_name
 from bt_stretch.robot.link import Frame
 
 Features = NDArray[np.float32]  # rows of length 1, or 0 for what means nothing
 MOST_WANTED = 8
+_NO_BOX: Box = (0, 0, 0, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +21,11 @@ class Detection:
     label: str  # empty for something that stands out but has no sure name
     score: float
     mask: NDArray[np.bool_]
+    box: Box = _NO_BOX  # top, bottom, left, right, as the detector drew it; by default the one around the mask
+
+    def __post_init__(self) -> None:
+        if self.box == _NO_BOX and self.mask.any():
+            object.__setattr__(self, "box", box_around(self.mask))
 
 
 class Detector(Protocol):

@@ -1,4 +1,4 @@
-"""From a detector's box to the pixels of the thing in it, by depth alone."""
+"""Boxes, and from a detector's box to the pixels of the thing in it, by depth alone."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,21 @@ _SAMPLES, _TRIALS = 400, 60
 def box_around(mask: NDArray[np.bool_]) -> Box:
     rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
     return int(rows[0]), int(rows[-1]) + 1, int(columns[0]), int(columns[-1]) + 1
+
+
+def area(box: Box) -> int:
+    top, bottom, left, right = box
+    return max(bottom - top, 0) * max(right - left, 0)
+
+
+def shared_area(a: Box, b: Box) -> int:
+    return area((max(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]), min(a[3], b[3])))
+
+
+def overlap(a: Box, b: Box) -> float:
+    """Intersection over union."""
+    shared = shared_area(a, b)
+    return shared / max(area(a) + area(b) - shared, 1)
 
 
 def mask_in_box(frame: Frame, box: Box) -> NDArray[np.bool_]:

@@ -13,13 +13,14 @@ from PIL import Image
 
 from bt_stretch.errors import BadInput
 from bt_stretch.perception.interfaces import Detection, Features
-from bt_stretch.perception.masks import Box, box_around, mask_in_box
+from bt_stretch.perception.masks import Box, area, box_around, mask_in_box, overlap
 from bt_stretch.perception.settings import Choice
-from bt_stretch.perception.words import bare_name, split_colour
+from bt_stretch.perception.words import PERSON, bare_name, split_colour
 from bt_stretch.robot.link import Frame
 
 BATCH = 16
 MOST_DETECTIONS = 20
+PEOPLE_PICTURE_SIZE = {"shortest_edge": 480, "longest_edge": 800}  # the head camera's pixels, not enlarged
 QUESTION = "Name the objects in this picture, separated by commas."
 
 
@@ -79,11 +80,11 @@ class OwlDetector:
             if top[index] < self._threshold / 2 or len(found) == MOST_DETECTIONS:
                 break
             box = boxes[index]
-            if 0 < _area(box) < 0.9 * height * width and all(_overlap(box, other) < 0.5 for other in kept):
+            if 0 < area(box) < 0.9 * height * width and all(overlap(box, other) < 0.5 for other in kept):
                 kept.append(box)
                 label = split_colour(words[best[index]])[1]  # the pixels decide the colour
                 named = top[index] >= self._threshold
-                found.append(Detection(label if named else "", float(top[index]), mask_in_box(frame, box)))
+                found.append(Detection(label if named else "", float(top[index]), mask_in_box(frame, box), box))
         return [detection for detection in found if detection.mask.any()]
 
     def _propose(self, frame: Frame, words: list[str]) -> tuple[Features, list[Box]]:
@@ -106,13 +107,35 @@ class OwlDetector:
         return scores, [tuple(box) for box in edges.round().clip(0, limits).astype(int).tolist()]
 
 
-def _area(box: Box) -> int:
-    return max(box[1] - box[0], 0) * max(box[3] - box[2], 0)
+class PersonDetector:
+    """DETR, or another detector with a fixed list of classes. Only its people are taken."""
 
+    seconds, outlines, pretrained = 0.3, False, True
 
-def _overlap(a: Box, b: Box) -> float:
-    shared = _area((max(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]), min(a[3], b[3])))
-    return shared / (_area(a) + _area(b) - shared)
+    def __init__(self, choice: Choice, device: Any) -> None:
+        self._processor, self._model = _load(transformers.AutoModelForObjectDetection, choice.model, device)
+        self._classes = [number for number, name in self._model.config.id2label.items() if name.lower() == PERSON]
+        if not self._classes:
+            raise ValueError(f"it has no class called '{PERSON}'")
+        self._threshold = choice.threshold
+        takes_any_size = self._processor.size.get("shortest_edge") is not None
+        self._size = PEOPLE_PICTURE_SIZE if takes_any_size else self._processor.size
+
+    def detect(self, frame: Frame, vocabulary: Sequence[str] = (), wanted: Sequence[str] = ()) -> list[Detection]:
+        height, width = frame.depth.shape
+        inputs = self._processor(images=Image.fromarray(frame.rgb), size=self._size, return_tensors="pt")
+        with torch.inference_mode():
+            outputs = self._model(**inputs.to(self._model.device, self._model.dtype))
+        (result,) = self._processor.post_process_object_detection(
+            outputs, threshold=self._threshold, target_sizes=[(height, width)]
+        )
+        found = []
+        for score, number, corners in zip(result["scores"], result["labels"], result["boxes"], strict=True):
+            if int(number) in self._classes:
+                left, top, right, bottom = np.rint(corners.tolist()).clip(0, (width, height, width, height))
+                box = int(top), int(bottom), int(left), int(right)
+                found.append(Detection(PERSON, float(score), mask_in_box(frame, box), box))
+        return [detection for detection in found if detection.mask.any()]
 
 
 class _CropEncoder(ABC):

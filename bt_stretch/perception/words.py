@@ -2,6 +2,7 @@
 
 from bt_stretch.perception.colours import RGB
 
+PERSON = "person"
 _GROUPS = (
     "person, cat, dog",
     "table, counter, sink, sofa, bed, cabinet, wardrobe, shelf, fridge, oven, microwave, chair, toilet, television",
