@@ -31,7 +31,9 @@ def see(
         Path | None,
         typer.Option("-o", "--output", metavar="PICTURE", help="A .png or .jpg file; several pictures share it."),
     ] = None,
-    perception: Annotated[str, typer.Option(metavar="NAME|FILE", help="cpu, gpu, models, or a perception file.")] = "cpu",
+    perception: Annotated[
+        str, typer.Option(metavar="NAME|FILE", help="models, cpu, gpu, or a perception file.")
+    ] = "models",
     device: common.Device = None,
     json: common.Json = False,
 ) -> None:

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeVar
 from bt_stretch.errors import BadInput, loading_model, missing_extra, suggest
 from bt_stretch.perception.interfaces import Perception
 from bt_stretch.perception.labels import LabelCaptioner, LabelDetector, WordEncoder
+from bt_stretch.perception.people import WithPeople
 from bt_stretch.perception.settings import PRESETS, Choice, Settings, read_settings
 
 T = TypeVar("T")
@@ -49,6 +50,9 @@ def load_perception(
     perception = Perception(vocabulary=settings.vocabulary)
     if "detector" in roles:
         perception.detector = _load(pretrained.OwlDetector, settings.detector, where)
+        if settings.people:
+            people = _load(pretrained.PersonDetector, settings.people, where)
+            perception.detector = WithPeople(perception.detector, people, settings.detector.threshold)
     if "encoder" in roles:
         kind = pretrained.OpenClipEncoder if settings.encoder.library == "open_clip" else pretrained.TransformersEncoder
         perception.encoder = _load(kind, settings.encoder, where)

@@ -20,7 +20,7 @@ from bt_stretch.robot.link import Frame
 
 BATCH = 16
 MOST_DETECTIONS = 20
-PEOPLE_PICTURE_SIZE = {"shortest_edge": 480, "longest_edge": 800}  # the head camera's pixels, not enlarged
+PEOPLE_PICTURE_SIZE = {"shortest_edge": 480, "longest_edge": 800}  # the head camera's size; DETR's usual 800 is slower
 QUESTION = "Name the objects in this picture, separated by commas."
 
 
@@ -110,7 +110,7 @@ class OwlDetector:
 class PersonDetector:
     """DETR, or another detector with a fixed list of classes. Only its people are taken."""
 
-    seconds, outlines, pretrained = 0.3, False, True
+    seconds, outlines, pretrained = 0.5, False, True
 
     def __init__(self, choice: Choice, device: Any) -> None:
         self._processor, self._model = _load(transformers.AutoModelForObjectDetection, choice.model, device)

@@ -10,7 +10,7 @@ from bt_stretch.engine.params import fixed_value
 from bt_stretch.engine.ports import Port
 from bt_stretch.engine.source import Fields, Scalar, Value, read_yaml
 from bt_stretch.errors import BadInput
-from bt_stretch.perception.words import HOUSEHOLD, bare_name
+from bt_stretch.perception.words import HOUSEHOLD, PERSON, bare_name
 
 VERSION = 1
 
@@ -30,18 +30,22 @@ class Settings:
     captioner: Choice
     vocabulary: tuple[str, ...] = HOUSEHOLD
     path: Path | None = field(default=None, compare=False)  # that it was read from
+    people: Choice | None = None  # without it, people too come from `detector`
 
 
+_PEOPLE = Choice("facebook/detr-resnet-50", 0.9)
 PRESETS = {
     "cpu": Settings(
         Choice("google/owlvit-base-patch32", 0.1),
         Choice("google/siglip-base-patch16-224", 0.08),
         Choice("HuggingFaceTB/SmolVLM-256M-Instruct"),
+        people=_PEOPLE,
     ),
     "gpu": Settings(
         Choice("google/owlv2-base-patch16-ensemble", 0.2),
         Choice("google/siglip-so400m-patch14-384", 0.1),
         Choice("Qwen/Qwen2.5-VL-3B-Instruct"),
+        people=_PEOPLE,
     ),
 }
 
@@ -58,6 +62,7 @@ _TYPES: dict[str, Any] = {
 }
 _ROLES = {
     "detector": ["model", "threshold"],
+    "people": ["model", "threshold"],
     "encoder": ["model", "threshold", "library", "pretrained"],
     "captioner": ["model"],
 }
@@ -71,14 +76,17 @@ def read_settings(path: Path) -> Settings:
     given = _mapping(document, "a perception file", ["version", "preset", *_ROLES, "vocabulary", "extra_words"])
     settings = PRESETS[given.get("preset", "cpu")]
     choices = {role: _choice(given[role], role, getattr(settings, role), path) for role in _ROLES if role in given}
-    words = ("person", *given.get("vocabulary", HOUSEHOLD), *given.get("extra_words", ()))
+    has_own_detector = "detector" in given and "model" in given["detector"].values
+    if has_own_detector:  # such a file may be for a robot that cannot download a model that the file does not name
+        settings = replace(settings, people=None)
+    words = (PERSON, *given.get("vocabulary", HOUSEHOLD), *given.get("extra_words", ()))
     return replace(settings, vocabulary=tuple(dict.fromkeys(filter(None, map(bare_name, words)))), path=path, **choices)
 
 
 def _choice(value: Value, role: str, preset: Choice, path: Path) -> Choice:
     given = _mapping(value, f"'{role}'", _ROLES[role])
     if "model" in given and "threshold" in _ROLES[role] and "threshold" not in given:
-        raise BadInput(f"{value.where}: another {role} needs its own 'threshold': each model scores on its own scale")
+        raise BadInput(f"{value.where}: another model for '{role}' needs its own 'threshold': each has its own scale")
     if given.keys() & {"library", "pretrained"} and "model" not in given:
         raise BadInput(f"{value.where}: '{role}' needs 'model'")
     if "model" in given and (folder := path.parent / Path(given["model"]).expanduser()).is_dir():
