@@ -1,6 +1,9 @@
+import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,7 +17,8 @@ from bt_stretch.memory.view import View
 from bt_stretch.options import Options
 from bt_stretch.perception.interfaces import Detection
 from bt_stretch.perception.loading import load_perception, resolve
-from bt_stretch.perception.masks import mask_in_box
+from bt_stretch.perception.masks import mask_in_box, overlap
+from bt_stretch.perception.photos import read_photo
 from bt_stretch.robot.kinematics import STOWED, Pose, camera_pose
 from bt_stretch.robot.link import Frame
 from bt_stretch.session import Session, check, make_registry, python_arguments
@@ -64,6 +68,50 @@ def test_real_models_place_a_simulated_person(models):
     (person,) = (thing for thing in memory.objects.things() if thing.label == "person")
     assert (person.x, person.y, person.top) == pytest.approx((0.8, 5.9, 1.69), abs=0.15)
     assert memory.locate("bicycle", models.encoder, models.detector) is None
+
+
+def people_in(models, picture):
+    return [found for found in models.detect(read_photo(picture).frame) if found.label == "person"]
+
+
+@pytest.mark.slow
+def test_a_real_person_is_found_once_and_only_when_asked_for(models, data):
+    name = "tune/000000463557.jpg"
+    things = json.loads((data / "photos/labels.json").read_bytes())[name]["things"]
+    drawn = [thing["box"] for thing in things if thing["label"] == "person"]
+    (child,) = people_in(models, data / "photos" / name)
+    assert max(overlap(child.box, (top, bottom, left, right)) for left, top, right, bottom in drawn) > 0.8
+    assert child.score > 0.9
+    found = models.detector.detect(read_photo(data / "photos" / name).frame, wanted=["plate"])
+    assert {each.label for each in found} - {""} == {"plate"}
+
+
+@pytest.mark.slow
+def test_a_painting_is_not_a_person_even_when_one_is_wanted(models, data):
+    assert people_in(replace(models, wanted=("person",)), data / "photos/tune/000000379349.jpg") == []
+
+
+@pytest.mark.slow
+def test_another_detector_for_people_needs_a_class_for_them(tmp_path, write):
+    import tiny_models
+
+    tiny_models.owlv2(tmp_path / "owlv2")
+    tiny_models.yolos(tmp_path / "people")
+    tiny_models.yolos(tmp_path / "pets", ("cat", "dog"))
+    settings = "detector: {model: owlv2, threshold: 0.99}\npeople: {model: %s, threshold: 0.9}"
+    models = load_perception(resolve(write(settings % "people")), ("detector",))
+    assert [found.label for found in models.detect(rendered(6.2, 5.0, 0.9, -0.35))].count("person") == 3
+    with pytest.raises(Unavailable, match="no class called 'person'"):
+        load_perception(resolve(write(settings % "pets")), ("detector",))
+
+
+@pytest.mark.slow
+def test_people_in_photographs_are_found_precisely_and_mostly(data):
+    bench = Path(__file__).parent.parent / "tools/bench_photos.py"
+    printed = subprocess.check_output([sys.executable, bench, data / "photos/measure"], text=True)
+    precision, recall = re.search(r"people: precision (\S+) .* recall (\S+)", printed).groups()
+    assert float(precision) >= 0.8
+    assert float(recall) >= 0.7
 
 
 @pytest.mark.slow
@@ -151,8 +199,23 @@ def test_words_can_be_added_or_replaced_and_person_stays(write):
 
 
 @pytest.mark.parametrize(
+    ("text", "threshold"),
+    [
+        ("version: 1\ndetector: {threshold: 0.15}", 0.9),
+        ("preset: gpu\npeople: {threshold: 0.8}", 0.8),
+        ("detector: {model: mine, threshold: 0.2}", None),
+        ("detector: {model: mine, threshold: 0.2}\npeople: {}", 0.9),
+    ],
+)
+def test_a_file_with_its_own_detector_gets_one_for_people_only_by_asking(write, text, threshold):
+    people = resolve(write(text)).people
+    assert (people and people.threshold) == threshold
+
+
+@pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ("people: {model: some/other}", ":1: .*its own 'threshold'"),
         ("detector: {model: some/other}", ":1: .*its own 'threshold'"),
         ("preset: cpu\nencodr: {}", ":2: .*did you mean 'encoder'"),
         ("encoder: {threshold: 3}", ":1: .*threshold"),

@@ -24,6 +24,17 @@ def owlv2(folder):
     transformers.Owlv2Processor(pictures, tokenizer).save_pretrained(folder)
 
 
+def yolos(folder, classes=("cat", "Person")):
+    """It calls every box by its last class."""
+    names = dict(enumerate(classes))
+    config = transformers.YolosConfig(**LAYERS, image_size=[64, 64], num_detection_tokens=3, id2label=names)
+    model = transformers.YolosForObjectDetection(config)
+    with torch.no_grad():
+        model.class_labels_classifier.layers[-1].bias[len(classes) - 1] = 10
+    model.save_pretrained(folder)
+    transformers.YolosImageProcessor().save_pretrained(folder)
+
+
 def qwen(folder):
     tokenizer = transformers.AutoTokenizer.from_pretrained(PRESETS["cpu"].captioner.model)
     marks = ["<|vision_start|>", "<|image_pad|>", "<|vision_end|>", "<|video_pad|>"]

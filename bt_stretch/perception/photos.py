@@ -14,7 +14,7 @@ from bt_stretch.errors import BadInput
 from bt_stretch.perception.masks import Box
 from bt_stretch.robot.link import Frame
 
-FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM")
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM")
 MOST_MEGAPIXELS = 120
 LONGEST_SIDE = 1280  # pixels; a larger picture is shrunk, since no detector looks at more
 SHORTEST_SIDE = 16  # pixels, after shrinking
@@ -107,7 +107,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
     except Image.DecompressionBombError:
         raise too_large from None
     except UnidentifiedImageError:
-        raise BadInput(f"{path}: this is not a picture in any of the formats {', '.join(FORMATS)}") from None
-    except (OSError, SyntaxError, ValueError) as error:
+        raise BadInput(f"{path}: this is no picture that can be read; save it as one of {', '.join(FORMATS)}") from None
+    except (OSError, RuntimeError, SyntaxError, ValueError) as error:
         cause = getattr(error, "strerror", None) or f"the picture is damaged: {error}"
         raise BadInput(f"{path}: {cause}") from None
