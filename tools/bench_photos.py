@@ -79,7 +79,7 @@ def labelled_pictures(folder: Path) -> dict[Path, list[dict[str, Any]]]:
 
 def measure(folder: Path, choice: str, device: str | None) -> None:
     pictures = labelled_pictures(folder.resolve())
-    perception = load_perception(resolve(choice), ("detector",), device)
+    perception = load_perception(resolve(choice), ["detector"], device)
     perception.wanted = WORDS
     people, things, start = Tally(), Tally(), time.process_time()
     for path, drawn in pictures.items():

@@ -113,7 +113,7 @@ def _check_output(output: Path, inputs: list[Path]) -> None:
 def _load(choice: "str | Settings", device: str | None, wanted: list[str]) -> "Perception":
     from bt_stretch.perception.loading import load_perception
 
-    perception = load_perception(choice, ("detector",), device)
+    perception = load_perception(choice, ["detector"], device)
     for name in wanted:
         perception.watch_for(name)
     return perception
