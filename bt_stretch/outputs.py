@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import importlib.metadata
+import io
 import json
 import platform
 import sys
@@ -13,9 +14,12 @@ from typing import Any
 from bt_stretch.bundle import pack
 from bt_stretch.engine.events import Events
 from bt_stretch.engine.subtree import Subtree
+from bt_stretch.memory.map_file import snapshot, write_map
+from bt_stretch.memory.memory import Memory
 from bt_stretch.options import Options
 from bt_stretch.redaction import Redactor
-from bt_stretch.views.recording import Header, Recorder, require_empty
+from bt_stretch.robot.kinematics import Pose
+from bt_stretch.views.recording import MAP, Header, Recorder, require_empty
 from bt_stretch.views.relay import Relay, Sink
 from bt_stretch.views.rerun_process import RerunProcess, check_rerun
 from bt_stretch.views.text import as_json, printable
@@ -75,7 +79,18 @@ def _recorder(root: Subtree, options: Options, rewrite: Callable[[str], str], re
     )
     codec = ("utf-8", "surrogateescape")  # which takes any bytes there and back unchanged
     files = {name: redact(content.decode(*codec)).encode(*codec) for name, content in bundle.contents.items()}
+    if options.map is not None:
+        files[MAP] = _map_as_found(Path(options.map))
     return Recorder(Path(options.record or ""), rewrite(header.model_dump_json(indent=1)), files)
+
+
+def _map_as_found(path: Path) -> bytes:
+    """The run will change the file, and a repeat must begin with what this run began with."""
+    if path.exists():
+        return path.read_bytes()
+    empty = io.BytesIO()
+    write_map(snapshot(Memory(Pose())), empty)
+    return empty.getvalue()
 
 
 def _warn(text: str) -> None:

@@ -16,7 +16,7 @@ from bt_stretch.engine.events import Event, Events, Listener
 from bt_stretch.engine.jobs import Jobs
 from bt_stretch.engine.loader import build, check_file, require_arguments
 from bt_stretch.engine.registry import Plugin, Registry
-from bt_stretch.engine.runner import release, run_tree
+from bt_stretch.engine.runner import release, run_tree, stop_on_signals
 from bt_stretch.engine.source import Value, Where
 from bt_stretch.engine.subtree import Subtree
 from bt_stretch.engine.syntax import Call
@@ -136,12 +136,12 @@ class Session:
         roles = {role for role, needing in NEEDS.items() if words.intersection(needing)}
         if options.map is not None and "detector" in roles:  # a later run may ask for anything
             roles.add("encoder")
-        self._map = None if options.map is None else KeptMap(Path(options.map))
         model = load_model(options.llm, options.llm_url, options.llm_timeout, options.device)
         if model:
             model.max_calls, model.max_tokens = options.max_calls, options.max_tokens
         self.simulation: Simulation | None = None
         with ExitStack() as cleanup:
+            self._map = None if options.map is None else cleanup.enter_context(closing(KeptMap(Path(options.map))))
             self.root = tree if isinstance(tree, Subtree) else build(call)
             cleanup.callback(release, self.root)
             if options.robot_ip is None:
@@ -186,13 +186,15 @@ class Session:
 
     def perform(self, root: Subtree, stop: threading.Event) -> Report:
         """Run a tree that needs no other models than the first, and stay open for the next."""
-        report = run_on(root, self.ctx, stop)
-        with self.ctx.memory.lock:  # an interrupted job may still be writing, or be inside a model
+        with stop_on_signals(stop):  # so that none cuts the save short
+            report = run_on(root, self.ctx, stop)
             try:
                 if self._map:
                     self._map.save(self.ctx.memory)
             except Unavailable as error:
                 report = replace(report, error=report.error or error)
+        with self.ctx.memory.lock:  # an interrupted job may still be writing, or be inside a model
+            pass
         if self.simulation:
             report = replace(report, sim=self.simulation.verdict(self._staging.expect, self.ctx.memory))
         self.ctx.events.emit(Reported(report.as_dict()))

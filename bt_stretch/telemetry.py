@@ -19,6 +19,7 @@ from bt_stretch.robot.kinematics import Joints, Pose
 from bt_stretch.robot.link import Command
 
 PERIOD = 0.3  # seconds between two reports of motion
+MAP_COLOURS = ((160, 160, 165), (250, 250, 250), (40, 40, 45), (255, 150, 0))  # unknown, floor, obstacle, frontier
 
 
 class ReportingRobot:
@@ -68,7 +69,9 @@ def report_map(ctx: Context) -> None:
     def make() -> Mapped:
         grid, png = Grid(occupancy, pose), io.BytesIO()
         frontier = ndimage.binary_dilation(grid.open_unknown) & grid.known & ~ndimage.binary_dilation(grid.occupied)
-        Image.fromarray(np.select([frontier, grid.occupied, grid.known], [3, 2, 1]).astype(np.uint8)).save(png, "png")
+        picture = Image.fromarray(np.select([frontier, grid.occupied, grid.known], [3, 2, 1]).astype(np.uint8))
+        picture.putpalette(np.array(MAP_COLOURS, np.uint8).tobytes())  # programs read the numbers, people see colours
+        picture.save(png, "png")
         return Mapped((grid.origin[0], grid.origin[1]), CELL, png.getvalue())
 
     ctx.events.emit(Deferred(make))

@@ -8,6 +8,7 @@ import typer
 
 from bt_stretch.cli import ask, chat, check, doctor, evaluate, listing, pomdp, render, replay, run, sim
 from bt_stretch.cli.common import BAD_INPUT, INTERRUPTED, UNAVAILABLE, warn
+from bt_stretch.cli.standard_output import checked_output
 from bt_stretch.errors import BadInput, Unavailable
 
 app = typer.Typer(
@@ -52,7 +53,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app()
+        with checked_output():
+            app()
     except BadInput as error:
         warn(*error.problems)
         sys.exit(BAD_INPUT)

@@ -38,7 +38,7 @@ Perception = Annotated[
     ),
 ]
 Device = Annotated[str | None, Option(metavar="NAME", help="Where models run: cpu, cuda, cuda:1; by default a GPU.")]
-Map = Annotated[Path | None, Option("--map", metavar="FILE", help="Loaded if it exists, and saved at the end.")]
+Map = Annotated[Path | None, Option("--map", metavar="FILE", help="Loaded if it exists, and saved as the run goes.")]
 RobotIp = Annotated[
     str | None, Option("--robot-ip", "--robot_ip", metavar="HOST", help="A robot that runs stretch_ai's bridge.")
 ]

@@ -25,7 +25,7 @@ def replay(
     json: common.Json = False,
 ) -> None:
     """Tell what happened in a recorded run, and why."""
-    from bt_stretch.views.recording import read_events, read_header
+    from bt_stretch.views.recording import FILES, MAP, read_events, read_header
     from bt_stretch.views.rerun_process import check_rerun, open_view
     from bt_stretch.views.story import stories
 
@@ -48,6 +48,8 @@ def replay(
         print(f"\nTo repeat it:\n  {printable(shlex.join(_command(folder, header, asked)))}")
         for file in _changed_plugins(header):
             print(printable(f"{file} has changed since, so it may end otherwise."))
+        if (kept := header.options.get("map")) and not (folder / FILES / MAP).is_file():
+            print(printable(f"The recording has no copy of {kept}, which the run changed, so it may end otherwise."))
     for path in views:
         with contextlib.closing(open_view(path)) as view:
             for time, event in read_events(folder, with_pictures=True):
@@ -58,7 +60,7 @@ def replay(
 
 def _command(folder: Path, header: "Header", asked: list[str]) -> Iterator[str]:
     from bt_stretch.bundle import OTHER_COPIES, SHIPPED, SHIPPED_COPIES
-    from bt_stretch.views.recording import FILES
+    from bt_stretch.views.recording import FILES, MAP
 
     def as_it_was(original: str) -> bool:
         copy = header.files[original]
@@ -87,7 +89,9 @@ def _command(folder: Path, header: "Header", asked: list[str]) -> Iterator[str]:
             yield from ("--set", f"{name}={_typed(value)}")
     for name, value in header.options.items():
         if name == "seed" or value != getattr(Options, name, value):
-            if isinstance(value, str) and (file := str(Path(value))) in header.files:
+            if name == "map" and (folder / FILES / MAP).is_file():
+                value = str(folder / FILES / MAP)
+            elif isinstance(value, str) and (file := str(Path(value))) in header.files:
                 value = path_for(file, as_it_was(file))
             yield from [f"--{name.replace('_', '-')}", *([] if value is True else [_typed(value)])]
     for path in header.behaviours:
@@ -95,10 +99,13 @@ def _command(folder: Path, header: "Header", asked: list[str]) -> Iterator[str]:
 
 
 def _changed_plugins(header: "Header") -> Iterator[Path]:
+    from bt_stretch.engine.registry import python_files_in
+
     with contextlib.suppress(OSError, ValueError):
         started = datetime.datetime.fromisoformat(header.started).timestamp() + 1  # which was rounded down
         for path in map(Path, header.behaviours):
-            yield from (f for f in (path, *path.glob("*.py")) if f.suffix == ".py" and f.stat().st_mtime > started)
+            files = python_files_in(path) if path.is_dir() else [path]
+            yield from (file for file in files if file.suffix.lower() == ".py" and file.stat().st_mtime > started)
 
 
 def _typed(value: Any) -> str:

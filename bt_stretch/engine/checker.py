@@ -1,6 +1,7 @@
 """Finds unset variables and wrong values in a parsed tree, following constants into subtrees."""
 
 import itertools
+from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +14,7 @@ from bt_stretch.engine.syntax import Call
 from bt_stretch.errors import Failed, suggest
 
 _MAX_COMBINATIONS = 64  # of loop items; any beyond are checked when the node starts
+_MAX_HINTS = 20  # each compares a name with every variable
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,16 @@ class Binding:
 
 
 Known = Mapping[str, Binding]
+"""The variables that are set. Each step adds a layer and copies nothing, so that its cost is that of what it sets."""
+
+
+def extended(known: Known, assigned: dict[str, Binding]) -> Known:
+    return ChainMap(assigned, *_layers(known))
+
+
+def set_since(before: Known, after: Known) -> dict[str, Binding]:
+    names = _names_above(_shared_layers([before, after]), after)
+    return {name: after[name] for name in names if before.get(name) is not after[name]}
 
 
 def either(outcomes: Iterable[Known | None]) -> Known | None:
@@ -32,16 +44,38 @@ def either(outcomes: Iterable[Known | None]) -> Known | None:
     possible = [known for known in outcomes if known is not None]
     if not possible:
         return None
+    shared = _shared_layers(possible)
     merged = {}
-    for name, first in possible[0].items():
+    for name in dict.fromkeys(name for known in possible for name in _names_above(shared, known)):
         if all(name in known for known in possible):
+            first = possible[0][name]
             if all(known[name] is first for known in possible):
                 merged[name] = first
             elif all(known[name].annotation == first.annotation for known in possible):
                 merged[name] = Binding(first.annotation)
             else:
                 merged[name] = Binding()
-    return merged
+    return ChainMap(merged, *shared)
+
+
+def _layers(known: Known) -> list[Any]:
+    """The newest first."""
+    return known.maps if isinstance(known, ChainMap) else [known]
+
+
+def _shared_layers(paths: list[Known]) -> list[Any]:
+    """Those from before the paths parted."""
+    shared = []
+    for first, *others in zip(*(reversed(_layers(known)) for known in paths), strict=False):
+        if any(other is not first for other in others):
+            break
+        shared.append(first)
+    return shared[::-1]
+
+
+def _names_above(shared: list[Any], known: Known) -> list[str]:
+    layers = _layers(known)
+    return [name for layer in layers[: len(layers) - len(shared)] for name in layer]
 
 
 class Checker:
@@ -59,7 +93,7 @@ class Checker:
     def assign(self, call: Call, name: str, binding: Binding, known: Known) -> Known:
         if name in known and known[name].is_parameter:
             self.problems.append(f"{call.where}: '{name}' is a parameter of this tree and cannot be changed")
-        return {**known, name: binding}
+        return extended(known, {name: binding})
 
     def bind(self, port: Port, value: Value, known: Known, owner: str) -> Binding:
         """Check an argument, and say what is known of its value."""
@@ -90,7 +124,8 @@ class Checker:
 
     def _type_of(self, reference: Reference, known: Known) -> Any:
         if reference.name not in known:
-            hint = suggest(reference.name, known) or "; set it with 'into' on every path that leads here"
+            nearest = suggest(reference.name, known) if len(self.problems) < _MAX_HINTS else ""
+            hint = nearest or "; set it with 'into' on every path that leads here"
             self.problems.append(f"{reference.where}: ${reference.name} is not set here{hint}")
             return None
         annotation = known[reference.name].annotation

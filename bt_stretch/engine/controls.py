@@ -10,7 +10,7 @@ from py_trees.common import Access, ParallelPolicy, Status
 from pydantic import Field
 
 from bt_stretch.engine.arguments import as_text
-from bt_stretch.engine.checker import Binding, Checker, Known, constant, either
+from bt_stretch.engine.checker import Binding, Checker, Known, constant, either, extended, set_since
 from bt_stretch.engine.contracts import Offer
 from bt_stretch.engine.nodes import Node, Scope, failure_of
 from bt_stretch.engine.ports import Count, VariableName, item_type, ports_of
@@ -77,11 +77,15 @@ class Sequence(Control, composites.Sequence):
     @staticmethod
     def flow(call: Call, known: Known, checker: Checker) -> Known | None:
         succeeds = True
+        assigned: dict[str, Binding] = {}
+        so_far = extended(known, assigned)
         for child in call.children:
-            after = checker.check(child, known)
-            succeeds &= after is not None
-            known = known if after is None else after
-        return known if succeeds else None
+            after = checker.check(child, so_far)
+            if after is None:
+                succeeds = False
+            else:
+                assigned.update(set_since(so_far, after))
+        return so_far if succeeds else None
 
 
 class Fallback(Control, composites.Selector):
@@ -128,9 +132,12 @@ class Parallel(Control, composites.Parallel):
         outcomes = [checker.check(child, known) for child in call.children]
         if _waits_for_any(call):
             return either(outcomes)
-        if None in outcomes:
-            return None
-        return {**known, **{n: b for after in outcomes for n, b in (after or {}).items() if known.get(n) is not b}}
+        assigned: dict[str, Binding] = {}
+        for after in outcomes:
+            if after is None:
+                return None
+            assigned.update(set_since(known, after))
+        return extended(known, assigned)
 
 
 def _waits_for_any(call: Call) -> bool:
@@ -208,10 +215,11 @@ class Timeout(Control, decorators.Decorator):
 
     def control(self, seconds: Annotated[float, Field(gt=0, le=86_400, description="seconds")]) -> Steps[None]:
         deadline = self.ctx.now() + seconds - 1e-9
-        for _ in self.run_child(self.child()):
-            yield None
-            if self.ctx.now() >= deadline:
-                raise Failed("timeout", f"not finished after {seconds:g} s")
+        with self.ctx.jobs.time_limit(seconds):
+            for _ in self.run_child(self.child()):
+                yield None
+                if self.ctx.now() >= deadline:
+                    raise Failed("timeout", f"not finished after {seconds:g} s")
 
 
 class Not(Control, decorators.Decorator):

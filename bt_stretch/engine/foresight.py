@@ -73,9 +73,12 @@ class _Literals(Mapping[str, Any]):
         raise _NotLiteral
 
     def _look_up(self, reference: Reference) -> Any:
-        if reference.name not in list(self._params):
+        if reference.name not in self._params:
             raise _NotLiteral
         return reference.follow(self._params[reference.name])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._call.word.written_ports
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._call.word.written_ports)

@@ -1,19 +1,45 @@
 """Slow work off the ticking thread."""
 
 import threading
-from collections.abc import Callable, Generator
+import time
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from bt_stretch.engine.clock import Clock
 
 T = TypeVar("T")
+GRACE = 2.0  # wall seconds that a job gets even just before a deadline, so that a seed repeats on a busy machine
+POLL = 0.02  # wall seconds between two looks for a stop
+
+
+@dataclass
+class _Job:
+    """One that waits for its turn on the virtual clock."""
+
+    work: Callable[[], Any]
+    due: float
+    began: float | None = None  # on the wall's clock
+
+
+@dataclass(frozen=True)
+class _Limit:
+    deadline: float
+    seconds: float
+
+    def patience_with(self, job: _Job) -> float:
+        """For how many wall seconds the job may keep the virtual clock from the deadline."""
+        return max(self.deadline - job.due, min(self.seconds, GRACE))
 
 
 class Jobs:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._waiting: dict[Future[Any], tuple[float, Callable[[], Any]]] = {}
+        self._waiting: dict[Future[Any], _Job] = {}
+        self._limits: list[_Limit] = []
+        self._chores: list[Iterator[object]] = []
 
     def run(self, work: Callable[[], T], seconds: float, message: str) -> Generator[str, None, T]:
         """Yield `message` until `work` has run on a thread of its own; return or raise what it did.
@@ -23,7 +49,7 @@ class Jobs:
         """
         future: Future[T] = Future()
         if self._clock.virtual:
-            self._waiting[future] = (self._clock.now() + seconds - 1e-9, work)
+            self._waiting[future] = _Job(work, self._clock.now() + seconds - 1e-9)
         else:
             start_thread(work, future)
         try:
@@ -34,14 +60,35 @@ class Jobs:
         finally:
             self._waiting.pop(future, None)
 
+    def add_chore(self, steps: Iterator[object]) -> None:
+        """Take one of these steps before every tick, whichever tree runs."""
+        self._chores.append(steps)
+
+    @contextmanager
+    def time_limit(self, seconds: float) -> Iterator[None]:
+        """Meanwhile, a job that really takes longer than the time that is left no longer holds the virtual clock."""
+        limit = _Limit(self._clock.now() + seconds, seconds)
+        self._limits.append(limit)
+        try:
+            yield
+        finally:
+            self._limits.remove(limit)
+
     def catch_up(self, stop: threading.Event) -> None:
-        """Between ticks, run the jobs that are due on the virtual clock, unless a stop comes first."""
-        for future, (due, work) in list(self._waiting.items()):
-            if due <= self._clock.now() and not stop.is_set():
-                del self._waiting[future]
-                start_thread(work, future)
-                while not stop.is_set() and wait([future], timeout=0.02).not_done:
-                    pass
+        """Between ticks, do the chores and run the jobs that are due on the virtual clock, unless a stop comes."""
+        for chore in self._chores:
+            next(chore, None)
+        for future, job in list(self._waiting.items()):
+            if job.due <= self._clock.now() and not stop.is_set():
+                self._see_through(job, future, stop)
+
+    def _see_through(self, job: _Job, future: Future[Any], stop: threading.Event) -> None:
+        if job.began is None:
+            job.began = time.monotonic()
+            start_thread(job.work, future)
+        patience = min((limit.patience_with(job) for limit in self._limits), default=float("inf"))
+        while not (future.done() or stop.is_set()) and time.monotonic() < job.began + patience:
+            wait([future], timeout=POLL)
 
 
 def start_thread(work: Callable[[], T], future: Future[T]) -> None:

@@ -1,6 +1,7 @@
 """The words that one load knows, and the plug-in routes that add to them."""
 
 import hashlib
+import importlib.machinery
 import importlib.metadata
 import importlib.util
 import re
@@ -21,7 +22,8 @@ from bt_stretch.errors import BadInput
 Plugin = str | Path | ModuleType | Callable[..., Any]
 """A Python file, a tree file, a folder of them, a module, or one marked function or class."""
 SUFFIXES = (".yaml", ".yml", ".json")
-_MARKED = re.compile(rb"^\s*@(\w+\.)?behaviour\b", re.MULTILINE)
+_MARKED = re.compile(rb"\s*@(\w+\.)*behaviour\b")
+_NOT_PLUGINS = ("_", ".", "test_", "conftest")
 
 
 def trees_in(folder: Path | None) -> dict[str, Path]:
@@ -29,6 +31,10 @@ def trees_in(folder: Path | None) -> dict[str, Path]:
         return {}
     files = sorted(folder.iterdir(), key=lambda file: file.suffix.lower() == ".yaml")  # .yaml wins a clash
     return {file.stem: file for file in files if file.suffix.lower() in SUFFIXES and not file.name.startswith(".")}
+
+
+def python_files_in(folder: Path) -> list[Path]:
+    return [file for file in sorted(folder.iterdir()) if file.suffix.lower() == ".py" and file.is_file()]
 
 
 class Registry:
@@ -86,23 +92,38 @@ class Registry:
             for file in trees_in(path).values():
                 if isinstance(document := read_yaml(file), Fields) and "do" in document.values:  # not a world, say
                     self._add_tree(file)
-            skipped = ("_", ".", "test_", "conftest")
-            files = (file for file in sorted(path.glob("*.py")) if not file.name.startswith(skipped))
-            files = (file for file in files if _MARKED.search(file.read_bytes()))  # a stray script may move a robot
+            files = (file for file in python_files_in(path) if not file.name.startswith(_NOT_PLUGINS))
+            files = filter(_has_behaviours, files)  # a stray script may move a robot
         for file in files:
             if file.resolve() not in self._added:
                 self._added.add(file.resolve())
                 self.add(_import_file(file))
 
 
+def _source_of(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        raise BadInput(f"{file}: {error.strerror}") from None
+
+
+def _has_behaviours(file: Path) -> bool:
+    letters = _source_of(file).replace(b"\0", b"")  # so that one in UTF-16 is found, and refused by name
+    return any(map(_MARKED.match, letters.splitlines()))
+
+
 def _import_file(file: Path) -> ModuleType:
-    name = f"_bt_stretch_plugin_{hashlib.sha256(bytes(file.resolve())).hexdigest()[:12]}"
-    spec = importlib.util.spec_from_file_location(name, file)
-    if spec is None or spec.loader is None:
+    if file.suffix.lower() != ".py":
         raise BadInput(f"{file}: behaviours are Python files, ending in .py")
+    if b"\0" in _source_of(file):
+        raise BadInput(f"{file}: it looks like UTF-16, which Python cannot read; save it as UTF-8")
+    name = f"_bt_stretch_plugin_{hashlib.sha256(bytes(file.resolve())).hexdigest()[:12]}"
+    loader = importlib.machinery.SourceFileLoader(name, str(file.absolute()))  # Python itself finds none for .PY
+    spec = importlib.util.spec_from_file_location(name, loader.path, loader=loader)
+    assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
-        spec.loader.exec_module(module)
+        loader.exec_module(module)
     except Exception as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == spec.origin]
         line = lines[-1] if lines else getattr(error, "lineno", 1)

@@ -64,7 +64,7 @@ def release(root: Behaviour) -> None:
 
 
 def run_tree(root: Subtree, ctx: Runtime, machine: Machine, stop: threading.Event) -> Outcome:
-    with _stop_on_signals(stop):
+    with stop_on_signals(stop):
         try:
             outcome = _tick_to_end(root, ctx, machine, stop)
         except Exception as error:
@@ -142,7 +142,7 @@ def _settle(ctx: Runtime, machine: Machine) -> list[Exception]:
 
 
 @contextmanager
-def _stop_on_signals(stop: threading.Event) -> Iterator[None]:
+def stop_on_signals(stop: threading.Event) -> Iterator[None]:
     """Ctrl-C, SIGTERM and a closed terminal ask for a stop; they never cut a tick or the braking short."""
     if threading.current_thread() is not threading.main_thread():
         yield

@@ -135,6 +135,11 @@ def _explain(error: MarkedYAMLError, file: str) -> str:
     return f"{Where(file, error.problem_mark.line + 1 if error.problem_mark else 0)}: {problem}"
 
 
+def _whole_characters(text: str) -> str:
+    """JSON escapes an emoji as two halves, which the YAML parser leaves apart. A lone half becomes U+FFFD."""
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
 @dataclass
 class _Open:
     value: Items | Fields
@@ -169,7 +174,7 @@ class _Builder:
             self._grow(1, 0, where)
             if not event.value and self._open and self._open[-1].key:
                 where = self._open[-1].key.where
-            self._attach(Scalar(where, event.value, quoted=bool(event.style)), event.anchor, 1, 0)
+            self._attach(Scalar(where, _whole_characters(event.value), quoted=bool(event.style)), event.anchor, 1, 0)
         elif isinstance(event, events.CollectionStartEvent):
             self._grow(1, 1, where)
             collection = Items(where) if isinstance(event, events.SequenceStartEvent) else Fields(where)

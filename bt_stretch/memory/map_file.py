@@ -1,11 +1,10 @@
 """Saved maps: a zip of NumPy arrays, with no pickle in it."""
 
-import os
 import zipfile
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +14,7 @@ from bt_stretch.errors import BadInput
 from bt_stretch.memory.cloud import Cloud
 from bt_stretch.memory.memory import Memory
 from bt_stretch.memory.objects import Instance
+from bt_stretch.memory.safe_file import replacing
 from bt_stretch.memory.view import View
 from bt_stretch.memory.voxels import Region, Source
 from bt_stretch.robot.kinematics import Array
@@ -22,6 +22,10 @@ from bt_stretch.robot.kinematics import Array
 VERSION = 1
 MOST_BYTES = 2_000_000_000
 AGREEMENT = 0.75  # the share of the first measurements that must fit a saved map
+QUICKEST = 1  # zlib's level
+_PICTURES = ("jpeg", "png")  # which are compressed already
+
+Snapshot = dict[str, NDArray[Any]]
 
 
 class _Object(BaseModel):
@@ -49,6 +53,12 @@ class _Index(BaseModel):
 
 def save_map(memory: Memory, path: Path) -> None:
     """The old file stays whole until the new one is."""
+    with replacing(path) as file:
+        write_map(snapshot(memory), file)
+
+
+def snapshot(memory: Memory) -> Snapshot:
+    """The arrays of the file. They keep this moment, so the memory may change while they are written."""
     voxels, instances = memory.voxels, memory.objects.instances
     sources = {source: n for n, source in enumerate(voxels.sources)}
     index = _Index(
@@ -58,26 +68,26 @@ def save_map(memory: Memory, path: Path) -> None:
         sources=len(sources),
         seen={n: source.seen for source, n in sources.items()},
     )
-    arrays: dict[str, Any] = {
+    arrays: Snapshot = {
         "version": np.array(VERSION),
         "index": np.frombuffer(index.model_dump_json().encode(), np.uint8),
-        "tags": voxels.cloud.tags,
+        "tags": voxels.cloud.tags.copy(),  # a cloud edits its tags, but replaces its points
         "features": np.array([region.feature for region in voxels.regions], np.float32),
         **{name: cloud.points for name, cloud in _clouds(memory).items()},
     }
     for source, n in sources.items():
         arrays |= {f"jpeg{n}": np.frombuffer(source.jpeg, np.uint8), f"png{n}": np.frombuffer(source.png, np.uint8)}
         arrays |= {f"intrinsics{n}": source.intrinsics, f"pose{n}": source.pose}
-    path = path.resolve()  # through a link, not over it
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
-        with draft.open("wb") as file:
-            np.savez_compressed(file, allow_pickle=False, **arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    return arrays
+
+
+def write_map(arrays: Snapshot, file: BinaryIO) -> None:
+    """As `np.savez_compressed` does, but quickly enough to do it often."""
+    with zipfile.ZipFile(file, "w", compresslevel=QUICKEST) as archive:
+        for name, array in arrays.items():
+            archive.compression = zipfile.ZIP_STORED if name.startswith(_PICTURES) else zipfile.ZIP_DEFLATED
+            with archive.open(f"{name}.npy", "w") as entry:
+                np.save(entry, array, allow_pickle=False)
 
 
 def load_map(path: Path, memory: Memory) -> None:

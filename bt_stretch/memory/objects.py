@@ -11,7 +11,7 @@ from bt_stretch.memory.cloud import Cloud
 from bt_stretch.memory.view import View, depth_error
 from bt_stretch.perception.colours import colour_of
 from bt_stretch.perception.interfaces import Detection
-from bt_stretch.perception.words import bare_name
+from bt_stretch.perception.words import bare_name, means
 from bt_stretch.robot.kinematics import Array
 
 DETECTION_RANGE = 4.0
@@ -33,8 +33,8 @@ class Thing:
         return self.label
 
     def is_called(self, name: str) -> bool:
-        """Whether `name` is its label, with or without an article and its colour."""
-        return bare_name(name) in (bare_name(self.label), f"{self.colour} {bare_name(self.label)}")
+        """Whether `name` is its label or the plural, with or without an article and its colour."""
+        return means(name, self.label) or means(name, f"{self.colour} {bare_name(self.label)}")
 
     @property
     def centre(self) -> tuple[float, float, float]:

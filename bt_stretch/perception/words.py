@@ -1,5 +1,7 @@
 """What things are called."""
 
+import re
+
 from bt_stretch.perception.colours import RGB
 
 _GROUPS = (
@@ -13,14 +15,39 @@ _GROUPS = (
 )
 FIXED = tuple(", ".join(_GROUPS[:2]).split(", "))  # the living and the furniture, which no gripper takes
 HOUSEHOLD = tuple(word for group in _GROUPS for word in group.split(", "))
+_AROUND = " \"'`‘’“”«»„.,!?"  # quotes and stops, which are no part of a name
+_BETWEEN_WORDS = re.compile(r"[ \-\u2010-\u2013]+")  # spaces and hyphens
+_IRREGULAR = {"person": "people", "mouse": "mice", "child": "children"}
 
 
 def bare_name(name: str) -> str:
-    words = name.lower().replace("_", " ").replace("gray", "grey").split()
-    return " ".join(words[1:] if words[:1] in (["a"], ["an"], ["the"]) else words)
+    spelled = name.lower().replace("_", " ").replace("gray", "grey")
+    words = spelled.split()
+    if words and words[0].lstrip(_AROUND) in ("a", "an", "the"):
+        del words[0]
+    return " ".join(words).strip(_AROUND)
+
+
+def words_of(name: str) -> list[str]:
+    return _BETWEEN_WORDS.split(bare_name(name))
 
 
 def split_colour(name: str) -> tuple[str, str]:
     """The colour that a name begins with, if any, and the rest. "orange" alone is a fruit."""
-    first, _, rest = bare_name(name).partition(" ")
-    return (first, rest) if first in RGB and rest else ("", bare_name(name))
+    first, *rest = _BETWEEN_WORDS.split(bare_name(name), maxsplit=1)
+    return (first, rest[0]) if first in RGB and any(rest) else ("", bare_name(name))
+
+
+def means(name: str, label: str) -> bool:
+    """Whether someone who writes `name` means `label`, or several: "Red-cups" means "red cup"."""
+    (*written, noun), (*known, known_noun) = words_of(name), words_of(label)
+    if written != known:
+        return False
+    is_plural = noun in _plurals(known_noun) and noun not in HOUSEHOLD  # glasses are not for drinking from
+    return noun == known_noun or is_plural
+
+
+def _plurals(noun: str) -> set[str]:
+    """All that English might make of it; nobody writes the wrong ones."""
+    regular = {f"{noun}s", f"{noun}es", re.sub("y$", "ies", noun), re.sub("fe?$", "ves", noun)}
+    return regular | {_IRREGULAR.get(noun, noun)}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bt_stretch.memory.memory import Memory
-from bt_stretch.perception.words import bare_name
+from bt_stretch.perception.words import bare_name, means
 from bt_stretch.sim.people import Person
 from bt_stretch.sim.physics import Physics
 from bt_stretch.sim.staging import Verdict
@@ -134,4 +134,4 @@ class Judge:
 
 
 def is_named(item: Item, name: str) -> bool:
-    return bare_name(name) in (bare_name(item.name), item.kind, f"{item.colour} {item.kind}")
+    return any(means(name, label) for label in (item.name, item.kind, f"{item.colour} {item.kind}"))

@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from bt_stretch.engine.params import fixed_value
 from bt_stretch.engine.ports import REQUIRED, Port
 from bt_stretch.engine.source import Fields, Items, Scalar, Value, Where, read_yaml
 from bt_stretch.errors import BadInput, suggest
 from bt_stretch.perception.colours import RGB
+from bt_stretch.perception.words import bare_name, words_of
 from bt_stretch.robot.kinematics import BASE_BACK, BASE_FRONT, BASE_HALF_WIDTH, Pose
+from bt_stretch.sim.arranging import free_spot
 from bt_stretch.sim.catalogue import KINDS, PERSON_RADIUS
 from bt_stretch.sim.world import WALL, Change, Door, Item, Resident, Room, World
 
@@ -36,7 +38,7 @@ _FORMS = {
     "after": (Annotated[float, Field(ge=0, le=86_400, description="seconds")], None),
     "remove": (bool, None),
     "kind": (Literal[tuple(KINDS)], None),
-    "colour": (Literal[tuple(RGB)], None),
+    "colour": (Annotated[Literal[tuple(RGB)], BeforeValidator(lambda colour: bare_name(str(colour)))], None),
     "facing": (Annotated[float, Field(ge=-360, le=360, description="degrees")], None),
     "width": (Annotated[float, Field(ge=0.3, le=20, description="metres")], None),
 }
@@ -79,8 +81,7 @@ class _Reader:
         self._stop_if_wrong()
         for door in doors:
             self._add_door(world, Door(door["at"][0], door["at"][1], door["width"]), door["where"])
-        for thing in sorted(things, key=lambda thing: thing["on"] is not None):
-            self._add_thing(world, thing)
+        self._add_things(world, things)
         for change in changes:
             self._add_change(world, change)
         middle = world.robot.to_world(np.array([(BASE_BACK + BASE_FRONT) / 2, 0.0]))
@@ -150,10 +151,24 @@ class _Reader:
                 return
         self._problems.append(f"{where}: a door must lie, with all its width, on a wall that two rooms share")
 
+    def _add_things(self, world: World, things: list[dict[str, Any]]) -> None:
+        """From the floor up, whatever their order. On each level, those with a place of their own go first."""
+        supports = {_name(thing): thing["on"] for thing in things}
+        stacks = {name: _stack_under(name, supports) for name in supports}
+        for thing in things:
+            if _name(thing) in (stack := stacks[_name(thing)]):
+                circle = " on ".join([_name(thing), *stack])
+                self._problems.append(f"{thing['where']}: '{_name(thing)}' would rest on itself: {circle}")
+        self._stop_if_wrong()
+        for thing in sorted(things, key=lambda thing: (len(stacks[_name(thing)]), not thing["at"])):
+            self._add_thing(world, thing)
+        listed = list(supports)
+        world.items.sort(key=lambda item: (item.on is not None, listed.index(item.name)))  # a seed's run depends on it
+
     def _add_thing(self, world: World, thing: dict[str, Any]) -> None:
         kind, where = KINDS[thing["kind"]], thing["where"]
-        name, colour = thing["name"] or thing["kind"], thing["colour"]
-        colour = colour or next((word for word in name.lower().split() if word in RGB), kind.colour)
+        name = _name(thing)
+        colour = thing["colour"] or next((word for word in words_of(name) if word in RGB), kind.colour)
         named = {item.name: item for item in world.items}
         support = named.get(thing["on"])
         if name in named:
@@ -169,7 +184,14 @@ class _Reader:
             item = Item(name, thing["kind"], colour, pose, thing["size"] or kind.size)
             if support and support.surface is not None:
                 item = replace(item, bottom=support.surface, on=support.name)
-                if support.gap_to(np.array(pose[:2])) > 0:
+                if not thing["at"]:
+                    arriving = [change.to for change in world.changes if change.to and change.thing != name]
+                    spot = free_spot(item, support, [*world.items, *arriving])
+                    if spot is None:
+                        self._problems.append(f"{where}: there is no room left for '{name}' on '{support.name}'")
+                        return
+                    item = replace(item, pose=spot)
+                elif support.gap_to(np.array(pose[:2])) > 0:
                     self._problems.append(
                         f"{where}: '{name}' is not over '{support.name}'; 'at' is in the world's frame"
                     )
@@ -201,6 +223,19 @@ class _Reader:
             (o for o in (*walls, *world.items, *standing) if o.name != item.on and o.overlaps(item)), None
         ):
             self._problems.append(f"{where}: '{item.name}' overlaps '{other.name}'")
+
+
+def _name(thing: dict[str, Any]) -> str:
+    return str(thing["name"] or thing["kind"])
+
+
+def _stack_under(name: str, supports: dict[str, str | None]) -> list[str]:
+    """What it rests on, what that rests on, and so on down to the floor or until a name comes again."""
+    stack: list[str] = []
+    while (below := supports.get(name)) and below not in stack:
+        stack.append(below)
+        name = below
+    return stack
 
 
 def _pose(record: dict[str, Any]) -> Pose:

@@ -15,6 +15,7 @@ from bt_stretch.views.entries import PICTURES, Dropped, Entry, event_from
 
 VERSION = 1
 HEADER, EVENTS, FRAMES, FILES = "run.json", "events.jsonl", "frames", "files"
+MAP = "map/start.npz"  # under FILES: the map as the run found it
 SYNC_SECONDS = 2.0  # what a power cut can lose
 
 
@@ -36,6 +37,11 @@ def require_empty(folder: Path) -> None:
             raise BadInput(f"{folder}: it is not empty, and a recording is never overwritten; name a new folder")
     except OSError as error:
         raise BadInput(f"{folder}: {error.strerror}") from None
+
+
+def is_recorded_map(path: Path) -> bool:
+    path = path.resolve()
+    return path.is_file() and path.match(f"{FILES}/{MAP}") and (path.parents[2] / HEADER).is_file()
 
 
 class Recorder:

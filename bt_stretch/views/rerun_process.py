@@ -4,7 +4,6 @@ import contextlib
 import importlib.util
 import os
 import pickle
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import IO, Any
 
 from bt_stretch.errors import BadInput, Unavailable, missing_extra
 from bt_stretch.views.entries import Entry, event_from
+from bt_stretch.views.screen import missing_screen, port_answers
 
 PORT = "BT_STRETCH_RERUN_PORT"
 
@@ -21,9 +21,10 @@ def check_rerun(path: Path | None) -> None:
     if importlib.util.find_spec("rerun") is None:
         raise missing_extra("rerun-sdk", "rerun")
     if path is None:
-        has_screen = sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}
-        if not has_screen and not _viewer_listens():
-            raise Unavailable(f"--rerun finds no screen, and no viewer on port {_port()}; use --save-rerun FILE.rrd")
+        if not _viewer_listens() and (cause := missing_screen()):
+            raise Unavailable(
+                f"--rerun finds no screen ({cause}), and no viewer on port {_port()}; use --save-rerun FILE.rrd"
+            )
     elif path.suffix.lower() != ".rrd":
         raise BadInput(f"{path}: the name must end in .rrd")
     elif path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
@@ -82,9 +83,7 @@ def _port() -> int:
 
 
 def _viewer_listens() -> bool:
-    with socket.socket() as probe:
-        probe.settimeout(1.0)
-        return probe.connect_ex(("127.0.0.1", _port())) == 0
+    return port_answers("127.0.0.1", _port())
 
 
 def _serve(path: Path | None) -> None:

@@ -1,7 +1,10 @@
 """Text that is safe to show."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import Any
+
+_DEEPEST = 50  # levels of a value that has to be mended
 
 
 def printable(text: object) -> str:
@@ -11,21 +14,41 @@ def printable(text: object) -> str:
 
 def as_json(data: Any) -> str:
     """Whatever JSON has no form for becomes text."""
-    from pydantic_core import PydanticSerializationError, to_json  # not for --help
+    try:
+        return _to_json(data)
+    except ValueError:  # a cycle, or half a surrogate pair
+        return _to_json(_mended(data, ()))
+
+
+def _to_json(data: Any) -> str:
+    from pydantic_core import to_json  # not for --help
 
     def plainly(value: Any) -> Any:
         return value.tolist() if hasattr(value, "tolist") and getattr(value, "size", 0) <= 10_000 else str(value)
 
+    return to_json(data, inf_nan_mode="null", bytes_mode="base64", fallback=plainly).decode()
+
+
+def _mended(value: Any, holders: tuple[int, ...]) -> Any:
+    """The same shape, which readers rely on, with text in place of only the parts that JSON cannot hold."""
+    if id(value) in holders or len(holders) > _DEEPEST:
+        return "…"
+    holders = (*holders, id(value))
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {_encodable(key): _mended(item, holders) for key, item in value.items()}
+    if isinstance(value, list | tuple | set):
+        return [_mended(item, holders) for item in value]
     try:
-        return to_json(data, inf_nan_mode="null", bytes_mode="base64", fallback=plainly).decode()
-    except PydanticSerializationError:  # a cycle, or half a surrogate pair
-        if isinstance(data, dict):
-            return "{" + ",".join(f"{as_json(str(key))}:{as_json(_flat(value))}" for key, value in data.items()) + "}"
-        return to_json(printable(data)).decode()
+        _to_json(value)
+    except ValueError:
+        return _encodable(value)
+    return value
 
 
-def _flat(value: Any) -> Any:
-    return value if not isinstance(value, dict) or all(not isinstance(v, dict) for v in value.values()) else str(value)
+def _encodable(value: object) -> str:
+    return str(value).encode(errors="backslashreplace").decode()
 
 
 def ending_in_words(report: Mapping[str, Any]) -> Iterator[str]:
