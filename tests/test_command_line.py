@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import resource
 import shutil
 import subprocess
 import sys
@@ -129,3 +130,24 @@ def test_sim_show(cli, tmp_path):
     cup = {"name": "red cup", "kind": "cup", "colour": "red", "room": "kitchen", "on": "table", "at": [6.1, 0.68, 0.74]}
     assert cup in things
     assert len(Image.open(tmp_path / "home.png").getcolors(10**6)) > 100
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs /dev/full")
+@pytest.mark.parametrize("arguments", ["list", "--help", "check handover", "run tree.yaml", "run tree.yaml --json"])
+def test_a_full_disk_on_standard_output_is_named(write, tmp_path, arguments):
+    write("do: [wait: 1]")
+    with open("/dev/full", "w") as full:
+        command = [sys.executable, "-m", "bt_stretch", *arguments.split()]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, cwd=tmp_path)
+    assert (done.returncode, "Traceback" in done.stderr) == (3, False)
+    assert done.stderr.splitlines()[-1] == "standard output could not be written: No space left on device"
+
+
+def test_a_disk_that_fills_during_a_run_halts_it(write, tmp_path):
+    def fill_the_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+
+    command = [sys.executable, "-m", "bt_stretch", "run", write("do: [repeat: {do: [turn: 0.2]}]")]
+    with (tmp_path / "log").open("w") as log:
+        done = subprocess.run(command, stdout=log, stderr=subprocess.PIPE, text=True, preexec_fn=fill_the_disk)
+    assert (done.returncode, done.stderr) == (3, "standard output could not be written: File too large\n")

@@ -228,3 +228,28 @@ def test_a_kill_during_saving_leaves_a_whole_map(saved, write):
         saver.kill()
     assert zipfile.is_zipfile(path)
     assert contents(loaded(path)) == contents(saved[0])
+
+
+@pytest.mark.parametrize("name", ["cups", "red-cup", '"red cup"', "'cup'", "the “Red Cups”", '"a cup."', "red_cups"])
+def test_a_name_is_recalled_as_people_write_it(saved, bench, name):
+    bench.ctx.memory = saved[0]
+    assert bench.call("recall", target=name).result.label == "cup"
+
+
+@pytest.mark.parametrize(
+    ("label", "name", "called"),
+    [
+        ("box", "boxes", True),
+        ("knife", "red knives", True),
+        ("person", "people", True),
+        ("toy chicken", "toy-chickens", True),
+        ("t-shirt", "red t shirt", True),
+        ("cup", "blue-cups", False),
+        ("cup", "cupboard", False),
+        ("cup", '""', False),
+        ("glasses", "glass", False),
+        ("glass", "glasses", False),
+    ],
+)
+def test_plurals_and_hyphens_name_the_same_thing_and_no_other(label, name, called):
+    assert bt_stretch.Thing(1, label, "red", 0, 0, 0, (1, 1, 1)).is_called(name) == called

@@ -1,3 +1,5 @@
+import contextlib
+import io
 import json
 import os
 import resource
@@ -8,13 +10,17 @@ import sys
 import threading
 from collections import defaultdict
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import bt_stretch
 from bt_stretch.engine.events import Deferred
-from bt_stretch.events import Said
+from bt_stretch.events import Mapped, Said
 from bt_stretch.redaction import Redactor
+from bt_stretch.views.recording import read_events
 from bt_stretch.views.relay import MOST_DEFERRED, Relay
+from bt_stretch.views.rerun_process import check_rerun
 from served import BESIDE, until
 
 HOSTILE = "\x1b[31m[red]<b>**x**</b> ![a](b) =1+1"
@@ -207,3 +213,65 @@ def test_text_stays_text_in_replays_and_in_rerun(cli, write, tmp_path):
 def test_a_guard_that_goes_on_holding_is_recorded_once(write, tmp_path):
     bt_stretch.run(write("do: [guard: {condition: is_empty, do: [wait: 5]}]"), record=tmp_path / "r")
     assert (tmp_path / "r/events.jsonl").read_text().count("node_started") == 6
+
+
+def test_an_emoji_that_json_escapes_is_said_and_replayed(cli, write):
+    tree = write(json.dumps({"do": [{"say": "Tea \U0001f375"}, {"say": "half \ud83c"}]}), "tree.json")
+    ran = json.loads(cli("run", tree, "--record", "r", "--json").stdout)
+    assert (ran["status"], ran["said"]) == ("success", ["Tea \U0001f375", "half \ufffd"])
+    assert json.loads(cli("replay", "r", "--json").stdout) == ran
+
+
+def test_what_json_cannot_hold_spoils_only_itself(cli, write, tmp_path):
+    @bt_stretch.behaviour
+    def odd(ctx) -> dict:
+        found = {"files": ["caf\udce9", "tea"], "count": 2}
+        found["again"] = found
+        return found
+
+    bt_stretch.run(write("do: [odd: {into: found}]\nreturns: $found"), behaviours=[odd], record=tmp_path / "r")
+    told = json.loads(cli("replay", "r", "--json").stdout)
+    assert (told["status"], told["result"]) == ("success", {"files": ["caf\\udce9", "tea"], "count": 2, "again": "…"})
+
+
+def test_the_map_picture_shows_colours_and_holds_the_numbers(write, tmp_path):
+    bt_stretch.run(write("do: [look_around]"), world=BESIDE, record=tmp_path / "r")
+    maps = [event for _, event in read_events(tmp_path / "r", with_pictures=True) if isinstance(event, Mapped)]
+    picture = Image.open(io.BytesIO(maps[-1].png))
+    cells, brightness = np.asarray(picture), np.asarray(picture.convert("L"))
+    assert {0, 1, 2} <= set(cells.flat) <= {0, 1, 2, 3}
+    assert brightness[cells == 1].min() > brightness[cells == 2].max() + 150
+
+
+@pytest.fixture
+def silent():
+    """Makes ports at which nothing answers yet."""
+    with contextlib.ExitStack() as stack:
+
+        def silent():
+            server = stack.enter_context(socket.socket())
+            server.bind(("127.0.0.1", 0))
+            return server, server.getsockname()[1]
+
+        yield silent
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux may have no screen")
+@pytest.mark.parametrize("variable", ["DISPLAY", "WAYLAND_DISPLAY"])
+def test_rerun_with_a_dead_screen_is_refused_before_the_run(write, silent, monkeypatch, tmp_path, variable):
+    pytest.importorskip("rerun")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("BT_STRETCH_RERUN_PORT", str(silent()[1]))
+    monkeypatch.setenv("XDG_RUNTIME_DIR", ".")
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
+    x_server, port = silent()
+    with socket.socket(socket.AF_UNIX) as compositor:
+        compositor.bind("wayland-9")
+        screens = {"DISPLAY": (x_server, f"127.0.0.1:{port - 6000}.0"), "WAYLAND_DISPLAY": (compositor, "wayland-9")}
+        server, name = screens[variable]
+        monkeypatch.setenv(variable, name)
+        with pytest.raises(bt_stretch.Unavailable, match=f"nothing answers at {variable}={name}.*--save-rerun"):
+            bt_stretch.run(write("do: [wait: 1]"), rerun=True)
+        server.listen()
+        check_rerun(None)

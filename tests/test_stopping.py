@@ -168,3 +168,26 @@ def test_steps_that_are_yielded_and_not_run_are_an_error(bench):
 
     with pytest.raises(TypeError, match="yield from"):
         bench.call(forgetful)
+
+
+def test_a_timeout_fires_during_a_job_that_really_takes_too_long():
+    let_go = threading.Event()
+
+    @behaviour
+    def hang(ctx: Context) -> Steps[None]:
+        yield from ctx.background(lambda: let_go.wait(60))
+
+    bench = Bench(behaviours=[hang])
+    report = bench.run("do: [timeout: {seconds: 600, do: [timeout: {seconds: 0.3, do: [hang]}]}]")
+    let_go.set()
+    assert (report.reason, report.message) == ("timeout", "not finished after 0.3 s")
+
+
+def test_a_job_just_before_a_deadline_takes_only_its_declared_time():
+    @behaviour
+    def think(ctx: Context) -> Steps[None]:
+        yield from ctx.background(lambda: threading.Event().wait(0.4))
+
+    tree = "do: [timeout: {seconds: 10, do: [wait: 9.7, think]}, timeout: {seconds: 9, do: [think]}, think]"
+    report = Bench(behaviours=[think]).run(tree)
+    assert (report.status, report.seconds) == ("success", 10.0)

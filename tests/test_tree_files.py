@@ -176,3 +176,54 @@ def test_one_path_of_behaviours_is_not_read_letter_by_letter(write, tmp_path, mo
     write("1 / 0", "other.py")
     write("from bt_stretch import behaviour\n@behaviour\ndef bow(ctx): pass", "mine.py")
     assert bt_stretch.load(write("do: [bow]"), behaviours="./mine.py").children
+
+
+def test_speech_past_the_limit_is_refused_before_the_run(write):
+    assert bt_stretch.load(write(f"do: [say: {'a' * 1000}]"))
+    write("params: {words: {type: str}}\ndo: [say: Well $words]", "tell.yaml")
+    for steps in (f"[say: {'a' * 1001}]", f"[tell: {'a' * 996}]"):
+        with pytest.raises(BadInput, match="up to 1,000 characters"):
+            bt_stretch.load(write(f"do: {steps}"))
+
+
+PLUGIN = "from bt_stretch import behaviour\n\n@behaviour\ndef beep(ctx) -> None:\n    pass\n"
+
+
+@pytest.mark.parametrize("by_folder", [True, False])
+def test_a_plug_in_as_windows_saves_it_loads_or_is_named(write, tmp_path, by_folder):
+    tree = write("do: [beep]", "beeping.yaml")
+    plugin = write(PLUGIN.replace("\n", "\r\n").encode("utf-8-sig"), "BEEP.PY")
+    behaviours = [tmp_path if by_folder else plugin]
+    assert bt_stretch.load(tree, behaviours=behaviours)
+    for encoding in ("utf-16", "utf-16-be"):
+        plugin.write_bytes(PLUGIN.encode(encoding))
+        with pytest.raises(BadInput, match=r"BEEP\.PY: .*save it as UTF-8"):
+            bt_stretch.load(tree, behaviours=behaviours)
+
+
+def nested(inner):
+    word = st.sampled_from(["sequence", "fallback", "parallel", "not"])
+    return st.tuples(word, st.lists(inner, min_size=1, max_size=3))
+
+
+def as_written(node):
+    if isinstance(node, str):
+        return f"{{odometer: {{into: {node}}}}}"
+    return f"{{{node[0]}: [{', '.join(map(as_written, node[1]))}]}}"
+
+
+def surely_set(node):
+    if isinstance(node, str):
+        return {node}
+    word, children = node
+    sets = [surely_set(child) for child in children]
+    return {"fallback": set.intersection(*sets), "not": set()}.get(word, set.union(*sets))
+
+
+@given(st.recursive(st.sampled_from("abc"), nested, max_leaves=12))
+def test_a_variable_counts_as_set_only_if_every_path_sets_it(tmp_path_factory, node):
+    tree = tmp_path_factory.mktemp("tree") / "tree.yaml"
+    tree.write_text(f"do: [{as_written(node)}, say: $a $b $c $d]")
+    with pytest.raises(BadInput) as refusal:
+        bt_stretch.load(tree)
+    assert {name for name in "abc" if f"${name} is not set" not in str(refusal.value)} == surely_set(node)

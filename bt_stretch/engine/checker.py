@@ -90,6 +90,22 @@ class Checker:
             return after
         return self.assign(call, call.into, Binding(call.word.result), after)
 
+    def check_in_order(self, calls: Iterable[Call], known: Known) -> Known | None:
+        """What they set is gathered in one layer, so that a long list makes no deep pile."""
+        succeeds = True
+        assigned: dict[str, Binding] = {}
+        known = extended(known, assigned)
+        for call in calls:
+            after = self.check(call, known)
+            if after is None:
+                succeeds = False
+            elif any(layer is assigned for layer in _layers(after)):
+                assigned.update(set_since(known, after))
+            else:  # the word began afresh, as it must to unset a variable
+                assigned = {}
+                known = extended(after, assigned)
+        return known if succeeds else None
+
     def assign(self, call: Call, name: str, binding: Binding, known: Known) -> Known:
         if name in known and known[name].is_parameter:
             self.problems.append(f"{call.where}: '{name}' is a parameter of this tree and cannot be changed")

@@ -76,16 +76,7 @@ class Sequence(Control, composites.Sequence):
 
     @staticmethod
     def flow(call: Call, known: Known, checker: Checker) -> Known | None:
-        succeeds = True
-        assigned: dict[str, Binding] = {}
-        so_far = extended(known, assigned)
-        for child in call.children:
-            after = checker.check(child, so_far)
-            if after is None:
-                succeeds = False
-            else:
-                assigned.update(set_since(so_far, after))
-        return so_far if succeeds else None
+        return checker.check_in_order(call.children, known)
 
 
 class Fallback(Control, composites.Selector):

@@ -4,6 +4,7 @@ A fact is true, false, or absent from a state, which means unknown. There are fe
 once for each state that can reach it.
 """
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -207,8 +208,9 @@ class _Walker:
     def _on_parallel(self, call: Call, start: Paths, out: _Outcome) -> None:
         branches = [self.run(child, next(iter(start))) for child in call.children]
         ends, shared = start, set[str]()
+        touching = Counter(fact for branch in branches for fact in branch.touched)
         for child, branch in zip(call.children, branches, strict=True):
-            others = {fact for other in branches if other is not branch for fact in other.touched}
+            others = set(touching - Counter(branch.touched))
             shared |= others & branch.touched
             self._step(child, start, out)
             ends = self._step(child, ends, _Outcome())[0]

@@ -7,7 +7,7 @@ from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.operations.steps import joint_range, move
-from bt_stretch.perception.words import bare_name
+from bt_stretch.perception.words import means
 from bt_stretch.robot.kinematics import GRIPPER_CLOSED, GRIPPER_OPEN
 
 
@@ -34,7 +34,8 @@ def is_holding(ctx: Context, name: str | None = None) -> None:
     """Succeed if the fingers are squeezing something: with `name`, something that the robot knows by that name."""
     if not ctx.robot.is_holding:
         raise Failed("empty_gripper", "the gripper holds nothing")
-    if name is not None and not (ctx.memory.held and bare_name(name) in ctx.memory.held.names):
+    known_as = ctx.memory.held.names if ctx.memory.held else ()
+    if name is not None and not any(means(name, known) for known in known_as):
         raise Failed("wrong_object", f"what the gripper holds is not known as {name}")
 
 

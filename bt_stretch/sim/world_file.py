@@ -154,6 +154,7 @@ class _Reader:
     def _add_things(self, world: World, things: list[dict[str, Any]]) -> None:
         """From the floor up, whatever their order. On each level, those with a place of their own go first."""
         supports = {_name(thing): thing["on"] for thing in things}
+        supports |= {_name(thing): None for thing in things if not thing["on"]}  # a box on a box lacks only a name
         stacks = {name: _stack_under(name, supports) for name in supports}
         for thing in things:
             if _name(thing) in (stack := stacks[_name(thing)]):
