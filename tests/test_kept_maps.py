@@ -160,7 +160,7 @@ def test_a_save_waits_for_the_job_that_an_interruption_left_behind(run, path):
 
 
 def test_replay_repeats_a_run_from_the_map_that_it_began_with(cli, command, tmp_path, path):
-    arguments = command("[fallback: [recall: sofa, [look_around, fail: new_here]]]")
+    arguments = command("[fallback: [recall: sofa, sequence: [look_around, fail: new_here]]]")
     first, second = (cli(*arguments, "--json", "--record", folder).stdout for folder in "ab")
     assert [json.loads(report)["reason"] for report in (first, second)] == ["new_here", ""]
     maps = {file: file.read_bytes() for file in tmp_path.rglob("*.npz")}

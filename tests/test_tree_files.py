@@ -201,6 +201,14 @@ def test_a_plug_in_as_windows_saves_it_loads_or_is_named(write, tmp_path, by_fol
             bt_stretch.load(tree, behaviours=behaviours)
 
 
+def test_a_variable_that_a_despot_node_clears_is_not_set_after_it(write):
+    actions = "{listen: [odometer: {into: sound}], open_left: [wait: 0], open_right: [wait: 0]}"
+    keys = "model: tiger.pomdpx, observation: sound, until: {open_left: success, open_right: success}"
+    steps = f"odometer: {{into: sound}}, sequence: [despot: {{{keys}, actions: {actions}}}], say: $sound"
+    with pytest.raises(BadInput, match=r"\$sound is not set here"):
+        bt_stretch.load(write(f"do: [{steps}]"))
+
+
 def nested(inner):
     word = st.sampled_from(["sequence", "fallback", "parallel", "not"])
     return st.tuples(word, st.lists(inner, min_size=1, max_size=3))

@@ -17,7 +17,7 @@ from bt_stretch.memory.map_file import load_map
 from bt_stretch.memory.memory import Memory
 from bt_stretch.robot.kinematics import Pose
 
-EXPLORING = "do: [parallel: {branches: [[explore, wait: 86400], tell_memory]}]"
+EXPLORING = "do: [parallel: {branches: [sequence: [explore, wait: 86400], tell_memory]}]"
 MARK = "memory:"
 LATEST_KILL = 400.0  # seconds on the robot's clock
 LONGEST_DELAY = 0.5  # wall seconds after that tick, so that kills land inside jobs and saves too
@@ -64,14 +64,12 @@ def seconds_lost(folder: Path, seed: int) -> float:
     run = [sys.executable, "-m", "bt_stretch", "run", "--world", "random", "--seed", str(seed), "--map", str(path)]
     exploring = [*run, str(folder / "exploring.yaml"), "--behaviours", __file__]
     ticks = run_and_kill(exploring, chance.uniform(0, LATEST_KILL), chance.uniform(0, LONGEST_DELAY))
-    in_a_save = any(folder.glob(".*.part"))
+    doing = ", in a save" if any(folder.glob(".*.part")) else ""
     load_map(path, memory := Memory(Pose()))
     killed_at, saved = ticks[-1][0], fingerprint(memory)
     lost = killed_at - max(now for now, held in ticks if held == saved)
     subprocess.run([*run, str(folder / "opening.yaml")], check=True, stdout=subprocess.DEVNULL)
-    print(
-        f"seed {seed}: killed at {killed_at:.1f} s{', in a save' if in_a_save else ''}, lost {lost:.1f} s", flush=True
-    )
+    print(f"seed {seed}: killed at {killed_at:.1f} s{doing}, lost {lost:.1f} s", flush=True)
     return lost
 
 
