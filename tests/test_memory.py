@@ -15,7 +15,7 @@ from bt_stretch import BadInput
 from bt_stretch.events import Warned
 from bt_stretch.memory.cloud import Cloud
 from bt_stretch.memory.map_file import load_map, save_map
-from bt_stretch.memory.memory import Memory
+from bt_stretch.memory.memory import Held, Memory
 from bt_stretch.robot.kinematics import Pose
 from bt_stretch.testing import Bench
 
@@ -253,3 +253,9 @@ def test_a_name_is_recalled_as_people_write_it(saved, bench, name):
 )
 def test_plurals_and_hyphens_name_the_same_thing_and_no_other(label, name, called):
     assert bt_stretch.Thing(1, label, "red", 0, 0, 0, (1, 1, 1)).is_called(name) == called
+
+
+def test_what_is_held_answers_to_the_names_that_found_it():
+    bench = Bench(holding=True)
+    bench.ctx.memory.held = Held(("cup", "red cup"))
+    assert [bench.call("is_holding", name=name).reason for name in ("red-cups", "blue-cups")] == ["", "wrong_object"]
