@@ -171,3 +171,10 @@ def test_calibration_measures_this_robot(condition, seed):
     assert measured.stiffness == pytest.approx(traits.spring.stiffness, abs=1)
     assert measured.contact == pytest.approx(traits.spring.contact, abs=0.002)
     assert (measured.head_pan_offset, measured.head_tilt_offset) == pytest.approx(traits.head_offset, abs=0.002)
+
+
+def test_an_object_lost_on_the_way_is_not_taken_for_an_empty_gripper():
+    bench = Bench(holding=True)
+    bench.after(2, lambda: setattr(bench.mock, "holding", False))
+    assert bench.run(f"do: [{HOLD_OUT}, look_at_held]").reason == "dropped"
+    assert bench.run("do: [wait: 1, look_at_held]").status == "success"

@@ -29,12 +29,12 @@ do:
             on: $release
             cases:
               despot:
-                - retry:                                             # once more, if it was pulled from the fingers
-                    times: 2
+                - retry:                                             # again, if it was pulled from the fingers
+                    times: 3
                     unless: [give_up, max_steps]
                     do:
                       - fallback:
-                          - is_empty
+                          - sequence: [is_empty, open_gripper]
                           - sequence:
                               - say: Please take it.
                               - despot:

@@ -60,14 +60,16 @@ def sense_hand(ctx: Context, weak: Multiple = 2.0, strong: Multiple = 3.6) -> St
 @behaviour(brings=())
 def look_at_held(ctx: Context) -> Steps[Offer]:
     """Look at what the gripper holds out, so that `confirm_taken` can tell where it went. It may hold nothing."""
-    if not ctx.robot.is_holding:
+    if not ctx.robot.is_holding and not ctx.robot.has_lost_grip:
         return Offer(None)
     yield from _face_gripper(ctx, "looking at the gripper")
     view = yield from take_view(ctx, "looking at the gripper")
+    if not ctx.robot.is_holding:
+        raise Failed("dropped", "the object left the gripper before it was offered, and the robot did not see where to")
     return (yield from ctx.background(lambda: Offer(Surroundings(view)), message="looking at the gripper"))
 
 
-@behaviour(brings=())
+@behaviour(needs="empty_gripper", brings=())
 def confirm_taken(ctx: Context, offered: Offer) -> Steps[None]:
     """After letting go, succeed only if the head sees the offered object in someone's hand; else fail with `dropped`.
     If nothing was offered, it succeeds."""

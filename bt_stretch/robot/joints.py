@@ -38,6 +38,7 @@ class JointControl:
     def __init__(self, state: State, now: float, calibration: Calibration | None) -> None:
         self.motions: list[Motion] = []
         self.must_hold = False  # a cancelled motion is still running on the robot
+        self.has_lost_grip = False  # what it held has gone, and nobody asked it to let go
         self.grip = Grip(calibration)
         self.grip.update(state.joints.gripper, state.efforts.gripper, closing=False)
         self._readings, self._read_at = state.joints, now
@@ -79,9 +80,12 @@ class JointControl:
         for name in Joints._fields:
             self._still_ticks[name] = 0 if self._is_moving(name) else self._still_ticks[name] + 1
         self.grip.update(state.joints.gripper, state.efforts.gripper, closing=self._speeds.gripper < -STILL.gripper)
+        if not self.grip.is_holding and self._has_gripped:
+            self.has_lost_grip = True
         self._slack_ticks = 0 if self.grip.is_squeezing else self._slack_ticks + 1
         is_asked = any("gripper" in motion.targets for motion in self.motions)
         self._has_gripped = (self._has_gripped or self.grip.is_holding) and not is_asked
+        self.has_lost_grip &= not (self.grip.is_holding or is_asked)
         if self._has_gripped and self._slack_ticks >= SLACK_TICKS:
             # The object was pulled out of a grip that had backed off. The next command must not shut it on a hand.
             self._has_gripped = False
@@ -120,6 +124,11 @@ class JointControl:
             for name in list(self._goals):
                 self._hold(name)
             self._trim_is_due = False
+
+    def forget_grip(self) -> None:
+        """A loss is news only to the run in which it happened."""
+        self.has_lost_grip = False
+        self._has_gripped &= self.grip.is_holding or self._slack_ticks > 0
 
     def hold_everything(self) -> None:
         """Under the run-stop, someone may have pushed the joints that were not moving."""

@@ -105,6 +105,11 @@ class Robot:
         return self._joints.grip.is_holding
 
     @property
+    def has_lost_grip(self) -> bool:
+        """Whether what the fingers held in this run has gone, though they were not told to let go."""
+        return self._joints.has_lost_grip
+
+    @property
     def grasp_point(self) -> Array:
         """The point between the fingertips, in the world."""
         in_base = kinematics.grasp_pose(self.joints)[:3, 3] + self.arm_error
@@ -222,6 +227,7 @@ class Robot:
             handle.cancel()
         if self._joints.motions:
             self._joints.hold_everything()
+        self._joints.forget_grip()
 
     def assume_grip(self) -> None:
         """The user says that the gripper holds something, so keep squeezing whatever its effort reads."""
