@@ -50,6 +50,12 @@ class Word(ABC):
     def written_ports(self) -> dict[str, Port]:
         return {port.name: port for port in self.ports.values()}
 
+    @property
+    def offered_ports(self) -> dict[str, Port]:
+        """Those that a fragment may set."""
+        names = self.offer and self.offer.params
+        return {name: port for name, port in self.written_ports.items() if names is None or name in names}
+
     @abstractmethod
     def build(self, call: "Call", scope: "Scope") -> "Node": ...
 

@@ -1,8 +1,9 @@
 """Any server that speaks OpenAI's chat completions."""
 
-import base64
+import difflib
 import functools
 import os
+import re
 import threading
 import time
 from collections.abc import Sequence
@@ -16,34 +17,50 @@ from pydantic import BaseModel, Field, ValidationError
 from bt_stretch.engine.jobs import start_thread
 from bt_stretch.errors import BadInput, Failed
 from bt_stretch.language.models import Message, Model, ModelUnavailable, Reply
+from bt_stretch.language.services import HOSTED, OTHER
 from bt_stretch.redaction import Redactor
 
-SERVICES = {
-    "openai": ("https://api.openai.com/v1", "OPENAI_API_KEY"),
-    "gemini": ("https://generativelanguage.googleapis.com/v1beta/openai/", "GOOGLE_API_KEY"),
-}
-OTHER_KEY = "BT_STRETCH_LLM_KEY"
 RETRIES = 2  # by the library: after 408, 409, 429, 5xx and lost connections, honouring Retry-After
 MOST_BYTES = 1_000_000
+LONGEST_QUOTE = 400  # characters of a server's own words
+MOST_LISTED, LISTING_SECONDS = 30, 5.0  # of a server's models
+SHORTEST_CUT = 1024  # tokens. Ollama keeps at least half of a context of 2,048; a lower count is not a real one
+CHARACTERS_A_TOKEN = 4  # roughly
+_PIECE = re.compile(r"[^\r\n\w]?[^\W\d]+(?:'\w+)?|\d{1,3}| ?[^\s\w]+")  # tokenizers split text at least this finely
+_MASKED_KEY = re.compile(r"[\w-]*\*{3,}[\w-]*")
+_UNKNOWN_MODEL = re.compile(
+    r"model_not_found|(invalid|unknown|unexpected) model|not a valid model|model\b.{0,100}(not found|does not exist)",
+    re.IGNORECASE,
+)
+
+
+class _Part(BaseModel):
+    text: str = ""  # a part that holds thinking has none
 
 
 class _Said(BaseModel):
-    content: str | None = None
+    content: str | list[_Part] | None = None
     refusal: str | None = None
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text for part in self.content) if isinstance(self.content, list) else self.content or ""
 
 
 class _Choice(BaseModel):
-    message: _Said = _Said()
+    message: _Said | None = None
     finish_reason: str | None = None
 
 
 class _Usage(BaseModel):
+    prompt_tokens: int | None = None
     total_tokens: int | None = None
 
 
 class _Completion(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
+    choices: list[_Choice] = Field(default_factory=list)
     usage: _Usage | None = None
+    error: Any = None  # some proxies send one with status 200
 
 
 class Endpoint(Model):
@@ -51,7 +68,7 @@ class Endpoint(Model):
 
     def __init__(self, kind: str, name: str, url: str | None, seconds: float) -> None:
         super().__init__()
-        url = url or (os.environ.get("OPENAI_BASE_URL") if kind == "openai" else None) or SERVICES[kind][0]
+        url = url or (os.environ.get("OPENAI_BASE_URL") if kind == "openai" else None) or HOSTED[kind].url
         try:
             address = urlsplit(url)
             valid = address.scheme in ("http", "https") and address.hostname and address.port != 0
@@ -59,18 +76,16 @@ class Endpoint(Model):
             valid = False
         if not valid:
             raise BadInput("--llm-url must be an address such as http://127.0.0.1:8080/v1")
-        self._service = next((k for k, (home, _) in SERVICES.items() if urlsplit(home)[:2] == address[:2]), None)
-        self._key_name = SERVICES[self._service][1] if self._service else OTHER_KEY
-        self._key = key = os.environ.get(self._key_name, "").strip()
-        if self._service and not key:
-            raise ModelUnavailable(
-                f"set {self._key_name} to use {self._service}, or name your own server with --llm-url"
-            )
+        host = next((host for host, service in HOSTED.items() if urlsplit(service.url)[:2] == address[:2]), None)
+        service = HOSTED[host] if host else OTHER
+        keys = {name: os.environ.get(name, "").strip() for name in service.key_names}
+        self._key_name = next((name for name, key in keys.items() if key), service.key_names[0])
+        self._key = key = keys[self._key_name]
+        if host and not key:
+            raise ModelUnavailable(f"set {' or '.join(keys)} to use {host}, or name your own server with --llm-url")
         if not (key.isascii() and key.isprintable()):
             raise BadInput(f"{self._key_name} holds a character that no key has")
-        account: Any = (
-            {} if self._service == "openai" else dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.omit)
-        )
+        account: Any = {} if host == "openai" else dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.omit)
         self._connect = functools.partial(
             openai.OpenAI,
             base_url=url,
@@ -80,68 +95,97 @@ class Endpoint(Model):
             default_headers=account,
         )
         self._name, self._seconds, self._place = name, seconds, address.netloc.rpartition("@")[2]
-        self._takes_schema = True
+        is_behind_proxy = kind == "gemini" and not host
+        self._manner = HOSTED["gemini"].manner if is_behind_proxy else service.manner
 
     def complete(self, messages: Sequence[Message], schema: dict[str, Any], cancelled: threading.Event) -> Reply:
         try:
             completion = _Completion.model_validate_json(self._reply_in_time(messages, schema, cancelled))
         except (TimeoutError, openai.APITimeoutError):
             raise self._trouble(f"gave no answer in {self._seconds:g} s; --llm-timeout allows more") from None
-        except openai.APIStatusError as error:
-            raise self._trouble(self._explain(error)) from None
         except ValidationError:
-            raise self._trouble("sent no chat completion; does the address end in /v1?") from None
+            completion = _Completion()
         except ModelUnavailable:
             raise
         except Exception as error:  # while the body is read, the HTTP library raises its own
             raise self._trouble(f"cannot be reached: {error.__cause__ or error}") from None
-        choice = completion.choices[0]
-        if choice.message.refusal or choice.finish_reason == "content_filter":
-            cause = self._hidden(choice.message.refusal or "a content filter stopped it")
-            raise Failed("refused", f"the model refused: {cause[:200]}")
-        text = self._hidden(choice.message.content or "")
-        guess = (len(text) + sum(len(message.text) for message in messages)) // 4  # so that a cap still binds
-        return Reply(
-            text, (completion.usage and completion.usage.total_tokens) or guess, choice.finish_reason == "length"
-        )
+        return self._read(completion, messages)
+
+    def _read(self, completion: _Completion, messages: Sequence[Message]) -> Reply:
+        if completion.error:
+            raise self._trouble(f"failed: {self._quote(completion.error)}")
+        if not completion.choices:
+            raise self._trouble("sent no chat completion; does the address end in /v1?")
+        choice, usage = completion.choices[0], completion.usage or _Usage()
+        said, ending = choice.message or _Said(), choice.finish_reason or ""
+        if said.refusal or ending.startswith("content_filter"):  # Gemini adds which filter
+            raise Failed("refused", f"the model refused: {self._quote(said.refusal or ending)}")
+        if SHORTEST_CUT <= (usage.prompt_tokens or 0) < (fewest := _fewest_tokens(messages)):
+            raise self._trouble(
+                f"cut the prompt to fit its context: it read {usage.prompt_tokens:,} tokens of at least {fewest:,}. "
+                "Give it a longer context; for Ollama, start the server with OLLAMA_CONTEXT_LENGTH=16384"
+            )
+        characters = len(said.text) + sum(len(message.text) for message in messages)
+        tokens = usage.total_tokens or characters // CHARACTERS_A_TOKEN  # a guess, so that a cap still binds
+        return Reply(self._hidden(said.text), tokens, cut_short=ending == "length")
 
     def _reply_in_time(self, messages: Sequence[Message], schema: dict[str, Any], cancelled: threading.Event) -> bytes:
         """The library's timeout is for each read of each try, and a server that trickles never meets it."""
         future: Future[bytes] = Future()
         with self._connect() as client:  # once it is closed, no retry leaves the machine
-            start_thread(lambda: self._post(client, messages, schema), future)
+            start_thread(lambda: self._negotiate(client, messages, schema), future)
             deadline = time.monotonic() + self._seconds
             while not (wait([future], 0.05).done or cancelled.is_set() or time.monotonic() > deadline):
                 pass
             return future.result(0)
 
-    def _post(self, client: openai.OpenAI, messages: Sequence[Message], schema: dict[str, Any]) -> bytes:
-        # Hosted models may spend their limit on thinking. OpenAI's also refuse a temperature and the older name.
-        body: dict[str, Any] = {"max_tokens": 8192 if self._service else 1024, "temperature": 0}
-        if self._service == "openai":
-            body = {"max_completion_tokens": 8192}
-        if self._takes_schema:
-            body["response_format"] = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
-        body |= {"model": self._name, "messages": [_written(message) for message in messages]}
+    def _negotiate(self, client: openai.OpenAI, messages: Sequence[Message], schema: dict[str, Any]) -> bytes:
+        """Ask more plainly after each refusal, and keep to the manner that works."""
+        manner = self._manner
+        while True:
+            try:
+                content = self._post(client, manner.body(self._name, messages, schema))
+            except openai.APIStatusError as error:
+                plainer = manner.after_refusal(_own_words(error.body)) if _blames_the_request(error) else None
+                if plainer is None:
+                    raise self._trouble(self._explain(error, client)) from None
+                manner = plainer
+            else:
+                self._manner = manner
+                return content
+
+    def _post(self, client: openai.OpenAI, body: dict[str, Any]) -> bytes:
         content = b""
-        try:
-            with client.chat.completions.with_streaming_response.create(**body) as response:
-                for chunk in response.iter_bytes():
-                    if len(content := content + chunk) > MOST_BYTES:
-                        raise self._trouble("sent a reply of over 1 MB")
-        except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-            if not self._takes_schema or not any(word in str(error).lower() for word in ("schema", "response_format")):
-                raise
-            self._takes_schema = False  # the checker needs none
-            return self._post(client, messages, schema)
+        with client.chat.completions.with_streaming_response.create(**body) as response:
+            for chunk in response.iter_bytes():
+                if len(content := content + chunk) > MOST_BYTES:
+                    raise self._trouble("sent a reply of over 1 MB")
         return content
 
-    def _explain(self, error: openai.APIStatusError) -> str:
-        said = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
-        if error.status_code in (401, 403) or "API key" in str(said):  # Gemini answers a bad key with 400
-            return f"refused the key ({error.status_code}); check {self._key_name}"  # its words may quote part of it
-        advice = {404: f"has no model '{self._name}', or no such address", 429: "is over its rate or its quota"}
-        return f"{advice.get(error.status_code, 'failed')} ({error.status_code}): {self._hidden(str(said))[:200]}"
+    def _explain(self, error: openai.APIStatusError, client: openai.OpenAI) -> str:
+        status, said = error.status_code, self._quote(error.body)
+        if _blames_the_key(error):
+            return f"refused the key ({status}); check {self._key_name}: {said}"
+        if _blames_the_model(error):
+            if offered := self._models_offered(client):
+                return f"has no model '{self._name}' ({status}): {said.rstrip('.')}. It offers {offered}"
+            return f"has no model '{self._name}', or no such address ({status}): {said}"
+        what = {403: "refused the request", 429: "is over its rate or its quota"}.get(status, "failed")
+        return f"{what} ({status}): {said}"
+
+    def _models_offered(self, client: openai.OpenAI) -> str:
+        """Those most like the name come first. Empty if the server does not say."""
+        try:
+            page = client.with_options(max_retries=0, timeout=LISTING_SECONDS).models.list()
+            names = [model.id.removeprefix("models/") for model in page.data]
+        except (openai.OpenAIError, ValueError, AttributeError, TypeError):  # the library does not check the reply
+            return ""
+        listed = ", ".join(difflib.get_close_matches(self._name, names, MOST_LISTED, cutoff=0))
+        return f"{listed} and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else listed
+
+    def _quote(self, body: object) -> str:
+        words = _MASKED_KEY.sub("[hidden]", self._hidden(_own_words(body)))
+        return " ".join(words.split())[:LONGEST_QUOTE]
 
     def _hidden(self, text: str) -> str:
         return Redactor({"key": self._key})(text)
@@ -150,10 +194,29 @@ class Endpoint(Model):
         return ModelUnavailable(self._hidden(f"the language model at {self._place} {what}"))
 
 
-def _written(message: Message) -> dict[str, Any]:
-    addresses = (f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}" for jpeg in message.jpegs)
-    images = [{"type": "image_url", "image_url": {"url": address}} for address in addresses]
-    return {
-        "role": message.role,
-        "content": [*images, {"type": "text", "text": message.text}] if images else message.text,
-    }
+def _own_words(body: object) -> str:
+    """The message in the body of an error. Gemini wraps that in a list."""
+    match body:
+        case [inner, *_] | {"error": inner} | {"message": inner} | {"detail": str(inner)}:
+            return _own_words(inner)
+    return str(body or "it gave no reason")[: 10 * LONGEST_QUOTE]
+
+
+def _blames_the_key(error: openai.APIStatusError) -> bool:
+    return error.status_code == 401 or (error.status_code == 400 and "API key" in str(error.body))  # as Gemini does
+
+
+def _blames_the_model(error: openai.APIStatusError) -> bool:
+    return error.status_code == 404 or (error.status_code < 500 and bool(_UNKNOWN_MODEL.search(str(error.body))))
+
+
+def _blames_the_request(error: openai.APIStatusError) -> bool:
+    if error.status_code == 500:  # which is how llama.cpp and Ollama report what they cannot compile
+        return bool(re.search("schema|grammar|system role", str(error.body), re.IGNORECASE))
+    return error.status_code in (400, 422) and not (_blames_the_key(error) or _blames_the_model(error))
+
+
+def _fewest_tokens(messages: Sequence[Message]) -> int:
+    """What a server must count if it has read all of the text, even a proxy that only estimates."""
+    pieces = sum(len(_PIECE.findall(message.text)) for message in messages)
+    return min(pieces, sum(len(message.text) // CHARACTERS_A_TOKEN for message in messages))

@@ -1,7 +1,6 @@
 """From a model's reply to a checked fragment. Nothing in a reply is ever run as code."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,17 +11,17 @@ from bt_stretch.engine.checker import Checker
 from bt_stretch.engine.foresight import broken_needs
 from bt_stretch.engine.loader import check_file
 from bt_stretch.engine.parser import Parser, TooLarge
-from bt_stretch.engine.ports import Port
 from bt_stretch.engine.registry import Registry
 from bt_stretch.engine.source import Fields, Items, Scalar, Value, Where, parse_yaml, plain
 from bt_stretch.engine.syntax import Call, Word
 from bt_stretch.errors import BadInput
+from bt_stretch.language.dialects import from_strict
 from bt_stretch.language.line_format import is_line_format, steps_from_lines
+from bt_stretch.language.replies import answer_in
 
-LONGEST_REPLY = 8000  # characters
+LONGEST_REPLY = 8000  # characters, without the thinking
 MOST_NODES, MOST_LEVELS, MOST_ROUNDS = 40, 8, 10
 NAME = "fragment"
-_FENCED = re.compile(r"```[\w-]*[ \t]*\n(.*?)\n?```", re.DOTALL)
 _FORM = 'reply with only a JSON object such as {"do": [{"say": "Hello."}, "wave"]}'
 
 
@@ -76,25 +75,14 @@ class Vocabulary:
         return Fragment(call, plain(document))
 
 
-def offered_ports(word: Word) -> dict[str, Port]:
-    names = word.offer and word.offer.params
-    return {name: port for name, port in word.written_ports.items() if names is None or name in names}
-
-
-def unwrapped(reply: str) -> str:
-    """Without the thinking before it, or a fence around the whole of it."""
-    text = reply.partition("</think>")[2].strip() if reply.lstrip().startswith("<think>") else reply.strip()
-    return fenced[1].strip() if (fenced := _FENCED.fullmatch(text)) else text
-
-
 def _document(reply: str) -> Value:
-    if len(reply) > LONGEST_REPLY:
+    text = answer_in(reply)
+    if len(text) > LONGEST_REPLY:
         raise BadInput(f"the reply is longer than {LONGEST_REPLY} characters; {_FORM}")
-    text = unwrapped(reply)
     if is_line_format(text):
         text = json.dumps(steps_from_lines(text))
     try:  # JSON allows what YAML does not, such as tabs and escaped pairs; a line for each value helps messages too
-        text = json.dumps(json.loads(text, object_pairs_hook=_unique), ensure_ascii=False, indent=1)
+        text = json.dumps(from_strict(json.loads(text, object_pairs_hook=_unique)), ensure_ascii=False, indent=1)
     except (ValueError, RecursionError):
         text = text or "''"
     try:
@@ -123,9 +111,10 @@ def _written(call: Call, level: int = 0) -> Iterator[tuple[int, Call]]:
 def _refusals(call: Call) -> Iterator[str]:
     word = call.word
     if not word.offer:
-        yield from [f"{call.where}: '{word.name}' is not offered to fragments"] * (word.name != "?")
+        if word.name != "?":  # which the parser has reported
+            yield f"{call.where}: '{word.name}' is not offered to fragments"
         return
-    for name in call.arguments.keys() - offered_ports(word).keys():
+    for name in call.arguments.keys() - word.offered_ports.keys():
         yield f"{call.where}: a fragment may not set '{name}' of {word.name}"
     if word.name in ("repeat", "retry"):
         times = call.arguments.get("times")

@@ -5,15 +5,16 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
+import jinja2
 import torch
 import transformers
 from PIL import Image
 
 from bt_stretch.errors import loading_model
-from bt_stretch.language.models import Message, Model, ModelUnavailable, Reply
+from bt_stretch.language.models import Message, Model, ModelUnavailable, Reply, without_system_role
 from bt_stretch.perception.pretrained import choose_device
 
-MOST_TOKENS = 400  # of a reply
+MOST_TOKENS = 4096  # of a reply; thinking counts too
 
 
 class LocalModel(Model):
@@ -30,6 +31,7 @@ class LocalModel(Model):
             self._processor = transformers.AutoProcessor.from_pretrained(name)
             if not self._processor.chat_template:
                 raise ValueError("it has no chat template; use an instruction-tuned model")
+            self._has_system_role = self._keeps_instructions()
         if self._sees and hasattr(self._processor.image_processor, "do_image_splitting"):
             self._processor.image_processor.do_image_splitting = False
         self._lock = threading.Lock()  # a cancelled reply may still be winding up
@@ -38,21 +40,32 @@ class LocalModel(Model):
         def is_cancelled(tokens: Any, scores: Any, **_: Any) -> Any:
             return torch.full((len(tokens),), cancelled.is_set(), device=tokens.device)
 
-        turns = [{"role": message.role, "content": self._content(message)} for message in messages]
+        messages = messages if self._has_system_role else without_system_role(messages)
         with self._lock, torch.inference_mode():
-            inputs = self._processor.apply_chat_template(
-                turns, add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt"
-            ).to(self._model.device)
             try:
+                inputs = self._templated(messages, tokenize=True, return_dict=True, return_tensors="pt")
                 tokens = self._model.generate(
-                    **inputs, max_new_tokens=MOST_TOKENS, do_sample=False, stopping_criteria=[is_cancelled]
+                    **inputs.to(self._model.device), max_new_tokens=MOST_TOKENS, do_sample=False, stopping_criteria=[is_cancelled]
                 )[0]
-            except RuntimeError as error:  # out of memory, mostly
+            except (RuntimeError, IndexError, jinja2.TemplateError) as error:  # out of memory or context, mostly
                 raise ModelUnavailable(f"the local model failed: {str(error).splitlines()[0]}") from None
         written = tokens[inputs["input_ids"].shape[1] :]
         return Reply(
             self._processor.decode(written, skip_special_tokens=True), len(tokens), len(written) == MOST_TOKENS
         )
+
+    def _keeps_instructions(self) -> bool:
+        """Some chat templates refuse a system message, and some leave it out."""
+        instructions = "These are the instructions."
+        try:
+            prompt = self._templated([Message("system", instructions), Message("user", "Hello.")], tokenize=False)
+        except jinja2.TemplateError:
+            return False
+        return instructions in prompt
+
+    def _templated(self, messages: Sequence[Message], **options: Any) -> Any:
+        turns = [{"role": message.role, "content": self._content(message)} for message in messages]
+        return self._processor.apply_chat_template(turns, add_generation_prompt=True, **options)
 
     def _content(self, message: Message) -> Any:
         if not self._sees:

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from pydantic import BaseModel, Field, ValidationError
 
 from bt_stretch.errors import Failed
-from bt_stretch.language.fragments import unwrapped
 from bt_stretch.language.inquiry import SURE, Inquiry, Observation, Verdict
 from bt_stretch.language.models import Message, Model
+from bt_stretch.language.replies import answer_in
 from bt_stretch.memory.memory import Memory
 from bt_stretch.memory.relations import place_in_words
 
@@ -81,9 +81,12 @@ class ModelReasoner:
         jpegs = tuple(inquiry.pictures[number].jpeg for number in attached)
         messages = [Message("system", INSTRUCTIONS), Message("user", json.dumps(facts, ensure_ascii=False), jpegs)]
         for _ in range(1 + REPAIRS):
-            text = self._model.ask(messages, _SCHEMA, cancelled).text
+            reply = self._model.ask(messages, _SCHEMA, cancelled)
+            text = answer_in(reply.text)
             try:
-                return _verdict(_Reply.model_validate_json(unwrapped(text)), inquiry.question, listed)
+                if reply.cut_short:
+                    raise ValueError("The reply was cut off at its limit; think and write less")
+                return _verdict(_Reply.model_validate_json(text), inquiry.question, listed)
             except ValidationError as error:
                 problem = f"{' '.join(map(str, error.errors()[0]['loc']))} {error.errors()[0]['msg']}".strip()[:200]
             except ValueError as error:

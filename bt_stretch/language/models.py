@@ -3,12 +3,12 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from bt_stretch.errors import BadInput, Failed, Unavailable, missing_extra, suggest
 
-DEFAULTS = {"openai": "gpt-4o", "gemini": "gemini-2.5-flash", "local": "Qwen/Qwen2.5-3B-Instruct"}
+DEFAULTS = {"openai": "gpt-6.2-sol", "gemini": "gemini-flash-latest", "local": "Qwen/Qwen2.5-3B-Instruct"}
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,14 @@ class Message:
     role: Literal["system", "user", "assistant"]
     text: str
     jpegs: tuple[bytes, ...] = ()
+
+
+def without_system_role(messages: Sequence[Message]) -> list[Message]:
+    """For a model that knows only users and assistants: the instructions open the first message."""
+    match messages:
+        case [Message("system", instructions), first, *rest]:
+            return [replace(first, text=f"{instructions}\n\n{first.text}"), *rest]
+    return list(messages)
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from bt_stretch.engine import schema
 from bt_stretch.engine.ports import Port, field_types
 from bt_stretch.engine.syntax import Word
 from bt_stretch.language.dialogue import Situation
-from bt_stretch.language.fragments import MOST_NODES, MOST_ROUNDS, Vocabulary, offered_ports
+from bt_stretch.language.fragments import MOST_NODES, MOST_ROUNDS, Vocabulary
 
 MOST_SEEN, LONGEST_NAME, LONGEST_PAST = 40, 60, 300
-_TEXT = {"type": "string", "maxLength": 200}  # a small model would ramble on to its limit
 _RULES = f"""\
 You plan for Stretch, a home robot with wheels, one arm and one gripper. It carries one small thing at a time. It \
 cannot open, pour, cut, switch or clean anything, and it knows things, not rooms.
@@ -53,14 +53,17 @@ def request_prompt(request: str, situation: Situation) -> str:
     )
 
 
-def repair_prompt(problems: tuple[str, ...]) -> str:
+def repair_prompt(request: str, problems: tuple[str, ...]) -> str:
+    """Like every later message, it repeats the request: Ollama drops the earlier ones when its context is full."""
     listed = "\n".join(f"- {problem[:LONGEST_PAST]}" for problem in problems[:8])
-    return f"That was rejected, and nothing has moved:\n{listed}\nReply with the whole fragment, mended."
+    asked = json.dumps({"request": request}, ensure_ascii=False)
+    return f"That was rejected, and nothing has moved:\n{listed}\nReply with the whole fragment, mended, for {asked}"
 
 
-def failure_prompt(failure: str, situation: Situation) -> str:
+def failure_prompt(request: str, failure: str, situation: Situation) -> str:
     advice = "Reply with another way to do what is left of the request, or decline and say what went wrong."
-    return f"{json.dumps({'failed': failure[:LONGEST_PAST], **_state(situation)}, ensure_ascii=False)}\n{advice}"
+    facts = {"failed": failure[:LONGEST_PAST], **_state(situation), "request": request}
+    return f"{json.dumps(facts, ensure_ascii=False)}\n{advice}"
 
 
 def _state(situation: Situation) -> dict[str, Any]:
@@ -71,7 +74,7 @@ def _state(situation: Situation) -> dict[str, Any]:
 
 
 def _describe(word: Word) -> str:
-    ports = [f"{name}{'' if port.required else '?'}: {_expects(port)}" for name, port in offered_ports(word).items()]
+    ports = [f"{name}{'' if port.required else '?'}: {_expects(port)}" for name, port in word.offered_ports.items()]
     if word.name in ("sequence", "fallback"):
         return f"- {word.name}: [STEP, ...]. {word.summary}"
     shapes = {"steps": "[STEP, ...]", "branches": "[STEP, ...]", "cases": "{VALUE: [STEP, ...]}"}
@@ -88,42 +91,9 @@ def _expects(port: Port) -> str:
 
 def _examples(word: Word) -> Iterator[str]:
     for request, steps in word.offer.examples.items() if word.offer else ():
-        yield f"{request}{' (holding something)' * ('holding' in word.claims('needs'))}\n{json.dumps({'do': steps})}"
+        state = " (holding something)" if "holding" in word.claims("needs") else ""
+        yield f"{request}{state}\n{json.dumps({'do': steps})}"
 
 
-def fragment_schema(vocabulary: Vocabulary) -> dict[str, Any]:
-    """It keeps to the keywords that servers agree on. The checker, and not this, decides what runs."""
-    steps = {"type": "array", "items": {"$ref": "#/$defs/step"}, "minItems": 1}
-    forms: list[dict[str, Any]] = []
-    for word in vocabulary.words.values():
-        ports = offered_ports(word)
-        properties = {name: _plain_schema(port) for name, port in ports.items()}
-        properties |= {
-            s.name: {"type": "object", "additionalProperties": steps} if s.form == "cases" else steps
-            for s in word.slots
-        }
-        required = [name for name, port in ports.items() if port.required] + [s.name for s in word.slots if s.required]
-        first = next(iter(properties if word.slots else word.written_ports), None)
-        short = [properties[first]] if first in properties and set(required) <= {first} else []
-        properties |= {"into": _TEXT} if word.result is not None else {}
-        if properties:
-            bodies = short if word.name in ("sequence", "fallback") else [*short, _object(properties, required)]
-            forms.append(_object({word.name: {"anyOf": bodies}}, [word.name]))
-        if not required:
-            forms.append({"type": "string", "enum": [word.name]})
-    return _object({"do": steps}, ["do"]) | {"$defs": {"step": {"anyOf": forms}}}
-
-
-def _object(properties: dict[str, Any], required: list[str]) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
-
-
-def _plain_schema(port: Port) -> dict[str, Any]:
-    schema = port.schema()
-    first = schema.get("anyOf", [schema])[0]
-    if "type" not in first:
-        return _TEXT  # a $reference
-    kept = {key: first[key] for key in ("type", "enum") if key in first}
-    if kept == {"type": "string"}:
-        return _TEXT
-    return kept | ({"items": {"type": ["string", "number"]}} if first["type"] == "array" else {})
+def fragment_schema(vocabulary: Vocabulary) -> schema.Schema:
+    return schema.fragment_schema(vocabulary.words.values())

@@ -181,8 +181,12 @@ def _decide(ctx: Context, inquiry: Inquiry, verdict: Verdict, observations: Sequ
         inquiry.ended_because = "I know of nowhere else to look"
         return "There is nowhere else to look."
     inquiry.next = openings.get(chosen) or inquiry.pictures[chosen]
-    beside = ", ".join(openings[chosen].beside) if chosen in openings else ""
-    return f"{'The search is not complete. ' * sure}It goes to image {chosen}{f', beside: {beside}' * bool(beside)}."
+    sentences = ["The search is not complete."] if sure else []
+    if chosen in openings and openings[chosen].beside:
+        sentences.append(f"It goes to image {chosen}, beside: {', '.join(openings[chosen].beside)}.")
+    else:
+        sentences.append(f"It goes to image {chosen}.")
+    return " ".join(sentences)
 
 
 @behaviour

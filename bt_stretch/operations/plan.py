@@ -25,6 +25,7 @@ from bt_stretch.language import prompt, rules
 from bt_stretch.language.dialogue import Situation, Turn, Words
 from bt_stretch.language.fragments import LONGEST_REPLY, Fragment, Vocabulary
 from bt_stretch.language.models import Message, ModelUnavailable
+from bt_stretch.language.replies import answer_in
 from bt_stretch.operations.basics import say
 from bt_stretch.operations.conditions import facts_of
 from bt_stretch.operations.undone import Undone
@@ -147,7 +148,7 @@ class _Plan(Node, composites.Composite):
                 return
             if failure.reason in _FINAL or not retries_left or dialogue.model is None:
                 break
-            messages.append(Message("user", prompt.failure_prompt(str(failure), situation_of(self.ctx))))
+            messages.append(Message("user", prompt.failure_prompt(settings.request, str(failure), situation_of(self.ctx))))
             try:
                 fragment = yield from self._write(settings, messages, cancelled)
             except (Failed, ModelUnavailable) as error:
@@ -168,9 +169,9 @@ class _Plan(Node, composites.Composite):
                 text = json.dumps(rules.steps_for(settings.request, situation, examples))
                 return self._vocabulary.read(text, situation.facts)
             reply = model.ask(messages, prompt.fragment_schema(self._vocabulary), cancelled)
-            messages.append(Message("assistant", reply.text[: LONGEST_REPLY // 4] or "(nothing)"))
+            messages.append(Message("assistant", answer_in(reply.text)[: LONGEST_REPLY // 4] or "(nothing)"))
             if reply.cut_short:  # its beginning might pass for a whole fragment
-                raise BadInput("the reply was cut off at its limit; write a shorter one")
+                raise BadInput("the reply was cut off at its limit; think and write less")
             return self._vocabulary.read(reply.text, situation.facts)
 
         for _ in range(1 + (settings.repairs if model else 0)):
@@ -181,7 +182,7 @@ class _Plan(Node, composites.Composite):
             except BadInput as error:
                 problems = error.problems
             self.ctx.events.emit(Noted("rejected", "\n".join(text[: prompt.LONGEST_PAST] for text in problems[:8])))
-            messages.append(Message("user", prompt.repair_prompt(problems)))
+            messages.append(Message("user", prompt.repair_prompt(settings.request, problems)))
         raise Failed("no_plan", f"no fragment passed the checks: {problems[0][: prompt.LONGEST_PAST]}")
 
     def _have_approved(self, cancelled: threading.Event) -> Steps[None]:
