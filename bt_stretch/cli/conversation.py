@@ -15,6 +15,7 @@ from bt_stretch.engine.arguments import literal
 from bt_stretch.engine.events import Event
 from bt_stretch.engine.loader import build
 from bt_stretch.engine.syntax import Call
+from bt_stretch.engine.usage import words_used
 from bt_stretch.errors import BadInput, missing_extra
 from bt_stretch.frontends import terminal, voice
 from bt_stretch.frontends.inbox import Inbox, Request
@@ -42,14 +43,16 @@ class Conversation:
         recordings = [(path, voice.read_audio(path)) for path in sources.audio or []]
         if sources.discord and not (sources.discord_channel and sources.discord_user):
             raise BadInput("--discord obeys only whom you list: give --discord-channel ID and --discord-user ID")
-        out, inbox = sys.stdout, Inbox()
+        out = sys.stdout
         with common.stdout_kept_for(json), contextlib.ExitStack() as stack:
             microphone = voice.Microphone() if sources.voice else None
             whisper = voice.Whisper(sources.whisper, options.device) if microphone or recordings else None
-            for text in (*texts, *(_heard(whisper, samples, path) for path, samples in recordings)):
-                inbox.add(text)
+            given = [*texts, *(_heard(whisper, samples, path) for path, samples in recordings)]
             session = stack.enter_context(contextlib.closing(Session(self._call_for("…"), options)))
             running.announce(session, options)
+            inbox = Inbox(asks_first=session.ctx.dialogue.approve is not None and "plan" in words_used(self.call))
+            for text in given:
+                inbox.add(text)
             bot = stack.enter_context(contextlib.closing(_join_discord(inbox, sources))) if sources.discord else None
             for listener in (Lines(sys.stdout, brief=True), *([bot] if bot else [])):
                 session.ctx.events.subscribe(listener)

@@ -34,7 +34,7 @@ def run(
         running.announce(session, options)
         stop, asks = None, session.ctx.dialogue.approve is not None and "plan" in words_used(session.root.call)
         if asks:
-            terminal.read_lines(inbox := Inbox(), common.tell, takes_requests=False)
+            terminal.read_lines(inbox := Inbox(asks_first=True), common.tell, takes_requests=False)
             running.ask_before_moving(session, inbox)
             inbox.add(tree)
             taken = inbox.take(0)

@@ -27,7 +27,8 @@ _PLAN = "Plan:\n"
 
 
 class DiscordBot:
-    """It obeys the listed users in the listed channels, and is deaf to all else. It is also a listener to the run."""
+    """It obeys the listed users in the listed channels, and their stops in those channels' threads. It is deaf to all
+    else. It is also a listener to the run."""
 
     def __init__(
         self, inbox: Inbox, channels: Collection[int], users: Collection[int], warn: Callable[[str], None]
@@ -65,10 +66,22 @@ class DiscordBot:
             )
 
     async def on_message(self, message: Any) -> None:
-        if message.channel.id in self._channels and message.author.id in self._users and not message.author.bot:
-            text = re.sub(rf"<@!?{self._client.user.id}>", "", message.content).strip()
-            reply = functools.partial(self._post, message.channel)
-            self._inbox.put(Request(text, (message.channel, message.author.id), reply))
+        # A system message, such as that of a new thread, has a user for its author and may have a text.
+        if message.is_system() or message.author.bot or message.author.id not in self._users:
+            return
+        channel = message.channel
+        request = Request(self._text_of(message), (channel, message.author.id), functools.partial(self._post, channel))
+        if channel.id in self._channels:
+            self._inbox.put(request)
+        elif isinstance(channel, discord.Thread) and channel.parent_id in self._channels:
+            self._inbox.put(request, takes_requests=False)
+
+    def _text_of(self, message: Any) -> str:
+        """Without mentions of the bot, or of its role, which has the same name and is easily picked instead."""
+        mentions = [f"<@!?{self._client.user.id}>"]
+        if role := message.guild and message.guild.self_role:
+            mentions.append(role.mention)
+        return re.sub("|".join(mentions), " ", message.content).strip()
 
     def __call__(self, time: float, event: Event) -> None:
         sender = self._inbox.current and self._inbox.current.sender

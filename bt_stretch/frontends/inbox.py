@@ -1,65 +1,59 @@
 """Requests waiting their turn. "Stop" does not wait, and never reaches a model."""
 
-import re
 import threading
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bt_stretch.language.phrases import tidy
+from bt_stretch.frontends.stopping import has_stop_word, is_cry, plain
 
 MOST_WAITING, MOST_PIPED = 20, 10_000
-_STOP = "stop|halt|freeze|abort|cancel"
-_ONLY_STOP = re.compile(rf"(({_STOP}|it|that|now|right|moving|everything|wait|no)(,? |$))+")
-_YES, _NO = ("y", "yes", "ok", "okay", "go ahead"), ("n", "no")
+_ANSWERS = {"y": True, "yes": True, "ok": True, "okay": True, "go ahead": True, "n": False, "no": False}
 
 
 @dataclass(frozen=True)
 class Request:
     text: str
-    sender: object = None
+    sender: object = None  # None for the terminal and its microphone
     reply: Callable[[str], None] = lambda text: None  # for the inbox's own short notices
 
 
 class Inbox:
-    """Any thread may `put`. One takes the requests, and runs each with the `stop` that comes with it."""
+    """Any thread may `put`. One takes the requests, and runs each with the `stop` that comes with it.
 
-    def __init__(self) -> None:
+    A message is the first of these that fits:
+    1. An answer: a yes or a no, from whoever is asked.
+    2. A stop: while a request runs, a cry or anything with a stop word; at rest, a cry with a stop word.
+    3. A request.
+    """
+
+    def __init__(self, *, asks_first: bool = False) -> None:
         self.current: Request | None = None
-        self.was_stopped = False  # the current request, by that word
+        self.was_stopped = False  # the current request, by words
+        self._asks_first = asks_first  # whether plans wait for a yes
         self._stop = threading.Event()
         self._waiting: deque[Request] = deque()
         self._changed = threading.Condition()
         self._is_closed = False
         self._asking: threading.Event | None = None  # set once the question is withdrawn
-        self._answer: bool | None = None
+        self._answer: bool | None = None  # to the current request's latest question
         self._piped_answers: deque[bool] = deque()
         self._can_type = True
 
     def put(self, request: Request, *, scripted: bool = False, takes_requests: bool = True) -> None:
-        """A `scripted` yes may come before its question, and scripted requests may be any number."""
-        text = _plain(request.text)
+        """A `scripted` answer may come before its question, and scripted requests may be any number."""
+        answer = _answer_in(request)
         with self._changed:
-            busy = self.current is not None
-            if is_only_stop(text) or (busy and re.search(rf"\b({_STOP})\b", text)):
-                self.was_stopped = True
-                self._stop.set()
-                dropped = f" {len(self._waiting)} waiting requests are dropped." if self._waiting else ""
-                self._waiting.clear()
-                request.reply(("Stopping." if busy else "The robot is at rest.") + dropped)
-            elif text in _YES + _NO and scripted and not takes_requests:
-                self._changed.wait_for(lambda: len(self._piped_answers) < MOST_PIPED)  # `yes` never ends
-                self._piped_answers.append(text in _YES)
-            elif self._is_answer(text, request, takes_requests):
-                self._answer = text in _YES
-            elif not request.text.strip() or not takes_requests:
-                return
-            elif len(self._waiting) >= MOST_WAITING and not scripted:
-                request.reply(f"{MOST_WAITING} requests are waiting already, so that one is dropped.")
-            else:
-                self._waiting.append(request)
-                if busy and not scripted:
-                    request.reply(f"That is number {len(self._waiting)} in the queue. Say stop to stop the robot.")
+            if answer is not None and scripted and self._will_ask:
+                self._keep_for_its_question(request, answer, takes_requests)
+            elif answer is not None and self._is_asked(request.sender):
+                self._answer = answer
+            elif self._stops(request.text):
+                self._halt(request)
+            elif takes_requests:
+                self._queue(request, scripted)
+            elif self._is_asked(request.sender):  # here it can be nothing but an answer, and it is no yes
+                self._answer = False
             self._changed.notify_all()
 
     def add(self, text: str) -> None:
@@ -91,38 +85,77 @@ class Inbox:
                 return None
             if not self._waiting:
                 raise EOFError
-            self.current, self._stop = self._waiting.popleft(), threading.Event()
-            self.was_stopped = is_only_stop(self.current.text)
+            request = self._waiting.popleft()
+            self._stop = threading.Event()
+            self._asking = self._answer = None
+            self.was_stopped = self._stops(request.text)
             if self.was_stopped:
                 self._stop.set()
-            return self.current, self._stop
+            self.current = request
+            return request, self._stop
 
     def wait_for_yes(self, cancelled: threading.Event, ask: Callable[[], None], *, scripted: bool = False) -> bool:
         with self._changed:
             ask()
-            if scripted and self._waiting and tidy(self._waiting[0].text) in _YES + _NO:
-                return tidy(self._waiting.popleft().text) in _YES
+            asked = self.current
             self._asking, self._answer = cancelled, None
-            typed = self.current is None or self.current.sender is None
             while self._answer is None and not cancelled.is_set():
-                if typed and (self._piped_answers or not self._can_type):
-                    self._answer = bool(self._piped_answers) and self._piped_answers.popleft()
-                    self._changed.notify_all()
-                else:
+                if asked is None or asked.sender is None:
+                    self._answer = self._answer_from_input(scripted)
+                if self._answer is None:
                     self._changed.wait(0.05)
+            self._changed.notify_all()
             return bool(self._answer) and not cancelled.is_set()
 
-    def _is_answer(self, text: str, request: Request, takes_requests: bool) -> bool:
-        if takes_requests and text not in _YES + _NO:
-            return False
+    def _answer_from_input(self, scripted: bool) -> bool | None:
+        """A script's next line, if that is an answer. Once the input has ended, nobody can say yes."""
+        if scripted and self._waiting and _answer_in(self._waiting[0]) is not None:
+            return _answer_in(self._waiting.popleft())
+        if self._piped_answers:
+            return self._piped_answers.popleft()
+        return None if self._can_type else False
+
+    def _is_asked(self, sender: object) -> bool:
         is_open = self._asking is not None and not self._asking.is_set() and self._answer is None
-        return is_open and request.sender == (self.current and self.current.sender)
+        return is_open and sender == (self.current and self.current.sender)
+
+    @property
+    def _will_ask(self) -> bool:
+        """Whether some plan may yet need an answer."""
+        is_last_answered = self._answer is not None and not self._waiting
+        return self._asks_first and not is_last_answered
+
+    def _keep_for_its_question(self, request: Request, answer: bool, among_requests: bool) -> None:
+        if among_requests:
+            self._waiting.append(request)  # so that it answers only the request before it
+        else:
+            self._changed.wait_for(lambda: len(self._piped_answers) < MOST_PIPED)  # `yes` never ends
+            self._piped_answers.append(answer)
+
+    def _stops(self, text: str) -> bool:
+        if self.current is None:
+            return has_stop_word(text) and is_cry(text)
+        return has_stop_word(text) or is_cry(text)
+
+    def _halt(self, request: Request) -> None:
+        self.was_stopped = True
+        self._stop.set()
+        notice = "Stopping." if self.current else "The robot is at rest."
+        if self._waiting:
+            notice += f" {len(self._waiting)} waiting requests are dropped."
+        self._waiting.clear()
+        request.reply(notice)
+
+    def _queue(self, request: Request, scripted: bool) -> None:
+        if not request.text.strip():
+            return
+        if len(self._waiting) >= MOST_WAITING and not scripted:
+            request.reply(f"{MOST_WAITING} requests are waiting already, so that one is dropped.")
+            return
+        self._waiting.append(request)
+        if self.current and not scripted:
+            request.reply(f"That is number {len(self._waiting)} in the queue. Say stop to stop the robot.")
 
 
-def is_only_stop(text: str) -> bool:
-    return bool(_ONLY_STOP.fullmatch(_plain(text)) and re.search(_STOP, text.lower()))
-
-
-def _plain(text: str) -> str:
-    """Without Discord's marks of emphasis."""
-    return tidy(re.sub(r"[_*~`|]", " ", text))
+def _answer_in(request: Request) -> bool | None:
+    return _ANSWERS.get(plain(request.text))

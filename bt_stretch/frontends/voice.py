@@ -12,9 +12,14 @@ from bt_stretch.errors import BadInput, Unavailable, loading_model, missing_extr
 Samples = NDArray[np.float32]
 RATE = 16_000
 LONGEST = 30.0  # seconds; Whisper hears no more at a time
-LOUD = 0.01  # root mean square, of full scale
+LOUD = 0.004  # root mean square in the band of speech, of full scale; quieter sounds are not heard
+SPEECH_BAND = (250, 3500)  # hertz
+ABOVE_BACKGROUND = 2.0  # how much louder than the quietest tenth of a recording speech must be
+SHORTEST_WORD = 0.1  # seconds; a click is over sooner
+LEAST_SWELL = 1.4  # the loudest fifth of a word to its quietest; a steady noise varies less
 PATIENCE, PAUSE = 5.0, 1.2  # seconds of quiet that end a recording: before speech, and after it
-_BLOCK = 0.1
+_STRONG = 5.0  # a sound lasts while it is within this factor of its peak, so that a click's echo does not count
+_BLOCK, _FRAME = 0.1, 0.02  # seconds: read at a time, and measured at a time
 
 
 def read_audio(path: Path) -> Samples:
@@ -39,6 +44,25 @@ def _resampled(samples: Samples, rate: int) -> Samples:
     return np.asarray(resample_poly(samples, RATE, rate) if len(samples) else samples, np.float32)
 
 
+def end_of_speech(samples: Samples, rate: int = RATE) -> float | None:
+    """When the last word ends, in seconds. A word stands out from the background, outlasts a click, and swells."""
+    from scipy import ndimage, signal  # slow to import
+
+    size = round(_FRAME * rate)
+    if len(samples) < size:
+        return None
+    band = signal.butter(2, SPEECH_BAND, "bandpass", fs=rate, output="sos")
+    frames = signal.sosfilt(band, samples)[: len(samples) // size * size].reshape(-1, size)
+    levels = frames.std(axis=1)
+    is_loud = levels > max(LOUD, ABOVE_BACKGROUND * np.percentile(levels, 10))
+    for (sound,) in reversed(ndimage.find_objects(ndimage.label(is_loud)[0])):
+        quiet, loud = np.percentile(levels[sound], (20, 80))
+        strong_frames = np.count_nonzero(levels[sound] > levels[sound].max() / _STRONG)
+        if strong_frames >= round(SHORTEST_WORD / _FRAME) and loud > LEAST_SWELL * quiet:
+            return float(sound.stop * _FRAME)
+    return None
+
+
 class Whisper:
     def __init__(self, name: str, device: str | None) -> None:
         with loading_model(name, "voice"):
@@ -52,9 +76,8 @@ class Whisper:
         self._model.to(choose_device(device))
 
     def transcribe(self, samples: Samples) -> str:
-        """Empty for silence, in which Whisper would hear words."""
-        size = round(_BLOCK * RATE)
-        if samples[: len(samples) // size * size].reshape(-1, size).std(axis=1).max(initial=0.0) < LOUD:
+        """Empty for silence, clicks and steady noise, in which Whisper would hear words."""
+        if end_of_speech(samples) is None:
             return ""
         features = self._processor(samples, sampling_rate=RATE, return_tensors="pt").input_features
         language = {"language": "en"} if self._model.generation_config.is_multilingual else {}
@@ -97,5 +120,6 @@ class Microphone:
         with self._sound.InputStream(samplerate=self._rate, channels=1, dtype="float32") as stream:
             while len(blocks) * _BLOCK < min(ends, LONGEST):
                 blocks.append(stream.read(round(_BLOCK * self._rate))[0][:, 0])
-                ends = len(blocks) * _BLOCK + PAUSE if blocks[-1].std() > LOUD else ends
+                spoken_until = end_of_speech(np.concatenate(blocks), self._rate)
+                ends = PATIENCE if spoken_until is None else spoken_until + PAUSE
         return _resampled(np.concatenate(blocks), self._rate)

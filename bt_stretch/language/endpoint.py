@@ -213,7 +213,7 @@ def _blames_the_model(error: openai.APIStatusError) -> bool:
 def _blames_the_request(error: openai.APIStatusError) -> bool:
     if error.status_code == 500:  # which is how llama.cpp and Ollama report what they cannot compile
         return bool(re.search("schema|grammar|system role", str(error.body), re.IGNORECASE))
-    return error.status_code in (400, 422) and not (_blames_the_key(error) or _blames_the_model(error))
+    return error.status_code in (400, 402, 413, 422) and not (_blames_the_key(error) or _blames_the_model(error))
 
 
 def _fewest_tokens(messages: Sequence[Message]) -> int:

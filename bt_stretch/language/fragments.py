@@ -27,7 +27,8 @@ _FORM = 'reply with only a JSON object such as {"do": [{"say": "Hello."}, "wave"
 
 @dataclass(frozen=True)
 class Fragment:
-    call: Call
+    call: Call  # of the whole, as a tree
+    steps: Call  # the sequence in that tree
     data: dict[str, Any]
 
 
@@ -72,7 +73,7 @@ class Vocabulary:
             checker.check(call, {})
         if problems := problems + checker.problems:
             raise BadInput(*problems)
-        return Fragment(call, plain(document))
+        return Fragment(call, tree.body, plain(document))
 
 
 def _document(reply: str) -> Value:

@@ -42,7 +42,9 @@ class Question:
 
     @property
     def place(self) -> str:
-        return " on the floor" if self.relation == "floor" else f" {self.relation} the {self.other}" * bool(self.other)
+        if self.relation == "floor":
+            return " on the floor"
+        return f" {self.relation} the {self.other}" if self.other else ""
 
 
 def read_question(text: str, vocabulary: Iterable[str]) -> Question:

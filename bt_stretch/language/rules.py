@@ -15,7 +15,7 @@ _SURFACES = ("table", "counter", "sofa", "bed", "cabinet", "shelf", "chair", "bo
 _ASKING = (
     r"^((can|could|would|will) you |i (want|need|would like) you to |i'd like you to |go and |go (?=get|fetch|find))"
 )
-_WANTING = r"(?:bring|fetch|get|give|hand|pass) me|hand over|fetch|(?:can|could|may) i have|i'd like|i would like"
+_WANTING = r"(?:bring|fetch|get|grab|give|hand|pass) me|hand over|(?:can|could|may) i have|i'd like|i would like"
 _BETWEEN = r",? (?:and then|and|then|after that,?) |, (?!or )"
 _GESTURES: dict[str, tuple[str, list[Any]]] = {  # what to say, and what to do
     r"(hi|hello|hey|good (morning|afternoon|evening))( there)?": ("Hello!", ["wave"]),
@@ -68,6 +68,7 @@ class _Reader:
         self._examples = examples
         self._names, self._vocabulary = Names(situation.vocabulary), situation.vocabulary
         self._held, self._subject, self._stowed = situation.held, situation.subject, situation.stowed
+        self._is_wanted = False  # the held thing is for the person, unless a later clause says where it goes
         self._said: list[str] = []
         self._steps: list[Any] = []
 
@@ -76,7 +77,10 @@ class _Reader:
             read_question(text, self._vocabulary)
         except NotUnderstood:
             for clause in re.split(_BETWEEN, text):
-                self._clause(re.sub(r" for me$", "", re.sub(_ASKING, "", clause)))
+                clause = re.sub(_ASKING, "", clause)
+                self._clause(clause.removesuffix(" for me"), for_me=clause.endswith(" for me"))
+            if self._is_wanted:
+                self._hand_over()
         else:
             self._add("Let me look.", {"eqa": {"question": text + "?"}})
         return [*([{"say": " ".join(self._said)}] if self._said else []), *self._steps]
@@ -88,7 +92,8 @@ class _Reader:
         self._said.append(said)
         self._steps += steps
 
-    def _clause(self, text: str) -> None:
+    def _clause(self, text: str, for_me: bool) -> None:
+        """With getting a thing, "for me" says who is to have it. Elsewhere it is a courtesy."""
         if text in self._examples:
             self._steps += self._examples[text]
             self._subject = None
@@ -100,16 +105,21 @@ class _Reader:
             r"(?:bring|give|hand|pass|carry) (.+) (?:to me|over to me|over here|here|over)", text
         ) or re.fullmatch(rf"(?:{_WANTING}) (.+)", text):
             self._hold(found[1])
-            self._add("I will bring it to you.", "handover")
-            self._held = None
+            self._hand_over()
         elif found := re.fullmatch(r"(?:put|place|set) (.+?) (?:down )?(in|into|on|onto) (.+)", text) or re.fullmatch(
             r"(?:bring|take|move|carry) (.+?) (to) (.+)", text
         ):
             self._place(found[1], found[2], self._names.read(found[3]))
+        elif found := re.fullmatch(r"fetch (.+)", text) or (for_me and re.fullmatch(r"(?:bring|get|grab) (.+)", text)):
+            self._hold(found[1])
+            self._is_wanted = True
         elif found := re.fullmatch(r"pick (.+) up", text) or re.fullmatch(
             r"(?:pick up|grab|take|get|grasp) (.+)", text
         ):
-            self._hold(found[1], announce_held=True)
+            if for_me and not text.startswith("pick"):
+                raise NotUnderstood("I do not know whether to bring that to you, or to hold it for you.")
+            self._hold(found[1], announce_held=not for_me)
+            self._is_wanted |= for_me
         elif re.fullmatch(r"come (here|over here|to me)", text):
             self._visit("person", "I am coming.")
         elif found := re.fullmatch(
@@ -119,6 +129,11 @@ class _Reader:
             self._visit(name, f"I will find the {name}.")
         else:
             raise NotUnderstood(f"I do not understand “{text[:60]}”.")
+
+    def _hand_over(self) -> None:
+        self._add("I will bring it to you.", "handover")
+        self._held = self._subject = None  # nobody means "take it back from me" by a later "it"
+        self._is_wanted = False
 
     def _thing(self, phrase: str) -> str:
         if phrase not in ("it", "that", "this"):
@@ -138,7 +153,8 @@ class _Reader:
         if self._held is not None:
             if names and names[0] not in self._held:
                 raise NotUnderstood(f"I cannot take the {names[0]} while I am holding something else.")
-            self._said += ["I am holding it already."] * announce_held
+            if announce_held:
+                self._said.append("I am holding it already.")
             return
         for name in (name for name in names if split_colour(name)[1] in FIXED):
             raise NotUnderstood(f"I cannot pick up the {name}.")
@@ -153,7 +169,7 @@ class _Reader:
             raise NotUnderstood(f"I cannot put things {preposition} the {receptacle}.")
         self._hold(phrase)
         self._add(f"I will put it {fitting} the {receptacle}.", {"place": receptacle})
-        self._held = None
+        self._held, self._is_wanted = None, False
 
     def _visit(self, name: str, said: str) -> None:
         self._add(said, {"find": {"target": name, "into": "found"}}, {"go_to": "$found"})

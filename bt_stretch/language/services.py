@@ -32,7 +32,10 @@ class Manner:
     def after_refusal(self, complaint: str) -> "Manner | None":
         """Without what the server complains of, or else without the schema. None if nothing is left to give up."""
         complaint = complaint.lower()
-        if refused := next((name for name in self.settings if name in complaint), None):
+        refused = next((name for name in self.settings if name in complaint), None)
+        if refused is None and "tokens" in complaint:  # as when the limit and the prompt together exceed the context
+            refused = next((name for name in self.settings if name.endswith("tokens")), None)
+        if refused:
             settings = {name: value for name, value in self.settings.items() if name != refused}
             if refused == "max_tokens" and "max_completion_tokens" in complaint:
                 settings["max_completion_tokens"] = MOST_TOKENS

@@ -8,9 +8,11 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Any, NoReturn
 
 from py_trees import composites
+from py_trees.common import Status
 from pydantic import Field
 
 from bt_stretch.context import Context
+from bt_stretch.engine.arguments import written
 from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.events import Event, Mounted
 from bt_stretch.engine.nodes import Node, Scope
@@ -31,6 +33,7 @@ from bt_stretch.operations.conditions import facts_of
 from bt_stretch.operations.undone import Undone
 
 _FINAL = ("declined", "unclear", "unsure")  # the robot has already said why
+_REFUSALS = {"decline": "declined", "clarify": "unclear"}
 
 
 @behaviour(brings=(), llm={"examples": {"Make me a sandwich": [{"decline": "I am sorry, I cannot prepare food."}]}})
@@ -90,11 +93,20 @@ class PlanWord(Word):
         return _Plan(call, scope, self)
 
 
+def _fail_if_refused(sequence: Call) -> None:
+    """As a run would, if a refusal is on its only path."""
+    for step in sequence.children:
+        if step.word.name in _REFUSALS:
+            raise Failed(_REFUSALS[step.word.name], written(step.arguments["text"]).replace("$$", "$"))
+        if step.word.name == "sequence":
+            _fail_if_refused(step)
+
+
 class _BrokenPromise(Exception):
     """Not a `Failed`, which the fragment could catch: its check no longer holds, so none of it may go on."""
 
-    def __init__(self, failure: Failed) -> None:
-        self.failure = failure
+    def __init__(self, call: Call, failure: Failed) -> None:
+        self.call, self.failure = call, failure
 
 
 class _Plan(Node, composites.Composite):
@@ -114,7 +126,8 @@ class _Plan(Node, composites.Composite):
         ending, self._undone = "stopped before its end", Undone()
 
         def hear(time: float, event: Event) -> None:
-            said.extend([event.text] if isinstance(event, Said) else [])
+            if isinstance(event, Said):
+                said.append(event.text)
 
         self.ctx.events.subscribe(hear)
         try:
@@ -141,6 +154,7 @@ class _Plan(Node, composites.Composite):
                 Noted("plan", "\n".join(json.dumps(step, ensure_ascii=False) for step in fragment.data["do"]))
             )
             if dialogue.dry_run:
+                _fail_if_refused(fragment.steps)
                 return
             yield from self._have_approved(cancelled)
             failure = yield from self._run(fragment)
@@ -193,7 +207,8 @@ class _Plan(Node, composites.Composite):
     def _run(self, fragment: Fragment) -> Steps[Failed | None]:
         for old in self.children:
             release(old)
-        root = replace(self.scope, on_end=self._watch).build(fragment.call)
+        steps = fragment.steps
+        root = replace(self.scope, on_end=functools.partial(self._watch, steps)).build(fragment.call)
         self.adopt([root])
         for node in root.iterate():
             node.setup(ctx=self.ctx)
@@ -201,30 +216,31 @@ class _Plan(Node, composites.Composite):
         try:
             failure = yield from self.attempt(root)
         except _BrokenPromise as broken:
-            root.stop()
             failure = broken.failure
+            running = [node.call for node in root.iterate() if node.status == Status.RUNNING]
+            for call in (broken.call, *running, steps):  # the first that the fragment itself names is blamed
+                self._undone.note_cut_short(call, failure, steps)
+            root.stop()
         else:
             if failure and failure.reason not in _FINAL and not self._undone.first:
-                self._undone.note_cut_short(fragment.call, failure)
-        self._undone.end_fragment()
+                self._undone.note_cut_short(steps, failure, steps)
         return failure or self._undone.first
 
-    def _watch(self, node: Node) -> None:
+    def _watch(self, fragment: Call, node: Node) -> None:
         word = node.call.word
         if word.kind == "control" or node.parent is self:
             if word.name == "timeout" and node.failure and node.failure.origin == node.number:
-                self._undone.note_cut_short(node.call, node.failure)
+                self._undone.note_cut_short(node.call, node.failure, fragment)
             return
         try:
             arguments = node.call.evaluate(node.read)
         except Failed as failure:  # for which the node itself has failed
-            self._undone.note_cut_short(node.call, node.failure or failure)
+            self._undone.note_cut_short(node.call, node.failure or failure, fragment)
             return
         if isinstance(name := arguments.get("object", arguments.get("target")), str) and name != "person":
             self.ctx.dialogue.subject = name
         for promise in node.claimed("leaves" if node.failure else "brings") if node.began else ():
             if not promise.holds(self.ctx):
                 broken = node.failure or Failed(promise.reason, f"after {word.name}, {promise.contrary}")
-                self._undone.note_cut_short(node.call, broken)
-                raise _BrokenPromise(broken)
-        self._undone.note(node)
+                raise _BrokenPromise(node.call, broken)
+        self._undone.note(node, fragment)

@@ -1,76 +1,99 @@
-"""What a request's fragments have failed at and not made up for, so that an apology is no success."""
+"""What a request's fragments have failed at and not made up for, so that an apology is no success.
 
+A failed step stays undone until a step that ends the same way succeeds for the same thing. After `fetch: cup` fails,
+`pickup: cup` and `handover` make up for it, and `fetch: ball` does not.
+
+Within one fragment any thing will do, since the plan named its alternatives beforehand, as in
+`fallback: [pickup: pen, pickup: phone]`. A person is no thing: one is often sought only to hear the apology.
+"""
+
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from bt_stretch.engine.arguments import written
 from bt_stretch.engine.nodes import Node
 from bt_stretch.engine.syntax import Call
 from bt_stretch.errors import Failed
 
-_TARGETS = ("target", "object", "receptacle")
+_GRIPPER_STATES = ("holding", "empty_gripper")
+
+
+@dataclass(frozen=True)
+class _Aim:
+    ending: str  # the state in which the step leaves the gripper, or else its name
+    thing: str | None
+    receptacle: str | None
 
 
 @dataclass
-class _Work:
+class _Debt:
+    aim: _Aim
     failure: Failed
-    words: set[str]  # whose success makes up for it
-    targets: set[str | None]
-    has_alternatives: bool = True  # while the fragment that foresaw them runs
+    fragment: Call
 
 
 class Undone:
-    """Within a fragment, the same word for another thing makes up for a failure, as does work with the gripper. In a
-    later fragment, only the same word for the same thing does, or the step with the gripper that ends a failed tree."""
+    """A `fragment` is the sequence of its steps."""
 
     def __init__(self) -> None:
-        self._work: list[_Work] = []
+        self._debts: list[_Debt] = []
+        self._carried: str | None = None  # the latest `object`, which `handover` and `place` do not name again
 
     @property
     def first(self) -> Failed | None:
-        return self._work[0].failure if self._work else None
+        return self._debts[0].failure if self._debts else None
 
-    def note(self, node: Node) -> None:
+    def note(self, node: Node, fragment: Call) -> None:
         """As a behaviour or a tree ends."""
-        word = node.call.word
-        if word.kind == "instant" or (node.failure and node.failure.reason in ("declined", "unclear")):
+        if node.call.word.kind == "instant" or not _is_written_in(fragment, node.call):  # a tree answers for its steps
             return
-        if node.failure:
-            last = [call.word.name for call in word.below(node.call)[-1:] if _uses_gripper(call)]  # as fetch ends
-            self._work = [work for work in self._work if work.failure is not node.failure]  # passed on from a step
-            self._work.append(_Work(node.failure, {word.name, *last}, {_target_of(node)}))
-        else:
-            self._work = [work for work in self._work if not _makes_up_for(node, work)]
+        aim = self._aim(node.call, node.call.evaluate(node.read))
+        if node.failure is None:
+            self._debts = [debt for debt in self._debts if not _makes_up_for(debt, aim, fragment)]
+        elif node.failure.reason not in ("declined", "unclear"):
+            self._debts.append(_Debt(aim, node.failure, fragment))
 
-    def note_cut_short(self, call: Call, failure: Failed) -> None:
-        """For a failure that no behaviour or tree has owned, such as a timeout."""
-        if not any(work.failure is failure for work in self._work):
-            calls = [each for each in _written_in(call) if each.word.name != "say"]
-            targets = (written(each.arguments[name]) for each in calls for name in _TARGETS if name in each.arguments)
-            self._work.append(_Work(failure, {each.word.name for each in calls}, set(targets)))
+    def note_cut_short(self, call: Call, failure: Failed, fragment: Call) -> None:
+        """For a failure that no step has owned, such as a timeout. What is undone is the last step that does work."""
+        if _is_written_in(fragment, call) and not any(debt.failure is failure for debt in self._debts):
+            work = [step for step in _steps_in(call) if step.word.kind != "instant" and step.word.name != "say"]
+            last = work[-1] if work else call
+            arguments = {name: written(value) for name, value in last.arguments.items()}
+            self._debts.append(_Debt(self._aim(last, arguments), failure, fragment))
 
-    def end_fragment(self) -> None:
-        for work in self._work:
-            work.has_alternatives = False
+    def _aim(self, call: Call, arguments: Mapping[str, Any]) -> _Aim:
+        names = {name: str(getattr(value, "label", value)) for name, value in arguments.items()}
+        self._carried = names.get("object", self._carried)
+        if state := _gripper_after(call):
+            return _Aim(state, self._carried, names.get("receptacle"))
+        return _Aim(call.word.name, names.get("target", names.get("object")), names.get("receptacle"))
 
 
-def _makes_up_for(node: Node, work: _Work) -> bool:
-    target = _target_of(node)
-    if work.has_alternatives and _uses_gripper(node.call):
+def _makes_up_for(debt: _Debt, done: _Aim, fragment: Call) -> bool:
+    if done.ending != debt.aim.ending:
+        return False
+    if debt.fragment is fragment and done.thing != "person":
         return True
-    is_alternative = work.has_alternatives and target != "person"  # who is sought in order to apologise
-    return node.call.word.name in work.words and (is_alternative or target in (None, *work.targets))
+    return debt.aim.thing in (None, done.thing) and debt.aim.receptacle == done.receptacle
 
 
-def _target_of(node: Node) -> str | None:
-    arguments = node.call.evaluate(node.read)
-    target = next((arguments[name] for name in _TARGETS if name in arguments), None)
-    return None if target is None else str(getattr(target, "label", target))
+def _gripper_after(call: Call) -> str | None:
+    """By its contract. A tree that makes no such promise ends as its last step does."""
+    for step in (call, *call.word.below(call)[-1:]):
+        for state in step.word.claims("brings"):
+            if state in _GRIPPER_STATES:
+                return state
+    return None
 
 
-def _uses_gripper(call: Call) -> bool:
-    return not {"holding", "empty_gripper"}.isdisjoint(call.word.claims("brings"))
+def _is_written_in(fragment: Call, call: Call) -> bool:
+    return call is fragment or any(_is_written_in(child, call) for child in fragment.children)
 
 
-def _written_in(call: Call) -> list[Call]:
-    """Without the steps inside trees."""
-    return [call, *(each for child in call.children for each in _written_in(child))]
+def _steps_in(call: Call) -> Iterator[Call]:
+    """The behaviours and trees that are written there, without the steps inside those trees."""
+    if call.word.kind != "control":
+        yield call
+    for child in call.children:
+        yield from _steps_in(child)

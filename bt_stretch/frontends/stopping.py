@@ -1,0 +1,49 @@
+"""The words that stop the robot."""
+
+import re
+
+from bt_stretch.language.phrases import tidy
+
+_STOP_WORDS = ("stop", "halt", "freeze", "abort", "cancel")
+_CRIES = (
+    *_STOP_WORDS,
+    *("no", "nope", "don't", "do not", "don't do", "don't move", "not that", "not that one", "wrong", "never mind"),
+    *("wait", "pause", "hold on", "hold it", "hold up", "hold still", "hang on", "enough", "that's enough"),
+    *("ow", "ouch", "ah", "argh", "whoa", "woah", "hey", "uh oh", "hurts", "you're hurting", "you are hurting"),
+    *("help", "emergency", "careful", "be careful", "watch out", "watch it", "look out"),
+    *("let go", "let me go", "back off", "get off", "get away", "go away"),
+)
+_FILLERS = ("oh", "it", "that", "me", "now", "right", "there", "moving", "everything", "just")
+_FILLERS_OF_TIME = ("a sec", "a second", "a moment", "a minute")
+
+
+def has_stop_word(text: str) -> bool:
+    """Anywhere in it, as in "I said stop"."""
+    return bool(_STOP_WORD.search(_words(text)))
+
+
+def is_cry(text: str) -> bool:
+    """Whether it is nothing but protest, as "Oh no, wait!" is, and "Wait by the sofa" is not."""
+    words = _words(text)
+    return bool(_CRY.search(words)) and not _CRY_OR_FILLER.sub("", words).strip()
+
+
+def plain(text: str) -> str:
+    """Tidied, and without Discord's marks of emphasis."""
+    return tidy(re.sub(r"[_*~`|]", " ", text))
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"\w+", plain(text).replace("'", "")))
+
+
+def _any_of(*phrases: str) -> re.Pattern[str]:
+    """The longest first. Any letter may be drawn out, as in "nooo"."""
+    by_length = sorted(map(_words, phrases), key=len, reverse=True)
+    drawn_out = (re.sub(r"(\w)\1*", lambda run: f"{run[1]}{{{len(run[0])},}}", phrase) for phrase in by_length)
+    return re.compile(rf"\b({'|'.join(drawn_out)})\b")
+
+
+_STOP_WORD = _any_of(*_STOP_WORDS)
+_CRY = _any_of(*_CRIES)
+_CRY_OR_FILLER = _any_of(*_CRIES, *_FILLERS, *_FILLERS_OF_TIME)
