@@ -13,11 +13,15 @@ from served import until
 
 
 @contextlib.contextmanager
-def scripted(*replies):
+def scripted(*replies, models=None):
     """A reply is text, a fragment's steps, a status with its body, or a function of the request. The last repeats."""
     script, finished = list(replies), threading.Event()
 
     class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            listing = {"object": "list", "data": [{"id": name, "object": "model"} for name in models or ()]}
+            self.send(*((200, listing) if models and self.path == "/v1/models" else (404, {})))
+
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             server.requests.append(body)
@@ -32,9 +36,12 @@ def scripted(*replies):
                     reply if isinstance(reply, str) else json.dumps({"do": reply} if isinstance(reply, list) else reply)
                 )
                 reply = (200, completion({"content": text}))
-            content = json.dumps(reply[1]).encode()
+            self.send(*reply)
+
+        def send(self, status, body):
+            content = json.dumps(body).encode()
             with contextlib.suppress(OSError):
-                self.send_response(reply[0])
+                self.send_response(status)
                 self.send_header("Content-Type", "application/json")
                 self.send_header("Content-Length", str(len(content)))
                 self.send_header("Retry-After-Ms", "1")

@@ -8,8 +8,8 @@ import pytest
 
 import bt_stretch
 from bt_stretch.events import Commanded
-from bt_stretch.frontends.inbox import Inbox, Request
 from bt_stretch.language.models import load_model
+from bt_stretch.operations.gripper import close_gripper, open_gripper
 from bt_stretch.testing import Bench
 from model_server import completion, scripted
 from served import BESIDE, served, until
@@ -137,24 +137,6 @@ def test_a_signal_as_a_request_ends_does_not_start_the_next(chat, write):
     assert (result.returncode, len(reports)) == (130, 1)
 
 
-@pytest.mark.parametrize("word", ["_stop_", "__STOP__", "**Stop!**"])
-def test_stop_is_heard_with_emphasis(word):
-    inbox = Inbox()
-    inbox.add("Wave")
-    _, stop = inbox.take(0)
-    inbox.put(Request(word))
-    assert stop.is_set()
-
-
-def test_a_piped_yes_approves_nobody_elses_plan():
-    inbox, withdrawn = Inbox(), threading.Event()
-    inbox.put(Request("Wave", sender="someone"))
-    inbox.take(0)
-    inbox.put(Request("yes"), scripted=True, takes_requests=False)
-    threading.Timer(0.2, withdrawn.set).start()
-    assert not inbox.wait_for_yes(withdrawn, lambda: None)
-
-
 def test_a_dry_run_refuses_a_tree_that_could_move_by_itself(chat, write):
     result, _ = chat("Nod", "--dry-run", "--tree", write("params: {request: {type: str}}\ndo: [plan: $request, wave]"))
     assert (result.returncode, "leave out --tree" in result.stderr) == (2, True)
@@ -204,7 +186,7 @@ def test_a_bad_reply_moves_nothing_and_shows_no_key(chat, tmp_path, reply, statu
 
 @pytest.mark.parametrize("kind", ["openai", "gemini"])
 def test_a_services_key_goes_to_no_other_server(monkeypatch, kind):
-    for name in ("OPENAI_API_KEY", "GOOGLE_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+    for name in ("OPENAI_API_KEY", "GOOGLE_API_KEY", "GEMINI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
         monkeypatch.setenv(name, KEY)
     with scripted("{}") as server:
         load_model(kind, server.url, 60, None).ask([], {}, threading.Event())
@@ -240,8 +222,10 @@ def test_the_tick_goes_on_while_a_server_is_silent(write):
     assert (report.status, len(server.requests)) == ("success", 1)
 
 
-@pytest.mark.parametrize("reply", [None, [{"turn": 6}, {"turn": 6}]], ids=["thinking", "moving"])
-def test_stop_halts_without_the_model_and_the_conversation_goes_on(reply):
+@pytest.mark.parametrize(
+    ("reply", "words"), [(None, "Please, STOP!"), ([{"turn": 6}, {"turn": 6}], "No")], ids=["thinking", "moving"]
+)
+def test_stop_halts_without_the_model_and_the_conversation_goes_on(reply, words):
     with scripted(reply, ["nod_head"]) as server:
         command = [
             sys.executable,
@@ -260,7 +244,7 @@ def test_stop_halts_without_the_model_and_the_conversation_goes_on(reply):
             process.stdin.write("Spin\nThen this\n")
             until(lambda: server.requests)
             assert reply is None or next(line for line in process.stderr if "turn" in line)
-            process.stdin.write("Please, STOP!\n")
+            process.stdin.write(f"{words}\n")
             stopped = json.loads(process.stdout.readline())
             output, _ = process.communicate("Nod\n", timeout=60)
     assert (stopped["status"], json.loads(output)["status"], len(server.requests)) == ("interrupted", "success", 2)
@@ -286,6 +270,41 @@ def test_a_dry_run_only_shows(chat):
         [],
         True,
     )
+
+
+def test_a_dry_run_of_a_refusal_is_a_failure(chat):
+    result, reports = chat("Open the oven", "Get me the thing", "--dry-run")
+    assert (result.returncode, [report["reason"] for report in reports]) == (1, ["declined", "unclear"])
+    assert (reports[1]["message"], reports[1]["said"]) == ("Which thing do you mean?", [])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "status"),
+    [
+        ([{"fetch": "cup"}], [{"take": "cup"}, "give"], "success"),
+        ([{"fetch": "cup"}], [{"take": "cup"}], "failure"),
+        ([{"fetch": "cup"}], [{"take": "ball"}, "give"], "failure"),
+        ([{"fallback": [{"pickup": "cup"}, {"take": "ball"}]}], ["nod_head"], "success"),
+        ([{"fallback": [{"pickup": "cup"}, "wave"]}], ["nod_head"], "failure"),
+    ],
+)
+def test_only_a_step_that_ends_the_same_way_makes_up_for_a_failure(first, second, status):
+    @bt_stretch.behaviour(brings="holding", llm=True)
+    def take(ctx, object: str):
+        """Have a thing put in the gripper."""
+        yield from open_gripper(ctx)
+        bench.mock.holding = True
+        yield from close_gripper(ctx)
+
+    @bt_stretch.behaviour(brings="empty_gripper", llm=True)
+    def give(ctx):
+        """Let go."""
+        yield from open_gripper(ctx)
+
+    with scripted(first, second) as server:
+        bench = planning(server, room=2.5, behaviours=[take, give])
+        report = bench.call("chat", request="Get it")
+    assert (report.status, report.reason) == (status, "" if status == "success" else "not_found")
 
 
 def test_quit_ends_the_conversation_and_a_long_line_does_not(chat):

@@ -19,6 +19,7 @@ from served import BESIDE, served, until
 pytest.importorskip("discord")
 web = pytest.importorskip("aiohttp.web")
 TOKEN, BOT, CHANNEL, OWNER = "a-token-for-the-stand-in", 1, 10, 100
+GUILD, ROLE, THREAD, THREAD_CREATED = 2, 3, 20, 18
 LAUNCH = """
 import sys, discord, yarl
 from bt_stretch.cli import main
@@ -47,6 +48,16 @@ def message(text, author, channel):
         **flags,
         **times,
     }
+
+
+def guild():
+    """With the bot's role, a channel, and a thread in it."""
+    role = {"id": str(ROLE), "name": "bot", "managed": True, "tags": {"bot_id": str(BOT)}, "colors": {}}
+    channel = {"id": str(CHANNEL), "type": 0, "name": "robot", "position": 0}
+    metadata = {"archived": False, "auto_archive_duration": 60, "archive_timestamp": "2026-01-01T00:00:00+00:00"}
+    thread = {"id": str(THREAD), "type": 11, "name": "aside", "parent_id": str(CHANNEL), "owner_id": str(OWNER)}
+    thread |= {"message_count": 0, "member_count": 1, "thread_metadata": metadata}
+    return {"id": str(GUILD), "name": "home", "roles": [role], "channels": [channel], "threads": [thread]}
 
 
 def reply(body, status=200):
@@ -82,6 +93,7 @@ class StandIn:
                 await self.dispatch(
                     "READY", {"user": user(BOT), "guilds": [], "session_id": "s", "resume_gateway_url": address}
                 )
+                await self.dispatch("GUILD_CREATE", guild())
         return self.socket
 
     async def dispatch(self, kind, data):
@@ -96,9 +108,10 @@ class StandIn:
         self.posts.append(body)
         return reply(message(body["content"], BOT, request.match_info["channel"]))
 
-    def write(self, text, author=OWNER, channel=CHANNEL):
+    def write(self, text, author=OWNER, channel=CHANNEL, kind=0):
+        written = message(text, author, channel) | {"guild_id": str(GUILD), "type": kind}
         asyncio.run_coroutine_threadsafe(
-            self.dispatch("MESSAGE_CREATE", message(text, author, channel)), self.loop
+            self.dispatch("MESSAGE_CREATE", written), self.loop
         ).result()
 
     def wait_for(self, text, times=1):
@@ -150,6 +163,19 @@ def test_it_obeys_only_the_listed_queues_posts_and_stops(discord):
     assert all(post["allowed_mentions"]["parse"] == [] for post in discord.posts)
     assert "@\u200beveryone \\<@\u200b100> \\*\\*hi\\*\\*" in [post["content"] for post in discord.posts]
     assert [Image.open(io.BytesIO(post["picture"])).size for post in discord.posts if "picture" in post] == [(480, 640)]
+
+
+def test_it_knows_its_role_and_hears_only_a_stop_in_a_thread(discord):
+    with scripted([{"wait": 1000}]) as server:
+        process = discord.start("chat", "--discord", "--world", BESIDE, "--speed", 10, *server.flags)
+        discord.write("The name of a thread", kind=THREAD_CREATED)
+        discord.write("Chatter", channel=THREAD)
+        for number, (words, channel) in enumerate([("stop", THREAD), (f"<@&{ROLE}> ow!", CHANNEL)], 1):
+            discord.write(f"<@&{ROLE}> Idle")
+            discord.wait_for("Plan", number)
+            discord.write(words, channel=channel)
+            discord.wait_for("Interrupted", number)
+        assert [(r["request"], r["status"]) for r in reports(process)] == [("Idle", "interrupted")] * 2
 
 
 def test_on_a_robot_only_whoever_asked_can_say_yes(discord):

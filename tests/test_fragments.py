@@ -123,7 +123,9 @@ def test_stretch_ais_lines_become_a_fragment(vocabulary):
         ("end()\nwave()", "would never run"),
         ("pickup()", "takes a name"),
         ("Sure! I will wave.", "not a fragment"),
-        ('Here it is:\n```json\n{"do": ["wave"]}\n```', "not a fragment"),
+        ('Either\n```\n["wave"]\n```\nor\n```\n["nod_head"]\n```', "not a fragment"),
+        ('<think>Perhaps\n```\n["wave"]\n```', "not a fragment"),
+        ('<think>{"do": ["wave"]}</think>', "not a fragment"),
         ("import os\nos.system('reboot')", "not a fragment"),
         ('{"do": ["wave"], "do": ["nod_head"]}', "twice"),
         ('{"do": ["wave"], "params": {}}', "only key"),
@@ -135,6 +137,23 @@ def test_stretch_ais_lines_become_a_fragment(vocabulary):
 )
 def test_what_is_no_fragment_is_named(vocabulary, reply, problem):
     assert problem in problems(vocabulary, reply)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "FRAGMENT",
+        "Here it is:\r\n```json\r\nPLAIN\r\n```\r\nAnything else?",
+        "```json PLAIN```",
+        '<think>Perhaps ```["nod_head"]```? No.</think>\n\nPLAIN',
+        "They want a wave (I think).\n</think>\nSure:\n```\nPLAIN\n```",
+        "PLAIN\n</think>",
+    ],
+)
+def test_thinking_and_prose_around_a_fragment_are_left_out(vocabulary, reply):
+    marked, plain = {"do": [{"say": "</think> ```a```"}]}, {"do": ["wave"]}
+    text = reply.replace("FRAGMENT", json.dumps(marked)).replace("PLAIN", json.dumps(plain))
+    assert vocabulary.read(text, EMPTY).data == (plain if "PLAIN" in reply else marked)
 
 
 @given(st.text('{}[]",:$ \n-&*#()dowavesy\\u0d8', max_size=40))
@@ -280,6 +299,9 @@ def by_rules(request, held=None, subject=None, stowed=True):
         "  bring me the RED cup!!",
         "Robot, could you please fetch my red mug?",
         "“Get me the red cup.”",
+        "Get the red cup for me",
+        "Can you pick the red cup up for me, please?",
+        "Grab the red cup for me and bring it here",
     ],
 )
 def test_rules_read_a_request_as_people_type_it(request_):
@@ -304,11 +326,31 @@ def test_rules_read_a_request_as_people_type_it(request_):
         "Pick up the cup, then open the oven",
         "Give it to me",
         "Go to the kitchen",
+        "Take the cup for me",
+        "Get the cup for Anna",
+        "Bring me the cup and put it on the table",
         "?",
     ],
 )
 def test_rules_decline_what_they_do_not_wholly_understand(request_):
     assert by_rules(request_) == "declined"
+
+
+def test_rules_bring_a_thing_unless_told_where_it_goes():
+    assert by_rules("Get the cup for me and go home") == [CUP, "handover", "go_home"]
+    assert by_rules("Fetch the cup and put it in the basket") == [CUP, {"place": "basket"}]
+    assert by_rules("Put the cup in the basket for me") == [CUP, {"place": "basket"}]
+
+
+@pytest.mark.parametrize(
+    "request_", ["Get the red cup for me", "Put the cup in the bin, then go home", "Is there a cup near the sink"]
+)
+@pytest.mark.parametrize("extra", ["slowly", "tomorrow", "for Anna", "twice", "2", "🚫"])
+def test_rules_pass_over_no_word(request_, extra):
+    words = request_.split()
+    assert by_rules(request_) != "declined"
+    for at in range(len(words) + 1):
+        assert by_rules(" ".join([*words[:at], extra, *words[at:]])) == "declined"
 
 
 def test_rules_know_the_robots_state():

@@ -54,6 +54,22 @@ def test_a_local_model_replies_and_can_be_cancelled():
     assert len(model.ask(question, {}, cancelled).text.split()) <= 1
 
 
+@pytest.mark.parametrize("on_system", ["{{ raise_exception('System role not supported') }}", ""])
+def test_a_chat_template_with_no_system_role_still_gets_the_instructions(tmp_path, on_system):
+    import transformers
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SMALL)
+    turn = "<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n"
+    tokenizer.chat_template = (
+        f"{{% for m in messages %}}{{% if m.role == 'system' %}}{on_system}{{% else %}}{turn}{{% endif %}}"
+        "{% endfor %}<|im_start|>assistant\n"
+    )
+    tokenizer.save_pretrained(tmp_path)
+    transformers.AutoModelForCausalLM.from_pretrained(SMALL).save_pretrained(tmp_path)
+    asked = [Message("system", "What is the capital of France?"), Message("user", "Answer in one short sentence.")]
+    assert "Paris" in load_model(f"local:{tmp_path}", None, 60, "cpu").ask(asked, {}, threading.Event()).text
+
+
 def test_pictures_reach_a_real_server_in_their_colours(bench, tmp_path):
     import transformers
 

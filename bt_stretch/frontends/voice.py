@@ -15,10 +15,10 @@ LONGEST = 30.0  # seconds; Whisper hears no more at a time
 LOUD = 0.004  # root mean square in the band of speech, of full scale; quieter sounds are not heard
 SPEECH_BAND = (250, 3500)  # hertz
 ABOVE_BACKGROUND = 2.0  # how much louder than the quietest tenth of a recording speech must be
-SHORTEST_WORD = 0.1  # seconds; a click is over sooner
-LEAST_SWELL = 1.4  # the loudest fifth of a word to its quietest; a steady noise varies less
+SHORTEST_WORD, LONGEST_SYLLABLE = 0.08, 0.6  # seconds; a click is over sooner
+LEAST_SWELL = 1.4  # the loudest fifth of a longer sound to its quietest; a steady noise varies less
 PATIENCE, PAUSE = 5.0, 1.2  # seconds of quiet that end a recording: before speech, and after it
-_STRONG = 5.0  # a sound lasts while it is within this factor of its peak, so that a click's echo does not count
+_STRONG = 3.0  # a sound lasts while it is within this factor of its peak, so that a click's echo does not count
 _BLOCK, _FRAME = 0.1, 0.02  # seconds: read at a time, and measured at a time
 
 
@@ -45,7 +45,7 @@ def _resampled(samples: Samples, rate: int) -> Samples:
 
 
 def end_of_speech(samples: Samples, rate: int = RATE) -> float | None:
-    """When the last word ends, in seconds. A word stands out from the background, outlasts a click, and swells."""
+    """When the last word ends, in seconds. Speech stands out from the background, outlasts a click, and varies."""
     from scipy import ndimage, signal  # slow to import
 
     size = round(_FRAME * rate)
@@ -58,7 +58,9 @@ def end_of_speech(samples: Samples, rate: int = RATE) -> float | None:
     for (sound,) in reversed(ndimage.find_objects(ndimage.label(is_loud)[0])):
         quiet, loud = np.percentile(levels[sound], (20, 80))
         strong_frames = np.count_nonzero(levels[sound] > levels[sound].max() / _STRONG)
-        if strong_frames >= round(SHORTEST_WORD / _FRAME) and loud > LEAST_SWELL * quiet:
+        is_click = strong_frames < round(SHORTEST_WORD / _FRAME)
+        is_steady = strong_frames > LONGEST_SYLLABLE / _FRAME and loud < LEAST_SWELL * quiet
+        if not (is_click or is_steady):
             return float(sound.stop * _FRAME)
     return None
 

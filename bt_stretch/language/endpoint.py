@@ -27,6 +27,7 @@ MOST_LISTED, LISTING_SECONDS = 30, 5.0  # of a server's models
 SHORTEST_CUT = 1024  # tokens. Ollama keeps at least half of a context of 2,048; a lower count is not a real one
 CHARACTERS_A_TOKEN = 4  # roughly
 _PIECE = re.compile(r"[^\r\n\w]?[^\W\d]+(?:'\w+)?|\d{1,3}| ?[^\s\w]+")  # tokenizers split text at least this finely
+_FILTERS = ("content_filter", "SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")  # Gemini has its own
 _MASKED_KEY = re.compile(r"[\w-]*\*{3,}[\w-]*")
 _UNKNOWN_MODEL = re.compile(
     r"model_not_found|(invalid|unknown|unexpected) model|not a valid model|model\b.{0,100}(not found|does not exist)",
@@ -118,7 +119,7 @@ class Endpoint(Model):
             raise self._trouble("sent no chat completion; does the address end in /v1?")
         choice, usage = completion.choices[0], completion.usage or _Usage()
         said, ending = choice.message or _Said(), choice.finish_reason or ""
-        if said.refusal or ending.startswith("content_filter"):  # Gemini adds which filter
+        if said.refusal or ending.startswith(_FILTERS):
             raise Failed("refused", f"the model refused: {self._quote(said.refusal or ending)}")
         if SHORTEST_CUT <= (usage.prompt_tokens or 0) < (fewest := _fewest_tokens(messages)):
             raise self._trouble(

@@ -68,7 +68,7 @@ class _Reader:
         self._examples = examples
         self._names, self._vocabulary = Names(situation.vocabulary), situation.vocabulary
         self._held, self._subject, self._stowed = situation.held, situation.subject, situation.stowed
-        self._is_wanted = False  # the held thing is for the person, unless a later clause says where it goes
+        self._is_wanted = False  # the held thing is for the person, unless the next clause says where it goes
         self._said: list[str] = []
         self._steps: list[Any] = []
 
@@ -78,6 +78,8 @@ class _Reader:
         except NotUnderstood:
             for clause in re.split(_BETWEEN, text):
                 clause = re.sub(_ASKING, "", clause)
+                if self._is_wanted and "it" not in clause.split():
+                    self._hand_over()
                 self._clause(clause.removesuffix(" for me"), for_me=clause.endswith(" for me"))
             if self._is_wanted:
                 self._hand_over()
