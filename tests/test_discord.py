@@ -110,9 +110,7 @@ class StandIn:
 
     def write(self, text, author=OWNER, channel=CHANNEL, kind=0):
         written = message(text, author, channel) | {"guild_id": str(GUILD), "type": kind}
-        asyncio.run_coroutine_threadsafe(
-            self.dispatch("MESSAGE_CREATE", written), self.loop
-        ).result()
+        asyncio.run_coroutine_threadsafe(self.dispatch("MESSAGE_CREATE", written), self.loop).result()
 
     def wait_for(self, text, times=1):
         until(lambda: sum(text in post["content"] for post in self.posts) >= times, 90)

@@ -77,7 +77,11 @@ def test_openai_takes_a_strict_schema_and_its_reply_runs(hosted):
     with scripted(held_to(service_limits.openai, {"do": steps})) as server:
         report = chat(hosted("openai", server))
     (request,) = server.requests
-    assert (report.status, report.said, request["response_format"]["json_schema"]["strict"]) == ("success", ["B."], True)
+    assert (report.status, report.said, request["response_format"]["json_schema"]["strict"]) == (
+        "success",
+        ["B."],
+        True,
+    )
 
 
 def test_a_skill_that_takes_any_mapping_is_offered_without_strictness(hosted):

@@ -45,7 +45,10 @@ class LocalModel(Model):
             try:
                 inputs = self._templated(messages, tokenize=True, return_dict=True, return_tensors="pt")
                 tokens = self._model.generate(
-                    **inputs.to(self._model.device), max_new_tokens=MOST_TOKENS, do_sample=False, stopping_criteria=[is_cancelled]
+                    **inputs.to(self._model.device),
+                    max_new_tokens=MOST_TOKENS,
+                    do_sample=False,
+                    stopping_criteria=[is_cancelled],
                 )[0]
             except (RuntimeError, IndexError, jinja2.TemplateError) as error:  # out of memory or context, mostly
                 raise ModelUnavailable(f"the local model failed: {str(error).splitlines()[0]}") from None

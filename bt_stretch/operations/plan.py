@@ -162,7 +162,9 @@ class _Plan(Node, composites.Composite):
                 return
             if failure.reason in _FINAL or not retries_left or dialogue.model is None:
                 break
-            messages.append(Message("user", prompt.failure_prompt(settings.request, str(failure), situation_of(self.ctx))))
+            messages.append(
+                Message("user", prompt.failure_prompt(settings.request, str(failure), situation_of(self.ctx)))
+            )
             try:
                 fragment = yield from self._write(settings, messages, cancelled)
             except (Failed, ModelUnavailable) as error:
