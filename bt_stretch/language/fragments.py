@@ -13,7 +13,7 @@ from bt_stretch.engine.loader import check_file
 from bt_stretch.engine.parser import Parser, TooLarge
 from bt_stretch.engine.registry import Registry
 from bt_stretch.engine.source import Fields, Items, Scalar, Value, Where, parse_yaml, plain
-from bt_stretch.engine.syntax import Call, Word
+from bt_stretch.engine.syntax import Call
 from bt_stretch.errors import BadInput
 from bt_stretch.language.dialects import from_strict
 from bt_stretch.language.line_format import is_line_format, steps_from_lines

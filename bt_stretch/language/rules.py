@@ -112,7 +112,7 @@ class _Reader:
             r"(?:bring|take|move|carry) (.+?) (to) (.+)", text
         ):
             self._place(found[1], found[2], self._names.read(found[3]))
-        elif found := re.fullmatch(r"fetch (.+)", text) or (for_me and re.fullmatch(r"(?:bring|get|grab) (.+)", text)):
+        elif found := re.fullmatch(r"(?:fetch|bring|get|grab) (.+)" if for_me else r"fetch (.+)", text):
             self._hold(found[1])
             self._is_wanted = True
         elif found := re.fullmatch(r"pick (.+) up", text) or re.fullmatch(

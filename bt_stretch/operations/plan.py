@@ -219,7 +219,7 @@ class _Plan(Node, composites.Composite):
             failure = yield from self.attempt(root)
         except _BrokenPromise as broken:
             failure = broken.failure
-            running = [node.call for node in root.iterate() if node.status == Status.RUNNING]
+            running = [node.call for node in root.iterate() if isinstance(node, Node) and node.status == Status.RUNNING]
             for call in (broken.call, *running, steps):  # the first that the fragment itself names is blamed
                 self._undone.note_cut_short(call, failure, steps)
             root.stop()
