@@ -8,9 +8,11 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Any, NoReturn
 
 from py_trees import composites
+from py_trees.common import Status
 from pydantic import Field
 
 from bt_stretch.context import Context
+from bt_stretch.engine.arguments import written
 from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.events import Event, Mounted
 from bt_stretch.engine.nodes import Node, Scope
@@ -25,11 +27,13 @@ from bt_stretch.language import prompt, rules
 from bt_stretch.language.dialogue import Situation, Turn, Words
 from bt_stretch.language.fragments import LONGEST_REPLY, Fragment, Vocabulary
 from bt_stretch.language.models import Message, ModelUnavailable
+from bt_stretch.language.replies import answer_in
 from bt_stretch.operations.basics import say
 from bt_stretch.operations.conditions import facts_of
 from bt_stretch.operations.undone import Undone
 
 _FINAL = ("declined", "unclear", "unsure")  # the robot has already said why
+_REFUSALS = {"decline": "declined", "clarify": "unclear"}
 
 
 @behaviour(brings=(), llm={"examples": {"Make me a sandwich": [{"decline": "I am sorry, I cannot prepare food."}]}})
@@ -89,11 +93,20 @@ class PlanWord(Word):
         return _Plan(call, scope, self)
 
 
+def _fail_if_refused(sequence: Call) -> None:
+    """As a run would, if a refusal is on its only path."""
+    for step in sequence.children:
+        if step.word.name in _REFUSALS:
+            raise Failed(_REFUSALS[step.word.name], written(step.arguments["text"]).replace("$$", "$"))
+        if step.word.name == "sequence":
+            _fail_if_refused(step)
+
+
 class _BrokenPromise(Exception):
     """Not a `Failed`, which the fragment could catch: its check no longer holds, so none of it may go on."""
 
-    def __init__(self, failure: Failed) -> None:
-        self.failure = failure
+    def __init__(self, call: Call, failure: Failed) -> None:
+        self.call, self.failure = call, failure
 
 
 class _Plan(Node, composites.Composite):
@@ -113,7 +126,8 @@ class _Plan(Node, composites.Composite):
         ending, self._undone = "stopped before its end", Undone()
 
         def hear(time: float, event: Event) -> None:
-            said.extend([event.text] if isinstance(event, Said) else [])
+            if isinstance(event, Said):
+                said.append(event.text)
 
         self.ctx.events.subscribe(hear)
         try:
@@ -140,6 +154,7 @@ class _Plan(Node, composites.Composite):
                 Noted("plan", "\n".join(json.dumps(step, ensure_ascii=False) for step in fragment.data["do"]))
             )
             if dialogue.dry_run:
+                _fail_if_refused(fragment.steps)
                 return
             yield from self._have_approved(cancelled)
             failure = yield from self._run(fragment)
@@ -147,7 +162,9 @@ class _Plan(Node, composites.Composite):
                 return
             if failure.reason in _FINAL or not retries_left or dialogue.model is None:
                 break
-            messages.append(Message("user", prompt.failure_prompt(str(failure), situation_of(self.ctx))))
+            messages.append(
+                Message("user", prompt.failure_prompt(settings.request, str(failure), situation_of(self.ctx)))
+            )
             try:
                 fragment = yield from self._write(settings, messages, cancelled)
             except (Failed, ModelUnavailable) as error:
@@ -168,9 +185,9 @@ class _Plan(Node, composites.Composite):
                 text = json.dumps(rules.steps_for(settings.request, situation, examples))
                 return self._vocabulary.read(text, situation.facts)
             reply = model.ask(messages, prompt.fragment_schema(self._vocabulary), cancelled)
-            messages.append(Message("assistant", reply.text[: LONGEST_REPLY // 4] or "(nothing)"))
+            messages.append(Message("assistant", answer_in(reply.text)[: LONGEST_REPLY // 4] or "(nothing)"))
             if reply.cut_short:  # its beginning might pass for a whole fragment
-                raise BadInput("the reply was cut off at its limit; write a shorter one")
+                raise BadInput("the reply was cut off at its limit; think and write less")
             return self._vocabulary.read(reply.text, situation.facts)
 
         for _ in range(1 + (settings.repairs if model else 0)):
@@ -181,7 +198,7 @@ class _Plan(Node, composites.Composite):
             except BadInput as error:
                 problems = error.problems
             self.ctx.events.emit(Noted("rejected", "\n".join(text[: prompt.LONGEST_PAST] for text in problems[:8])))
-            messages.append(Message("user", prompt.repair_prompt(problems)))
+            messages.append(Message("user", prompt.repair_prompt(settings.request, problems)))
         raise Failed("no_plan", f"no fragment passed the checks: {problems[0][: prompt.LONGEST_PAST]}")
 
     def _have_approved(self, cancelled: threading.Event) -> Steps[None]:
@@ -192,7 +209,8 @@ class _Plan(Node, composites.Composite):
     def _run(self, fragment: Fragment) -> Steps[Failed | None]:
         for old in self.children:
             release(old)
-        root = replace(self.scope, on_end=self._watch).build(fragment.call)
+        steps = fragment.steps
+        root = replace(self.scope, on_end=functools.partial(self._watch, steps)).build(fragment.call)
         self.adopt([root])
         for node in root.iterate():
             node.setup(ctx=self.ctx)
@@ -200,30 +218,31 @@ class _Plan(Node, composites.Composite):
         try:
             failure = yield from self.attempt(root)
         except _BrokenPromise as broken:
-            root.stop()
             failure = broken.failure
+            running = [node.call for node in root.iterate() if isinstance(node, Node) and node.status == Status.RUNNING]
+            for call in (broken.call, *running, steps):  # the first that the fragment itself names is blamed
+                self._undone.note_cut_short(call, failure, steps)
+            root.stop()
         else:
             if failure and failure.reason not in _FINAL and not self._undone.first:
-                self._undone.note_cut_short(fragment.call, failure)
-        self._undone.end_fragment()
+                self._undone.note_cut_short(steps, failure, steps)
         return failure or self._undone.first
 
-    def _watch(self, node: Node) -> None:
+    def _watch(self, fragment: Call, node: Node) -> None:
         word = node.call.word
         if word.kind == "control" or node.parent is self:
             if word.name == "timeout" and node.failure and node.failure.origin == node.number:
-                self._undone.note_cut_short(node.call, node.failure)
+                self._undone.note_cut_short(node.call, node.failure, fragment)
             return
         try:
             arguments = node.call.evaluate(node.read)
         except Failed as failure:  # for which the node itself has failed
-            self._undone.note_cut_short(node.call, node.failure or failure)
+            self._undone.note_cut_short(node.call, node.failure or failure, fragment)
             return
         if isinstance(name := arguments.get("object", arguments.get("target")), str) and name != "person":
             self.ctx.dialogue.subject = name
         for promise in node.claimed("leaves" if node.failure else "brings") if node.began else ():
             if not promise.holds(self.ctx):
                 broken = node.failure or Failed(promise.reason, f"after {word.name}, {promise.contrary}")
-                self._undone.note_cut_short(node.call, broken)
-                raise _BrokenPromise(broken)
-        self._undone.note(node)
+                raise _BrokenPromise(node.call, broken)
+        self._undone.note(node, fragment)
