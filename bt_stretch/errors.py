@@ -1,8 +1,13 @@
 """The three ways in which work ends badly. Every layer may raise them."""
 
 import difflib
+import json
+import shlex
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
 
 
 class Failed(Exception):
@@ -35,7 +40,29 @@ class Unavailable(Exception):
 
 
 def install_command(extra: str) -> str:
-    return f"pip install 'bt-stretch[{extra}]'"  # pip finds the installed copy, and adds only the extra
+    """We are not on PyPI, so it names the place that this copy came from, and the Python that it runs in."""
+    pip = [sys.executable, "-m", "pip", "install"]
+    checkout = Path(__file__).resolve().parent.parent
+    if (checkout / "pyproject.toml").exists():
+        return shlex.join([*pip, "-e", f"{checkout}[{extra}]"])
+    if url := _installed_from():
+        return shlex.join([*pip, f"bt-stretch[{extra}] @ {url}"])
+    return f"{shlex.join([*pip, f'.[{extra}]'])}, in a clone of bt-stretch"
+
+
+def _installed_from() -> str | None:
+    """The address that the installer recorded (PEP 610), unless it is a file or a folder that has since gone."""
+    from importlib.metadata import distributions  # these are slow to import, and every command imports this file
+    from urllib.request import url2pathname
+
+    records = (found.read_text("direct_url.json") for found in distributions(name="bt-stretch"))
+    origin = json.loads(next(records, None) or "{}")
+    url: str = origin.get("url", "")
+    if url.startswith("file:") and not Path(url2pathname(urlsplit(url).path)).exists():
+        return None
+    if repository := origin.get("vcs_info"):
+        return f"{repository['vcs']}+{url}@{repository['commit_id']}"
+    return url or None
 
 
 def missing_extra(package: str | None, extra: str) -> Unavailable:

@@ -177,4 +177,6 @@ def test_a_missing_extra_is_one_line():
     program = "import sys; sys.modules['torch'] = None; from bt_stretch.cli import main; main()"
     arguments = [sys.executable, "-c", program, "run", "explore", "--perception", "cpu"]
     result = subprocess.run(arguments, capture_output=True, text=True)
-    assert (result.returncode, result.stderr) == (3, "torch is not installed: pip install 'bt-stretch[models]'\n")
+    assert (result.returncode, result.stderr.count("\n")) == (3, 1)
+    assert result.stderr.startswith(f"torch is not installed: {sys.executable} -m pip install -e ")
+    assert result.stderr.endswith("[models]'\n")

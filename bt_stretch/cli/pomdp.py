@@ -14,11 +14,14 @@ app = typer.Typer(help="Check, simulate and serve POMDP models.", no_args_is_hel
 
 @app.command()
 def check(
-    model: solver.ModelArgument = None, model_option: solver.ModelOption = None, json: common.Json = False
+    model: solver.ModelArgument = None,
+    model_option: solver.ModelOption = None,
+    discount: solver.Discount = None,
+    json: common.Json = False,
 ) -> None:
     """Read a model, and say what it holds."""
     name = solver.named_model(model, model_option)
-    loaded = solver.load(name)
+    loaded = solver.load(name, discount)
     observations = loaded.observations.size if loaded.observations.variables else 0
     sizes = {"states": loaded.states.size, "actions": loaded.actions.size, "observations": observations}
     if json:
@@ -48,6 +51,7 @@ def evaluate(
     trials: solver.Trials = None,
     scenarios: solver.Scenarios = 500,
     depth: solver.Depth = 90,
+    discount: solver.Discount = None,
     prune: solver.Prune = None,
     xi: solver.Xi = 0.95,
     lower: solver.Lower = "auto",
@@ -62,11 +66,12 @@ def evaluate(
     from bt_stretch.pomdp.files import locate
 
     name = solver.named_model(model, model_option)
-    solver.load(name)
+    solver.load(name, discount)
     settings = {"seconds": seconds, "trials": trials, "scenarios": scenarios, "depth": depth, "prune": prune, "xi": xi}
     bounds = {"lower": solver.our_bound("-l", lower), "upper": solver.our_bound("-u", upper)}
     options = {**settings, **bounds, "hide_observed": hide_observed}
-    work, played = functools.partial(play_file, locate(name).read_bytes(), name, options, steps), dict[int, Episode]()
+    work = functools.partial(play_file, locate(name).read_bytes(), name, discount, options, steps)
+    played: dict[int, Episode] = {}
     status = gather(work, range(seed, seed + runs), jobs, cluster, played.__setitem__)
     episodes = [played[number] for number in sorted(played)]
     if not episodes:

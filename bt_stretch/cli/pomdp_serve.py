@@ -32,6 +32,7 @@ def serve(
     trials: solver.Trials = None,
     scenarios: solver.Scenarios = 500,
     depth: solver.Depth = 90,
+    discount: solver.Discount = None,
     prune: solver.Prune = None,
     xi: solver.Xi = 0.95,
     lower: solver.Lower = "auto",
@@ -49,7 +50,7 @@ def serve(
     from bt_stretch.pomdp.executor import Executor
     from bt_stretch.pomdp.server import Addresses, Server
 
-    model = solver.load(solver.named_model(_model_among(rest or []), model_option, "handover"))
+    model = solver.load(solver.named_model(_model_among(rest or []), model_option, "handover"), discount)
     output = None if output_url == "none" else output_url
     try:
         if output is not None:

@@ -18,6 +18,9 @@ Seconds = Annotated[
 Trials = Annotated[int | None, Option(metavar="N", help="Trials for each step. Alone, it makes a seed repeat.")]
 Scenarios = Annotated[int, Option("-n", "--nparticles", metavar="N", help="Scenarios in the search.")]
 Depth = Annotated[int, Option("-d", "--depth", metavar="N", help="Depth of the search.")]
+Discount = Annotated[
+    float | None, Option("-g", "--discount", metavar="X", help="For a model whose own discount is 1 or missing.")
+]
 Prune = Annotated[
     float | None, Option("-p", "--prune", metavar="X", help="Penalty for each node; chosen if not given.")
 ]
@@ -34,10 +37,10 @@ def named_model(argument: str | None, option: str | None, default: str | None = 
     return name
 
 
-def load(name: str) -> "Model":
+def load(name: str, discount: float | None) -> "Model":
     from bt_stretch.pomdp import load_model
 
-    model = load_model(name)
+    model = load_model(name, discount=discount)
     common.warn(*(f"warning: {warning}" for warning in model.warnings))
     return model
 

@@ -168,9 +168,10 @@ class _Despot(Node, decorators.Decorator):
         agent = self._agent()  # a new one, since a cancelled search may still be winding up in the last
         signal: int | None = None
 
-        def decide() -> tuple[bool, dict[str, float], str]:
+        def decide() -> tuple[bool, dict[str, float], str | None]:
             possible = signal is None or agent.receive(signal)
-            return possible, agent.likeliest(_SHOWN_STATES), agent.act(cancellation)
+            action = None if agent.has_ended else agent.act(cancellation)
+            return possible, agent.likeliest(_SHOWN_STATES), action
 
         try:
             for _ in range(settings.max_steps):
@@ -180,9 +181,11 @@ class _Despot(Node, decorators.Decorator):
                 )
                 self.write(settings.belief, belief)
                 self.ctx.events.emit(Believed(self.number, dict(list(belief.items())[:_PLOTTED_STATES])))
+                odds = ", ".join(f"{state} {chance:.0%}" for state, chance in list(belief.items())[:3])
+                if action is None:
+                    raise Failed("terminal", f"the model's episode ended before any action in 'until', at {odds}")
                 self.unset(settings.observation)
                 self._switch.action = action
-                odds = ", ".join(f"{state} {chance:.0%}" for state, chance in list(belief.items())[:3])
                 self.report(f"{action}: {odds}{'' if possible else ' (ignored an impossible observation)'}")
                 failure = yield from self.attempt(self._switch)
                 if failure and (action in settings.until or settings.on_failure is None):

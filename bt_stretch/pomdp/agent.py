@@ -13,6 +13,7 @@ from bt_stretch.pomdp.belief import Belief
 from bt_stretch.pomdp.bounds import LOWER, UPPER, Analysis
 from bt_stretch.pomdp.model import Model
 from bt_stretch.pomdp.search import Cancellation, Search
+from bt_stretch.pomdp.undiscounted import UndiscountedAnalysis
 
 MOST_SCENARIO_STEPS = 5_000_000  # scenarios times depth
 State = Mapping[str, str | int]
@@ -30,6 +31,7 @@ class Agent:
 
     A search ends after `seconds` or `trials`, whichever comes first; with neither, after one second. With trials
     alone, a seed repeats exactly. With `hide_observed`, fully observed state variables are treated as hidden.
+    If the model's discount is 1, each search counts the rewards of the next `depth` steps.
     """
 
     def __init__(
@@ -71,10 +73,14 @@ class Agent:
         variables = model.states.variables
         self._observed = [] if hide_observed else [place for place, v in enumerate(variables) if v.observed]
         hides = hide_observed and any(variable.observed for variable in variables)
-        analysis = model.derived(hides, lambda: Analysis(model, hides))
+        horizon = depth if model.discount == 1 else None
+        analysis = model.derived(
+            (hides, horizon), lambda: UndiscountedAnalysis(model, hides, horizon) if horizon else Analysis(model, hides)
+        )
         names = (lower.lower(), upper.lower())
-        self._bounds = model.derived((hides, *names), lambda: analysis.bounds(*names))
-        self._search = Search(analysis.stepper, model.states.size, self._bounds, model.discount, scenarios, depth)
+        self._bounds = model.derived((hides, horizon, *names), lambda: analysis.bounds(*names))
+        self._search = Search(analysis.stepper, model.states.size, self._bounds, analysis.discount, scenarios, depth)
+        self._is_finite = bool(horizon or model.horizon)
         self._seconds = seconds or (math.inf if trials else 1.0)
         self._trials, self._scenarios, self._depth, self._xi = trials or 2**62, scenarios, depth, xi
         self._prune = self._bounds.prune / math.sqrt(scenarios) if prune is None else prune
@@ -88,6 +94,11 @@ class Agent:
     @property
     def belief_is_exact(self) -> bool:
         return self._belief.exact
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether every state that it believes in is terminal."""
+        return bool(self.model.dynamics.terminal(self._belief.states).all())
 
     @property
     def likeliest_state(self) -> int:
@@ -131,12 +142,12 @@ class Agent:
         action, lower, upper, trials, steps = self._bounds.safest_action, 0.0, 0.0, 0, 0
         if share > 0 and depth > 0:
             belief = Belief(self._belief.states[going], self._belief.weights[going] / share)
-            default = self._bounds.at(belief, model.discount)
+            default = self._bounds.at(belief, model.discount, depth)
             starts, luck = belief.draw(self._scenarios, self._dice), int(self._dice.integers(2**63))
             seconds = max(self._seconds - self._updating - (time.perf_counter() - began), self._seconds / 10)
             limits = (seconds, self._trials, cancellation or Cancellation())
             action, lower, upper, trials, steps = self._search.run(
-                starts, *default, luck, depth, model.horizon is not None, self._prune, self._xi, *limits
+                starts, *default, luck, depth, self._is_finite, self._prune, self._xi, *limits
             )
         self._action, self._updating = action, 0.0
         self.bounds = (share * lower, share * upper)
@@ -159,7 +170,7 @@ class Agent:
         known = self._known(state)
         if missing := [model.states.variables[place].name for place in self._observed if place not in known]:
             raise BadInput(f"observe needs the state of {', '.join(missing)}, or an agent made with hide_observed=True")
-        self._belief, possible = beliefs.update(model, self._belief, taken, seen, known, self._dice)
+        self._belief, possible = beliefs.update(model, self._belief, taken, seen, known, self._dice, self._seconds)
         self._action, self._steps, self._updating = None, self._steps + 1, time.perf_counter() - began
         return possible
 

@@ -1,5 +1,6 @@
 """A belief over states: exact while it fits, and weighted particles beyond that."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -9,7 +10,11 @@ from numpy.typing import NDArray
 from bt_stretch.pomdp.model import Model
 
 MOST_EXACT = 65_536  # states with any probability
-PARTICLES = 20_000
+MOST_OUTCOMES = 64 * MOST_EXACT  # that an exact update may visit
+PARTICLES, FEWEST_PARTICLES = 20_000, 1000
+# What an update may do for each second of a step, so that it takes about a third of the step.
+OUTCOMES_A_SECOND, PARTICLES_A_SECOND = 8_000_000, 500_000
+FEWEST_OUTCOMES = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,16 +41,18 @@ def update(
     observation: int | None,
     known: Mapping[int, int],
     dice: np.random.Generator,
+    seconds: float = math.inf,
 ) -> tuple[Belief, bool]:
     """Bayes' rule, given the values of the state variables in `known`; and whether all that was possible.
 
     An impossible observation is ignored. Impossible values of state variables replace the predicted ones.
+    The fewer `seconds` a step has, the sooner particles take over.
     """
-    if seen := _step(model, belief, action, observation, known, dice):
+    if seen := _step(model, belief, action, observation, known, dice, seconds):
         return seen, True
-    if predicted := _step(model, belief, action, None, known, dice):
+    if predicted := _step(model, belief, action, None, known, dice, seconds):
         return predicted, False
-    predicted = _step(model, belief, action, None, {}, dice)
+    predicted = _step(model, belief, action, None, {}, dice, seconds)
     assert predicted, "every row of a checked model sums to 1"
     states = predicted.states.copy()
     for variable, value in known.items():
@@ -65,17 +72,20 @@ def _step(
     observation: int | None,
     known: Mapping[int, int],
     dice: np.random.Generator,
+    seconds: float,
 ) -> Belief | None:
     count = len(model.states.variables)
     sensed = [-1] * len(model.observations.variables) if observation is None else model.observations.digits(observation)
     evidence = [-1] * count + [known.get(variable, -1) for variable in range(count)] + sensed
-    found = model.dynamics.propagate(
-        belief.states, belief.weights, action, evidence, min(MOST_EXACT, model.states.size)
-    )
+    room = min(MOST_EXACT, model.states.size)
+    most_work = int(min(MOST_OUTCOMES, max(OUTCOMES_A_SECOND * seconds, FEWEST_OUTCOMES)))
+    sources, shares = model.dynamics.merged(belief.states, belief.weights, action)
+    found = model.dynamics.propagate(sources, shares, action, evidence, room, most_work)
     exact = belief.exact and found is not None
     if found is None:
-        particles, luck = belief.draw(PARTICLES, dice), int(dice.integers(2**63))
-        found = model.dynamics.propagate(particles, np.ones(PARTICLES), action, evidence, PARTICLES, luck)
+        size = int(min(PARTICLES, max(PARTICLES_A_SECOND * seconds, FEWEST_PARTICLES)))
+        particles, luck = belief.draw(size, dice), int(dice.integers(2**63))
+        found = model.dynamics.propagate(particles, np.ones(size), action, evidence, size, size, luck)
         assert found, "each particle has at most one successor"
     states, weights = found
     keep = weights > 0

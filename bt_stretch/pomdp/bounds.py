@@ -11,7 +11,7 @@ from bt_stretch.pomdp.belief import Belief
 from bt_stretch.pomdp.dynamics import Stepper
 from bt_stretch.pomdp.model import Model
 from bt_stretch.pomdp.search import Cancellation, Search
-from bt_stretch.pomdp.tables import Tables, compile_tables
+from bt_stretch.pomdp.tables import Tables
 
 LOWER = ("auto", "trivial", "blind", "rollout")
 UPPER = ("auto", "trivial", "mdp")
@@ -24,7 +24,11 @@ MOST_VECTOR_CELLS = 40_000_000
 
 @dataclass(frozen=True, eq=False)
 class Bounds:
-    """Where an array is empty, `least` or `most` stands for every state."""
+    """Where an array is empty, `least` or `most` stands for every state.
+
+    With a `horizon`, the bounds depend on the steps that are left. `least` and `most` are then those of one step, and
+    `uppers` and `vectors` hold a stage of `stage_rows` rows for each count of steps, from 0 to the horizon.
+    """
 
     least: float
     most: float
@@ -32,17 +36,24 @@ class Bounds:
     value_range: tuple[float, float]
     uppers: NDArray[np.float32] = field(default_factory=lambda: np.empty(0, np.float32))
     vectors: NDArray[np.float32] = field(default_factory=lambda: np.empty((0, 0), np.float32))  # a column a policy
-    vector_actions: list[int] = field(default_factory=list)  # each policy's first action
+    vector_actions: list[list[int]] = field(default_factory=list)  # each policy's first action, in each stage
     rollout_steps: int = 0
     policy: NDArray[np.int32] = field(default_factory=lambda: np.empty(0, np.int32))  # of the rollouts
     rollout_action: int = 0  # for lack of a policy
     solved: Tables | None = None  # of a fully observed model, whose one vector is its exact value
     method: str = "trivial"
     prune: float = 0.0  # by default, times the root of the scenarios: sampling noise must not outvote a tight bound
+    horizon: int = 0
+    stage_rows: int = 0
 
-    def at(self, belief: Belief, discount: float) -> tuple[float, int, float]:
-        """The lower bound, its action, and the upper bound."""
-        upper = float(belief.weights @ self.uppers[belief.states]) if len(self.uppers) else self.most
+    def at(self, belief: Belief, discount: float, steps: int) -> tuple[float, int, float]:
+        """The lower bound, its action, and the upper bound, with so many steps left."""
+        stage = steps if self.horizon else 0
+        rows = stage * self.stage_rows + belief.states
+        least, most = self.least, self.most
+        if self.horizon:  # an episode may end after any step
+            least, most = min(least, least * steps), max(most, most * steps)
+        upper = float(belief.weights @ self.uppers[rows]) if len(self.uppers) else most
         if self.solved:
             values = []
             for action in range(self.solved.action_count):
@@ -53,49 +64,57 @@ class Bounds:
                 )
             return max(values), int(np.argmax(values)), max(values)
         if not self.vector_actions:
-            return self.least, self.safest_action, upper
-        scores = belief.weights.astype(np.float32) @ self.vectors[belief.states]
-        return float(scores.max()), self.vector_actions[scores.argmax()], upper
+            return least, self.safest_action, upper
+        scores = belief.weights.astype(np.float32) @ self.vectors[rows]
+        return float(scores.max()), self.vector_actions[stage][scores.argmax()], upper
 
 
 class Analysis:
-    """What is worked out once for a model, as its agents see it."""
+    """What is worked out once for a model with a discount under 1, as its agents see it."""
 
     def __init__(self, model: Model, hide_observed: bool) -> None:
-        self._model = model
+        self._model, self.discount = model, model.discount
         self._fully_observed = not hide_observed and all(variable.observed for variable in model.states.variables)
-        dynamics = model.dynamics.blinded() if hide_observed else model.dynamics
-        self.tables = compile_tables(dynamics)
-        self.stepper: Stepper = self.tables or dynamics
-        scale = 1 / (1 - model.discount)
+        self.stepper: Stepper = model.stepper(hide_observed)
+        self.tables = self.stepper if isinstance(self.stepper, Tables) else None
+
+    @cached_property
+    def _trivial(self) -> Bounds:
+        model, scale = self._model, 1 / (1 - self.discount)
         # An episode may end after any step, and pay nothing from then on.
         safest = int(np.argmax(model.least_rewards))
         least, most = model.least_rewards[safest], model.reward_range[1]
         whole_range = (min(model.reward_range[0], 0) * scale, max(most, 0) * scale)
-        self._trivial = Bounds(min(least, least * scale), max(most, most * scale), safest, whole_range)
-        self._tolerance = 1e-7 * (whole_range[1] - whole_range[0]) * (1 - model.discount)
+        return Bounds(min(least, least * scale), max(most, most * scale), safest, whole_range)
+
+    @cached_property
+    def _tolerance(self) -> float:
+        least, most = self._trivial.value_range
+        return 1e-7 * (most - least) * (1 - self.discount)
 
     def bounds(self, lower: str, upper: str) -> Bounds:
         bounds = self._trivial
         if self.tables and upper != "trivial":
-            values, error, _ = self._mdp
-            bounds = replace(bounds, uppers=np.minimum(values + np.float32(error), np.float32(bounds.most)))
+            bounds = replace(bounds, uppers=self._uppers())
         if lower == "trivial":
             return bounds
         if not self.tables:
             rollouts = (self._with_rollouts(bounds, action) for action in range(self._model.actions.size))
             return max(rollouts, key=self._start_value)
-        if lower == "auto" and self._fully_observed and self._model.horizon is None:
+        is_endless = self._model.horizon is None and not bounds.horizon
+        if lower == "auto" and self._fully_observed and is_endless:
             values, error, _ = self._mdp
             return replace(bounds, vectors=(values - np.float32(error))[:, None], solved=self.tables, method="exact")
         vectors, actions = self._blind_policies(self.tables)
-        bounds = replace(bounds, vectors=vectors, vector_actions=actions, method="blind policies")
+        bounds = replace(
+            bounds, vectors=vectors, vector_actions=[actions] * (bounds.horizon + 1), method="blind policies"
+        )
         if lower == "blind":
             return bounds
         if lower == "auto" and (better := self._point_based(self.tables, bounds)):
             return better
         rolling = self._with_rollouts(bounds)
-        blind, _, most = bounds.at(self._start, self._model.discount)
+        blind, _, most = bounds.at(self._start, self.discount, bounds.horizon)
         # Rollouts slow the search tenfold, so they must close a good part of the gap.
         return rolling if lower == "rollout" or self._start_value(rolling) > blind + 0.25 * (most - blind) else bounds
 
@@ -111,6 +130,10 @@ class Analysis:
     @cached_property
     def _mdp(self) -> tuple[NDArray[np.float32], float, NDArray[np.int32]]:
         return self._iterate(list(range(self._model.actions.size)), SWEEP_WORK)
+
+    def _uppers(self) -> NDArray[np.float32]:
+        values, error, _ = self._mdp
+        return np.minimum(values + np.float32(error), np.float32(self._trivial.most))
 
     def _iterate(self, actions: list[int], work: float) -> tuple[NDArray[np.float32], float, NDArray[np.int32]]:
         """The best values with these actions if the state were known, the most that they are off, and the policy."""
@@ -140,17 +163,20 @@ class Analysis:
                 del kept[min(kept, key=lambda a: float(kept[a][start.states] @ start.weights))]
         return np.column_stack(list(kept.values())), list(kept)
 
+    def _is_small(self, tables: Tables) -> bool:
+        return tables.state_count <= SMALL_STATES and sum(count for count, _ in self._surveys) <= SMALL_OUTCOMES
+
     def _point_based(self, tables: Tables, blind: Bounds) -> Bounds | None:
-        if tables.state_count > SMALL_STATES or sum(count for count, _ in self._surveys) > SMALL_OUTCOMES:
+        if not self._is_small(tables):
             return None
         from bt_stretch.pomdp.point_based import PointBased  # SciPy is slow to import
 
         values, _, policy = self._mdp
         spread = float(values.max() - blind.vectors.max(axis=1).min())
         start = np.bincount(self._start.states, self._start.weights, tables.state_count).astype(float)
-        solver = PointBased(tables, self._model.discount, blind.vectors, blind.vector_actions)
+        solver = PointBased(tables, self._model.discount, blind.vectors, blind.vector_actions[0])
         vectors, actions = solver.improve(start, policy, max(2e-5 * spread, 1e-6 * float(np.abs(values).max())))
-        return replace(blind, vectors=vectors, vector_actions=actions, method="point-based", prune=spread / 10)
+        return replace(blind, vectors=vectors, vector_actions=[actions], method="point-based", prune=spread / 10)
 
     def _with_rollouts(self, bounds: Bounds, action: int | None = None) -> Bounds:
         if action is not None:
@@ -160,7 +186,8 @@ class Analysis:
     def _start_value(self, bounds: Bounds) -> float:
         """Of the rollouts, from the start."""
         model, scenarios = self._model, 200
-        search = Search(self.stepper, model.states.size, bounds, model.discount, scenarios, ROLLOUT_STEPS)
+        depth, finite = bounds.horizon or ROLLOUT_STEPS, bounds.horizon > 0
+        search = Search(self.stepper, model.states.size, bounds, self.discount, scenarios, depth)
         starts = self._start.draw(scenarios, np.random.default_rng(0))
         least = bounds.value_range[0]
-        return search.run(starts, least, 0, least, 0, ROLLOUT_STEPS, False, 0.0, 0.0, np.inf, 0, Cancellation())[1]
+        return search.run(starts, least, 0, least, 0, depth, finite, 0.0, 0.0, np.inf, 0, Cancellation())[1]

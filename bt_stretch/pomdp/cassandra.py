@@ -1,5 +1,6 @@
 """The reader of Cassandra's .pomdp format."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -10,12 +11,14 @@ from numpy.typing import NDArray
 
 from bt_stretch.errors import BadInput, suggest
 from bt_stretch.pomdp.definition import Definition, check_discount, check_sizes
-from bt_stretch.pomdp.diagrams import ANY, EACH, MOST_ROWS, Entry, Factor
+from bt_stretch.pomdp.diagrams import ANY, EACH, Entry, Factor
 from bt_stretch.pomdp.numbers import NUMBER, not_a_number
 from bt_stretch.pomdp.spaces import MOST_VALUES, Variable
 
+MOST_ENTRIES = 2_000_000
 _HEADERS = ("discount", "values", "states", "actions", "observations")
 _KEYWORD = re.compile(r"(?<!\S)(discount|values|states|actions|observations|start(?:\s+(?:in|ex)clude)?|[TOR])\s*:")
+_TABLE_WORDS = ("uniform", "identity", "reset")
 _COMMENT = re.compile(r"#.*")
 
 
@@ -35,7 +38,7 @@ def read_cassandra(text: str, file: str) -> Definition:
             writes.append(statement)
         elif header.setdefault(key, statement) is not statement:
             raise BadInput(f"{statement.where}: '{key}' is given twice")
-    if missing := [key for key in _HEADERS if key not in header and key != "values"]:
+    if missing := [key for key in _HEADERS[2:] if key not in header]:
         raise BadInput(f"{file}:1: the file has no '{missing[0]}:' line")
     sign = header["values"].body.strip() if "values" in header else "reward"
     if sign not in ("reward", "cost"):
@@ -49,16 +52,14 @@ def read_cassandra(text: str, file: str) -> Definition:
         "O": Factor(end, seen, (action, after)),
         "R": Factor(end, None, (action, before, after, seen)),
     }
+    start = _start(header.get("start", _Statement(file, "start", "uniform")), before)
     for statement in writes:
         factor = factors[statement.keyword]
-        factor.entries.append(_entry(statement, factor, -1.0 if sign == "cost" and factor.variable is None else 1.0))
-    discount = _numbers(header["discount"].where, header["discount"].body.split())
-    if len(discount) != 1:
-        raise BadInput(f"{header['discount'].where}: the discount must be one number")
-    start = _start(header.get("start", _Statement(file, "start", "uniform")), before)
+        is_cost = sign == "cost" and factor.variable is None
+        factor.entries.append(_entry(statement, factor, -1.0 if is_cost else 1.0, start))
     return Definition(
         file,
-        check_discount(float(discount[0]), header["discount"].where),
+        _discount(header["discount"]) if "discount" in header else 1.0,
         (before,),
         (after,),
         (action,),
@@ -82,8 +83,8 @@ def _statements(text: str, file: str) -> Iterator[_Statement]:
             raise BadInput(
                 f"{file}:{line}: this is neither POMDPX nor a .pomdp file, which would start with 'discount:'"
             )
-        if count > MOST_ROWS:
-            raise BadInput(f"{file}:{line}: the model is too large to hold: it has over {MOST_ROWS:,} entries")
+        if count > MOST_ENTRIES:
+            raise BadInput(f"{file}:{line}: the model is too large to hold: it has over {MOST_ENTRIES:,} entries")
         if match:
             line += body.count("\n") + keyword.count("\n")
             keyword, start = match[1], match.end()
@@ -94,6 +95,13 @@ def _keywords(text: str) -> Iterator[re.Match[str]]:
     for match in _KEYWORD.finditer(text):
         if not text[max(0, match.start() - 40) : match.start()].rstrip(" \t").endswith(":"):
             yield match
+
+
+def _discount(statement: _Statement) -> float:
+    numbers = _numbers(statement.where, statement.body.split())
+    if len(numbers) != 1:
+        raise BadInput(f"{statement.where}: the discount must be one number")
+    return check_discount(float(numbers[0]), statement.where)
 
 
 def _variable(statement: _Statement) -> Variable:
@@ -127,20 +135,40 @@ def _start(statement: _Statement, states: Variable) -> Entry:
     return Entry(where, (EACH,), chosen / max(chosen.sum(), 1))
 
 
-def _entry(statement: _Statement, factor: Factor, sign: float) -> Entry:
+def _entry(statement: _Statement, factor: Factor, sign: float, start: Entry) -> Entry:
     where, variables = statement.where, [*factor.parents, *([factor.variable] if factor.variable else [])]
     *leading, last = (part.split() for part in statement.body.split(":"))
-    if any(len(part) != 1 for part in leading) or not last or not len(variables) - 3 <= len(leading) < len(variables):
+    if not _is_table(last, variables[len(leading) :]):
+        leading, last = [*leading, last[:1]], last[1:]
+    rest = len(variables) - len(leading)
+    if any(len(part) != 1 for part in leading) or not leading or not 0 <= rest <= 2:
         form = " : ".join(variable.name for variable in variables)
         raise BadInput(f"{where}: write {statement.keyword}: {form}, or leave out the last one or two and give a table")
-    names, words = [part[0] for part in (*leading, last)], last[1:]
-    pattern = [ANY if name == "*" else _number(where, v, name) for name, v in zip(names, variables, strict=False)]
-    rest = len(variables) - len(pattern)
-    if words == ["uniform"]:
+    pattern = [ANY if name == "*" else _number(where, v, name) for (name,), v in zip(leading, variables, strict=False)]
+    if last == ["uniform"]:
         return Entry(where, (*pattern, *[ANY] * rest), "uniform")
+    if last == ["reset"]:
+        if statement.keyword != "T" or not rest:
+            raise BadInput(f"{where}: 'reset' stands for a row of transitions, as in 'T: action : state reset'")
+        return Entry(where, (*pattern, *[ANY] * (rest - 1), *start.pattern), start.numbers)
     return Entry(
-        where, (*pattern, *[EACH] * rest), "identity" if words == ["identity"] else sign * _numbers(where, words)
+        where, (*pattern, *[EACH] * rest), "identity" if last == ["identity"] else sign * _numbers(where, last)
     )
+
+
+def _is_table(words: list[str], unnamed: list[Variable]) -> bool:
+    """Whether the words after the last colon are the numbers alone, and do not begin with one more name."""
+    if not unnamed or not words:
+        return bool(words)
+    first = words[0]
+    is_name = first in unnamed[0].numbers
+    if first in _TABLE_WORDS:
+        return len(words) == 1 and not is_name
+    if not NUMBER.fullmatch(first) or len(words) != math.prod(len(variable.values) for variable in unnamed):
+        return False
+    # In `T: a : s : 0 1` with two states both readings fit, and the standard one stands.
+    cells_after_a_name = math.prod(len(variable.values) for variable in unnamed[1:])
+    return not ((is_name or first.isdigit()) and len(words) - 1 == cells_after_a_name)
 
 
 def _number(where: str, variable: Variable, word: str) -> int:

@@ -35,8 +35,8 @@ class Definition:
 
 
 def check_discount(discount: float, where: str) -> float:
-    if not 0 <= discount < 1:
-        raise BadInput(f"{where}: the discount must be at least 0 and under 1, not {discount:g}")
+    if not 0 <= discount <= 1:
+        raise BadInput(f"{where}: the discount must be from 0 to 1, not {discount:g}")
     return discount
 
 
@@ -97,8 +97,16 @@ def compile_dynamics(definition: Definition) -> tuple[Dynamics, tuple[float, flo
         rewards,
         terminals if definition.has_terminal else [],
         definition.has_terminal and not ranges.reads_observation,
+        _can_merge(definition),
     )
     return dynamics, (min(least), most), least
+
+
+def _can_merge(definition: Definition) -> bool:
+    """Whether states that draw from the same rows, and keep the same values, are alike to a belief's update."""
+    chained = any(parent in definition.after for factor in definition.transitions for parent in factor.parents)
+    looks_back = any(parent in definition.before for factor in definition.sensing for parent in factor.parents)
+    return not (chained or looks_back or definition.terminals)
 
 
 def _in_order(factors: list[Factor]) -> list[Factor]:
@@ -117,13 +125,13 @@ class _Ranges:
 
     def __init__(self, forest: Forest, sizes: list[int], first_observation: int) -> None:
         self.reads_observation = False
-        self._nodes, self._sizes, self._first_observation = forest.nodes, sizes, first_observation
+        self._forest, self._sizes, self._first_observation = forest, sizes, first_observation
         self._known = {~leaf: (reward, reward) for reward, leaf in forest.rewards.items()}
 
     def of(self, node: int) -> tuple[float, float]:
         if node not in self._known:
-            slot = self._nodes[node]
+            slot, children = self._forest.branches(node, self._sizes)
             self.reads_observation |= slot >= self._first_observation
-            lows, highs = zip(*map(self.of, set(self._nodes[node + 1 : node + 1 + self._sizes[slot]])), strict=True)
+            lows, highs = zip(*map(self.of, children), strict=True)
             self._known[node] = (min(lows), max(highs))
         return self._known[node]

@@ -26,6 +26,9 @@ cdef class Outcomes:
     cdef int count
     cdef bint sensing, sampling, overflowed
     cdef uint64_t luck
+    cdef int64_t work_left
+
+    cdef inline bint spend(self) noexcept nogil
 
 
 @cython.final
@@ -33,18 +36,20 @@ cdef class Dynamics(Stepper):
     cdef int variable_count
     cdef readonly int64_t state_count
     cdef int64_t observation_count
-    cdef bint finds_terminals
+    cdef bint finds_terminals, merges
     cdef int64_t[::1] sizes, strides
     cdef int32_t[::1] observed, nodes, row_starts, row_values
     cdef int32_t[::1] draw_starts, draw_slots, draw_roots, reward_starts, reward_roots, terminal_roots
-    cdef double[::1] row_chances, reward_values
+    cdef double[::1] row_chances, row_totals, reward_values
 
     cdef inline int read(self, int slot, Point* point) noexcept nogil
     cdef inline void write(self, int slot, int value, Point* point) noexcept nogil
+    cdef int sparse_child(self, int node, Point* point) noexcept nogil
     cdef inline int leaf(self, int node, Point* point) noexcept nogil
     cdef inline int pick(self, int row, uint64_t* luck) noexcept nogil
     cdef inline void draw(self, int action, uint64_t luck, Point* point) noexcept nogil
     cdef double pay(self, int action, Point* point) noexcept nogil
     cdef bint ends(self, Point* point) noexcept nogil
     cdef int64_t signal(self, Point* point) noexcept nogil
+    cdef uint64_t prospects(self, int action, int64_t state) noexcept nogil
     cdef void branch(self, int draw, int end, Point* point, double chance, Outcomes found) noexcept nogil

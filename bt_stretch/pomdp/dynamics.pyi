@@ -13,6 +13,9 @@ class Dynamics(Stepper):
     def sample(self, state: int, action: int, luck: int) -> tuple[int, int, float]: ...
     def reward(self, state: int, action: int, after: int, observation: int) -> float: ...
     def terminal(self, states: NDArray[np.int64]) -> NDArray[np.bool_]: ...
+    def merged(
+        self, states: NDArray[np.int64], weights: NDArray[np.float64], action: int
+    ) -> tuple[NDArray[np.int64], NDArray[np.float64]]: ...
     def propagate(
         self,
         states: NDArray[np.int64],
@@ -20,5 +23,6 @@ class Dynamics(Stepper):
         action: int,
         evidence: Sequence[int],
         room: int,
+        most_work: int,
         luck: int | None = None,
     ) -> tuple[NDArray[np.int64], NDArray[np.float64]] | None: ...

@@ -45,9 +45,11 @@ def play(agent: Agent, seed: int, steps: int, hide_observed: bool = False) -> Ep
     return episode
 
 
-def play_file(content: bytes, name: str, settings: Mapping[str, Any], steps: int, seed: int) -> Episode:
+def play_file(
+    content: bytes, name: str, discount: float | None, settings: Mapping[str, Any], steps: int, seed: int
+) -> Episode:
     """For a worker, which reads the model once. Its threads cannot share an agent."""
-    return play(Agent(_read_once(content, name), **settings), seed, steps, settings["hide_observed"])
+    return play(Agent(_read_once(content, name, discount), **settings), seed, steps, settings["hide_observed"])
 
 
 _read_once = functools.lru_cache(maxsize=1)(read_model)

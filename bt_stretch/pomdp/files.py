@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bt_stretch.errors import BadInput, suggest
 from bt_stretch.pomdp.cassandra import read_cassandra
+from bt_stretch.pomdp.definition import check_discount
 from bt_stretch.pomdp.model import Model
 from bt_stretch.pomdp.pomdpx import read_pomdpx
 
@@ -27,8 +28,11 @@ def locate(name: str | Path, folder: Path = Path()) -> Path:
     raise BadInput(f"{path}: no such model file{suggest(path.name, [file.name for file in shipped.values()])}")
 
 
-def load_model(path: str | Path) -> Model:
-    """Read a POMDPX or a Cassandra file, whatever its name ends in. Raises `BadInput`; see also `Model.warnings`."""
+def load_model(path: str | Path, *, discount: float | None = None) -> Model:
+    """Read a POMDPX or a Cassandra file, whatever its name ends in. Raises `BadInput`; see also `Model.warnings`.
+
+    `discount` is for a file whose own is 1 or missing.
+    """
     path = locate(path)
     try:
         with path.open("rb") as file:
@@ -37,13 +41,21 @@ def load_model(path: str | Path) -> Model:
         raise BadInput(f"{path}: {error.strerror}") from None
     if len(content) > MOST_BYTES:
         raise BadInput(f"{path}: the model is too large to hold: the file is over {MOST_BYTES // 10**6} MB")
-    return read_model(content, str(path))
+    return read_model(content, str(path), discount)
 
 
-def read_model(content: bytes, path: str) -> Model:
+def read_model(content: bytes, path: str, discount: float | None = None) -> Model:
     wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = content.decode("utf-16" if wide else "utf-8-sig", "replace")
     if not text.strip():
         raise BadInput(f"{path}:1: the file is empty")
     is_xml = text.lstrip().startswith("<")
-    return Model(read_pomdpx(text.encode() if wide else content, wide, path) if is_xml else read_cassandra(text, path))
+    definition = read_pomdpx(text.encode() if wide else content, wide, path) if is_xml else read_cassandra(text, path)
+    if discount is not None:
+        check_discount(discount, "--discount")
+        if definition.discount == 1:
+            definition.discount = discount
+        elif discount != definition.discount:  # as in DESPOT, whose launch lines must give the same rewards here
+            own = definition.discount
+            definition.warnings.append(f"{path}: '-g {discount:g}' has no effect: the file's discount, {own:g}, stands")
+    return Model(definition)

@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 from bt_stretch.errors import BadInput
 from bt_stretch.pomdp.definition import Definition, check_discount, check_sizes, compile_dynamics
 from bt_stretch.pomdp.diagrams import EACH, Entry, Factor
+from bt_stretch.pomdp.dynamics import Stepper
 from bt_stretch.pomdp.spaces import Space, Variable
+from bt_stretch.pomdp.tables import compile_tables
 
 T = TypeVar("T")
 
@@ -77,6 +79,11 @@ class Model:
                 [_factor("rewards", pays, None, (action, before, after, seen)[: max(pays.ndim, 2)])],
             )
         )
+
+    def stepper(self, hide_observed: bool) -> Stepper:
+        """The quickest form to search in: tables, unless the model is too large for them."""
+        dynamics = self.dynamics.blinded() if hide_observed else self.dynamics
+        return self.derived(("stepper", hide_observed), lambda: compile_tables(dynamics) or dynamics)
 
     def derived(self, key: Hashable, make: Callable[[], T]) -> T:
         """Tables and bounds, worked out once for all the model's agents."""

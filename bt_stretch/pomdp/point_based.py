@@ -3,6 +3,8 @@
 Each vector is the true value of some policy, so the bound holds at every belief, however few were visited.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -58,6 +60,15 @@ class PointBased:
         self._prune()
         return np.ascontiguousarray(self._vectors[:, : self._count]), self._actions[: self._count].tolist()
 
+    def telling_beliefs(self, start: Array, guide: NDArray[np.int32], tolerance: float, sweeps: int) -> list[Array]:
+        """The start, and beliefs whose best plans differ: as many as can each be backed up `sweeps` times."""
+        self.improve(start, guide, tolerance)
+        cost = _OVERHEAD + 8 * self._forward.nnz
+        affordable = min(max(int(WORK / (cost * sweeps)), 1), MOST_VECTORS)
+        stride = max(math.ceil(len(self._beliefs) / affordable), 1)
+        spread_out = self._beliefs[::stride]
+        return [start, *(np.bincount(states, weights, len(start)).astype(float) for states, weights in spread_out)]
+
     def _path(self, belief: Array, guide: NDArray[np.int32], dice: np.random.Generator) -> list[Array]:
         guided, wander = dice.random() < 1 - self._spent / self._budget * 2, dice.choice([0.05, 0.3])
         path, state = [belief], _draw(belief, dice)
@@ -85,30 +96,36 @@ class PointBased:
         return np.asarray(belief[support].astype(np.float32) @ self._vectors[support, : self._count])
 
     def _back_up(self, belief: Array, tolerance: float) -> bool:
+        better = self.best_plan(belief, self._vectors[:, : self._count], self._scores(belief).max() + tolerance)
+        if better is None:
+            return False
+        if self._count == self._vectors.shape[1]:
+            self._prune()
+        self._vectors[:, self._count], self._actions[self._count] = better
+        self._count += 1
+        self._beliefs.append((belief.nonzero()[0], belief[belief > 0]))
+        return True
+
+    def best_plan(self, belief: Array, vectors: Vectors, to_beat: float) -> tuple[Array, int] | None:
+        """The vector and the action that are best here, given those for the steps after. None unless it is better."""
         joint = self._forward @ belief
         pairs = joint.nonzero()[0]
         groups, rows = np.unique(self._pair_groups[pairs], return_inverse=True)
         states, columns = np.unique(self._pair_states[pairs], return_inverse=True)
         successors = np.zeros((len(groups), len(states)), np.float32)
         successors[rows, columns] = joint[pairs]
-        scores = successors @ self._vectors[states, : self._count]
-        self._spent += _OVERHEAD + 8 * self._forward.nnz + (successors.size / 8 + 2 * len(states)) * self._count
+        scores = successors @ vectors[states]
+        self._spent += _OVERHEAD + 8 * self._forward.nnz + (successors.size / 8 + 2 * len(states)) * vectors.shape[1]
         actions = self._group_actions[groups]
         onward = np.bincount(actions, scores.max(axis=1), len(self._rewards))
         values = self._rewards @ belief + self._discount * onward
         action = int(values.argmax())
-        if values[action] <= self._scores(belief).max() + tolerance:
-            return False
+        if values[action] <= to_beat:
+            return None
         choices = np.full(len(self._group_actions), scores[actions == action].sum(axis=0).argmax())
         choices[groups] = scores.argmax(axis=1)
         matrix, states, groups = self._backward[action]
-        vector = self._rewards[action] + self._discount * (matrix @ self._vectors[states, choices[groups]])
-        if self._count == self._vectors.shape[1]:
-            self._prune()
-        self._vectors[:, self._count], self._actions[self._count] = vector, action
-        self._count += 1
-        self._beliefs.append((belief.nonzero()[0], belief[belief > 0]))
-        return True
+        return self._rewards[action] + self._discount * (matrix @ vectors[states, choices[groups]]), action
 
     def _prune(self) -> None:
         """Keep the first vectors, and those that are still the best at a belief; the newest if they are too many."""

@@ -22,6 +22,7 @@ _SECTIONS = (
     *("RewardFunction", "Horizon", "HasTerminal", "TerminalState"),
 )
 _BEFORE_DECLARATION = re.compile(rb"\A(?:\xef\xbb\xbf)?(\s+)(<\?xml[^>]*>)")
+_ROOT_ATTRIBUTES = re.compile(rb"""(?<=<pomdpx)(?:\s+[^\s=<>]+\s*=\s*(?:"[^"<]*"|'[^'<]*'))+""")
 
 
 def read_pomdpx(content: bytes, is_utf8: bool, file: str) -> Definition:
@@ -35,12 +36,19 @@ def read_pomdpx(content: bytes, is_utf8: bool, file: str) -> Definition:
     if (declared := content.find(b"<!ENTITY")) >= 0:
         line = content.count(b"\n", 0, declared) + 1
         raise BadInput(f"{file}:{line}: XML entities are not allowed in a model")
+    content = _ROOT_ATTRIBUTES.sub(_well_formed, content)
     try:
         root = etree.fromstring(_BEFORE_DECLARATION.sub(rb"\2\1", content), parser)  # as pasted after a blank line
     except etree.XMLSyntaxError as error:
         cut = "" if b"</pomdpx>" in content else "; is the file cut short?"
         raise BadInput(f"{file}:{error.lineno}: this is not well-formed XML: {error.msg}{cut}") from None
     return _Reader(file).definition(root)
+
+
+def _well_formed(attributes: re.Match[bytes]) -> bytes:
+    """POMDPXFiles.jl writes `xmlns:=`, which XML forbids. The root's attributes mean nothing here: keep only lines."""
+    text = attributes[0]
+    return b"\n" * text.count(b"\n") if re.search(rb"xmlns:\s*=", text) else text
 
 
 class _Reader:
@@ -56,9 +64,10 @@ class _Reader:
         if root.tag != "pomdpx":
             raise self._wrong(root, f"the root element must be <pomdpx>, not <{root.tag}>")
         self._children(root, _SECTIONS)
-        discount = self._one(root, "Discount")
         model = self._variables(self._one(root, "Variable"))
-        model.discount = check_discount(self._number(discount), self._where(discount))
+        if root.find("Discount") is not None:
+            discount = self._one(root, "Discount")
+            model.discount = check_discount(self._number(discount), self._where(discount))
         before, after, actions, observations = model.before, model.after, model.actions, model.observations
         if root.find("InitialStateBelief") is None and all(variable.observed for variable in before):
             uniform = [Entry(self._where(root), (ANY,), "uniform")]
@@ -122,7 +131,7 @@ class _Reader:
 
         before, after = variables(states, "vnamePrev", "s"), variables(states, "vnameCurr", "s")
         return Definition(
-            self._file, 0, before, after, variables(actions, "vname", "a"), variables(observations, "vname", "o")
+            self._file, 1.0, before, after, variables(actions, "vname", "a"), variables(observations, "vname", "o")
         )
 
     def _is_observed(self, element: Element) -> bool:

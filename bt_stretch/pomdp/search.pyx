@@ -73,11 +73,11 @@ cdef class Search:
     cdef float[::1] uppers, scores
     cdef float[:, ::1] vectors
     cdef double[::1] weights
-    cdef double least, most, prune, xi, deadline, tail_least, tail_most
+    cdef double least, most, step_least, step_most, prune, xi, deadline, tail_least, tail_most, value_spread
     cdef int scenario_count, depth_limit, node_count, branch_count, rollout_steps, rollout_action, top
-    cdef int64_t state_count, particle_steps, unclocked
+    cdef int64_t state_count, stage_start, stage_rows, particle_steps, unclocked
     cdef uint64_t seed
-    cdef bint finite, stopped, running
+    cdef bint finite, staged, stopped, running
 
     def __init__(self, Stepper stepper not None, int64_t state_count, bounds, double discount, int scenarios, int depth):
         if scenarios < 1 or depth < 1 or <int64_t>scenarios * (depth + 3) > PARTICLES:
@@ -85,8 +85,13 @@ cdef class Search:
         self.stepper, self.state_count, self.scenario_count = stepper, state_count, scenarios
         self.least, self.most, self.uppers, self.vectors = bounds.least, bounds.most, bounds.uppers, bounds.vectors
         self.policy, self.rollout_action, self.rollout_steps = bounds.policy, bounds.rollout_action, bounds.rollout_steps
-        self.tail_least, self.tail_most = bounds.value_range
-        if {len(bounds.uppers), len(bounds.vectors), len(bounds.policy)} - {0, state_count}:
+        self.value_spread = bounds.value_range[1] - bounds.value_range[0]
+        self.staged, self.stage_rows = bounds.horizon > 0, bounds.stage_rows
+        self.step_least, self.step_most = bounds.least, bounds.most
+        self.tail_least, self.tail_most = (0, 0) if self.staged else bounds.value_range
+        rows = state_count + bounds.horizon * bounds.stage_rows
+        fits = {len(bounds.uppers), len(bounds.vectors)} <= {0, rows} and len(bounds.policy) in (0, state_count)
+        if not fits or 0 < bounds.horizon < depth:
             raise ValueError("the bounds are not those of this model")
         self.weights = discount ** np.arange(depth + 1.0) / scenarios
         # Untouched pages cost nothing, so memory follows the largest search so far.
@@ -155,7 +160,8 @@ cdef class Search:
         cdef double target = self.xi * gap / self.scenario_count
         cdef int depth = 0, node = 0, action, best, child, first
         cdef bint changed = False
-        if gap <= 1e-7 * (self.tail_most - self.tail_least):
+        cdef Branch branch
+        if gap <= 1e-7 * self.value_spread:
             return False
         while True:
             self.path[depth] = node
@@ -173,8 +179,9 @@ cdef class Search:
             for action in range(1, self.stepper.action_count):
                 if self.branches[first + action].hope > self.branches[first + best].hope:
                     best = action
-            self.taken[depth], first, node, most_excess = best, first + best, -1, 0
-            for child in range(self.branches[first].first, self.branches[first].first + self.branches[first].count):
+            self.taken[depth], branch = best, self.branches[first + best]
+            node, most_excess = -1, 0
+            for child in range(branch.first, branch.first + branch.count):
                 excess = self.nodes[child].hope - self.nodes[child].lower - target * self.nodes[child].count
                 if excess > most_excess:
                     most_excess, node = excess, child
@@ -206,8 +213,16 @@ cdef class Search:
                 upper = max(upper, self.branches[branch].upper)
             self.nodes[node].lower, self.nodes[node].hope, self.nodes[node].upper = lower, hope, upper
 
+    cdef inline void enter_stage(self, int depth) noexcept nogil:
+        """Where the bounds depend on the steps that are left, turn to those of this depth."""
+        cdef int steps = self.depth_limit - depth
+        if self.staged:
+            self.stage_start = steps * self.stage_rows
+            self.least = min(self.step_least, self.step_least * steps)
+            self.most = max(self.step_most, self.step_most * steps)
+
     cdef inline void open(self, int node, int64_t signal, int count, int depth, double lower, double upper) noexcept nogil:
-        if self.finite:  # the bounds are for an endless run, so take off what could come after the horizon
+        if self.finite:  # from bounds for an endless run, take off what could come after the horizon
             lower -= self.weights[self.depth_limit] * count * self.tail_most
             upper -= self.weights[self.depth_limit] * count * self.tail_least
             if depth == self.depth_limit:
@@ -277,9 +292,9 @@ cdef class Search:
             number = self.group_of[index] = self.signals_seen.number(self.signals[index])
             self.groups[number].count += 1
             if has_uppers:
-                self.groups[number].upper += self.uppers[self.after[index]]
+                self.groups[number].upper += self.uppers[self.stage_start + self.after[index]]
             if has_lowers:
-                self.groups[number].lower += self.vectors[self.after[index], 0]
+                self.groups[number].lower += self.vectors[self.stage_start + self.after[index], 0]
 
     cdef inline int stack_groups(self, int start, int count) noexcept nogil:
         """Copy the grouped particles above `top`, each group in a run. Return where those that go on end."""
@@ -298,6 +313,7 @@ cdef class Search:
     cdef void add_children(self, int start, int count, int depth) noexcept nogil:
         cdef int number, size, first = self.node_count, bottom = self.top, place = self.top
         cdef double lower, upper, weight = self.weights[depth]
+        self.enter_stage(depth)
         self.group(count)
         if self.rollout_steps or self.vectors.shape[1] > 1:
             self.top = self.stack_groups(start, count)
@@ -334,7 +350,7 @@ cdef class Search:
         for vector in range(width):
             self.scores[vector] = 0
         for number in range(self.states_seen.count):
-            state, times = self.states_seen.keys[number], self.repeats[number]
+            state, times = self.stage_start + self.states_seen.keys[number], self.repeats[number]
             for vector in range(width):
                 self.scores[vector] += times * self.vectors[state, vector]
         while width > 1:  # folding in halves lets the compiler take several maxima at once
@@ -363,6 +379,7 @@ cdef class Search:
         if steps == 0 or depth == self.depth_limit or self.must_stop(count + 4):
             if self.finite and depth == self.depth_limit:
                 return 0
+            self.enter_stage(depth)
             value = self.weights[depth] * self.vector_value(start, count)
             return value - self.finite * self.weights[self.depth_limit] * count * self.tail_most
         action = self.rollout_choice(start, count)

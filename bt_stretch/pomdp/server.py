@@ -26,6 +26,7 @@ from bt_stretch.pomdp.search import Cancellation
 T = TypeVar("T")
 LARGEST_MESSAGE = 16_384
 MOST_JSON_CLIENTS = 64
+LOCAL_DOMAINS = (".local", ".localdomain", ".lan", ".home", ".home.arpa", ".internal")  # which no web site can own
 CONNECT_ATTEMPTS = 5  # a fifth of a second apart
 
 # We report each fault in one line of our own; the library would add a traceback.
@@ -38,6 +39,13 @@ class Addresses:
     port: int
     output: str | None  # None drops the outputs
     reply_seconds: float
+
+
+def _as_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(host)
+    except ValueError:
+        return None
 
 
 class Server:
@@ -95,8 +103,9 @@ class Server:
         if request.path not in ("/", "/json"):
             return connection.respond(HTTPStatus.NOT_FOUND, "the paths are / and /json\n")
         for origin in request.headers.get_all("Origin"):
-            if not self._is_own_origin(origin, connection.local_address[1]):
-                self._warn(f"refused a connection from the web page {origin[:80]}")
+            if not self._is_own_origin(origin, request, connection.local_address[1]):
+                remedy = "a program should connect by IP address, or send no Origin"
+                self._warn(f"refused a connection from the web page {origin[:80]}; {remedy}")
                 return connection.respond(HTTPStatus.FORBIDDEN, "web pages of other origins may not connect\n")
         if request.path == "/json" and len(self._json_searches) >= MOST_JSON_CLIENTS:
             return connection.respond(
@@ -104,17 +113,20 @@ class Server:
             )
         return None
 
-    def _is_own_origin(self, origin: str, port: int) -> bool:
-        """Some client libraries name the server as their origin. Any other name could be a page's, rebound to us."""
+    def _is_own_origin(self, origin: str, request: Request, port: int) -> bool:
+        """Client libraries such as websocket-client give the address that they dialled as their origin."""
         try:
             parts = urlsplit(origin)
-            named = parts.hostname in ("localhost", self._addresses.host, socket.gethostname())
-            if parts.port != port:
-                return False
-            address = None if named else ipaddress.ip_address(parts.hostname or "")
+            host, origin_port = parts.hostname or "", parts.port
         except ValueError:
             return False
-        return address is None or address.is_loopback
+        address = _as_address(host)
+        own_names = ("localhost", self._addresses.host.lower(), socket.gethostname().lower())
+        is_ours = host in own_names or bool(address and address.is_loopback)
+        was_dialled = [parts.netloc.lower()] == [named.lower() for named in request.headers.get_all("Host")]
+        # A site can point its own public name at us, and its page then dials that name too.
+        is_public_name = address is None and "." in host and not host.endswith(LOCAL_DOMAINS)
+        return (is_ours and origin_port == port) or (was_dialled and (is_ours or not is_public_name))
 
     async def _handle(self, connection: ServerConnection) -> None:
         assert connection.request

@@ -29,13 +29,13 @@ def compile_tables(Dynamics dynamics):
     cdef Tables tables = Tables.__new__(Tables)
     tables.state_count, tables.action_count = dynamics.state_count, dynamics.action_count
     tables.blocks = np.empty((tables.action_count, (tables.state_count + BLOCK - 1) // BLOCK), np.int32)
-    cdef Outcomes found = Outcomes(LONGEST_ROW, [-1] * len(dynamics.sizes))
+    cdef Outcomes found = Outcomes(LONGEST_ROW, [-1] * len(dynamics.sizes), MOST_WORK)
     cdef Outcome[::1] scratch = np.zeros(LONGEST_ROW, OUTCOME)
     cdef Row[BLOCK] block
     cdef Row row = Row(0, 0)
     cdef dict starts = {}, block_starts = {}
     cdef int action, stored = 0
-    cdef int64_t state, same_until, work = 0, most_work = MOST_WORK, most_stored = MOST_STORED
+    cdef int64_t state, same_until, most_stored = MOST_STORED
     found.sensing = True
     for action in range(tables.action_count):
         same_until = 0
@@ -45,8 +45,7 @@ def compile_tables(Dynamics dynamics):
                 key = PyBytes_FromStringAndSize(<char*>&scratch[0], found.count * sizeof(Outcome))
                 row = Row(starts.setdefault(key, stored), found.count)
                 stored += found.count if row.start == stored else 0
-                work += found.count
-                if found.overflowed or stored > most_stored or work > most_work:
+                if found.overflowed or stored > most_stored:
                     return None
             block[state % BLOCK] = row
             if state % BLOCK == BLOCK - 1:
@@ -160,6 +159,23 @@ cdef class Tables(Stepper):
                 change = max(change, best - values[state])
                 values[state] = best
         return change
+
+    def back_up(self, int action, const double[::1] values, double discount):
+        """For each state, the worth of taking the action once, and then receiving the next state's value."""
+        if len(values) != self.state_count or not 0 <= action < self.action_count:
+            raise IndexError("there must be a valid action, and a value for each state")
+        worths = np.zeros(self.state_count)
+        cdef double[::1] view = worths
+        cdef int state, cell
+        cdef double onward
+        cdef Row row
+        with nogil:
+            for state in range(self.state_count):
+                row = self.row(action, state)
+                for cell in range(row.start, row.start + row.length):
+                    onward = discount * values[state + self.outcomes[cell].shift]
+                    view[state] += self.outcomes[cell].chance * (self.outcomes[cell].reward + onward)
+        return worths
 
     def survey(self, int action):
         """The action's count of outcomes over all states, and whether it ever changes the state."""
