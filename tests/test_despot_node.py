@@ -49,6 +49,26 @@ def test_how_it_ends(sounds, reason, said):
     assert (report.reason, report.said) == (reason, said)
 
 
+DOOMED = """states: waiting gone
+actions: listen open_left open_right
+observations: here away
+discount: 0.9
+start: {start}
+T: * : * : gone 1
+T: listen : waiting 0.5 0.5
+O: * identity
+R: listen : waiting : * : * 1
+"""
+
+
+@pytest.mark.parametrize(("start", "sounds"), [("waiting", ["here", "away"]), ("uniform", ["away"]), ("gone", [])])
+def test_it_fails_once_every_state_that_it_believes_in_is_terminal(write, start, sounds):
+    model = write(DOOMED.format(start=start), "model.pomdp")
+    report = Bench(behaviours=[hearing(*sounds)]).run(TREE.replace("tiger.pomdpx", str(model)))
+    assert (report.reason, report.said) == ("terminal", [])
+    assert "gone 100%" in report.message
+
+
 def test_a_failed_branch_can_count_as_an_observation():
     tree = TREE.replace("max_steps: 6", "on_failure: growl_left")
     assert Bench(behaviours=[hearing(None, None)]).run(tree).status == "success"

@@ -10,6 +10,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from websockets.exceptions import ConnectionClosedError, ConnectionClosedOK, InvalidStatus
@@ -201,6 +202,29 @@ def test_bad_input_is_answered_and_changes_nothing(launch, peer, write):
         "impossible",
     ):
         assert named in warnings
+
+
+def test_a_client_that_names_the_address_it_dialled_is_no_web_page(launch):
+    websocket = pytest.importorskip("websocket")
+    port = urlsplit(launch("tiger").url).port
+
+    def is_admitted(dialled, **options):
+        """As from another machine, or through a tunnel: the socket is on loopback whatever the address says."""
+        with socket.create_connection(("127.0.0.1", port)) as line:
+            try:
+                return "action" in websocket.create_connection(f"ws://{dialled}/json", socket=line, **options).recv()
+            except websocket.WebSocketBadStatusException as refusal:
+                if refusal.status_code != 403:
+                    raise
+                return False
+
+    for host in ("192.0.2.7", "[2001:db8::7]", "stretch-se3-3001", "Stretch.local", "localhost"):
+        assert is_admitted(f"{host}:{port}")
+        assert is_admitted(f"{host}:9000")
+        assert not is_admitted(f"{host}:{port}", origin=f"http://{host}:1")
+        assert not is_admitted(f"{host}:{port}", origin=f"http://192.0.2.8:{port}")
+    assert not is_admitted(f"example.org:{port}")  # a site that has pointed its name at us
+    assert is_admitted(f"example.org:{port}", suppress_origin=True)
 
 
 def test_a_silent_peer_gets_each_output_once(launch, peer, write):

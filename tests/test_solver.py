@@ -72,6 +72,29 @@ def test_the_bounds_enclose_the_true_value(write, seed, lower):
     assert lower != "auto" or agent.bounds[0] >= value - tail - 0.01
 
 
+@pytest.mark.parametrize("lower", ["auto", "trivial", "blind", "rollout"])
+@pytest.mark.parametrize("seed", SEEDS[:8])
+def test_without_a_discount_the_depth_is_the_horizon(write, form, seed, lower):
+    dense = random_model(seed, discount=1)
+    model, cancelled = load_model(write(dense.text, "model")), Cancellation()
+    agent = Agent(model, trials=10**6, scenarios=20_000, depth=3, prune=0, lower=lower, seed=seed)
+    exact = dense.values(dense.start, 3)
+    cancelled.cancel()
+    agent.act(cancelled)
+    assert agent.bounds[0] - 0.03 <= exact.max() <= agent.bounds[1] + 0.03
+    assert exact[model.actions.number(agent.act())] > exact.max() - 0.2
+    assert agent.bounds == pytest.approx((exact.max(), exact.max()), abs=0.25)
+
+
+@pytest.mark.parametrize("depth", [2, 90, 1000])
+@pytest.mark.parametrize("lower", ["auto", "trivial", "blind"])
+def test_without_a_discount_a_reward_is_not_put_off(form, depth, lower):
+    finish = np.eye(2)[[1, 1]]
+    model = Model.from_arrays([np.eye(2), finish], np.ones((2, 2, 1)), [[0, 0], [1, 0]], 1, start=[1, 0])
+    episode = play(Agent(model, trials=50, depth=depth, lower=lower), 0, 20)
+    assert (episode.steps, episode.reward) == (1, 1)
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_on_tiger_it_follows_the_exact_policy(seed):
     """Open a door once the tiger has been heard twice more behind the other."""

@@ -75,7 +75,8 @@ class Agent:
         hides = hide_observed and any(variable.observed for variable in variables)
         horizon = depth if model.discount == 1 else None
         analysis = model.derived(
-            (hides, horizon), lambda: UndiscountedAnalysis(model, hides, horizon) if horizon else Analysis(model, hides)
+            (hides, horizon),
+            lambda: UndiscountedAnalysis(model, hides, horizon) if horizon else Analysis(model, hides, model.discount),
         )
         names = (lower.lower(), upper.lower())
         self._bounds = model.derived((hides, horizon, *names), lambda: analysis.bounds(*names))

@@ -12,9 +12,9 @@ from bt_stretch.pomdp.model import Model
 MOST_EXACT = 65_536  # states with any probability
 MOST_OUTCOMES = 64 * MOST_EXACT  # that an exact update may visit
 PARTICLES, FEWEST_PARTICLES = 20_000, 1000
-# What an update may do for each second of a step, so that it takes about a third of the step.
-OUTCOMES_A_SECOND, PARTICLES_A_SECOND = 8_000_000, 500_000
-FEWEST_OUTCOMES = 20_000
+# What an update may do for each second of a step, so that it takes well under the step's time.
+OUTCOMES_A_SECOND, PARTICLES_A_SECOND = 5_000_000, 500_000
+FEWEST_OUTCOMES = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +79,11 @@ def _step(
     evidence = [-1] * count + [known.get(variable, -1) for variable in range(count)] + sensed
     room = min(MOST_EXACT, model.states.size)
     most_work = int(min(MOST_OUTCOMES, max(OUTCOMES_A_SECOND * seconds, FEWEST_OUTCOMES)))
-    sources, shares = model.dynamics.merged(belief.states, belief.weights, action)
-    found = model.dynamics.propagate(sources, shares, action, evidence, room, most_work)
+    work_after_merging = most_work - len(belief.states)
+    found = None
+    if work_after_merging > 0:
+        sources, shares = model.dynamics.merged(belief.states, belief.weights, action)
+        found = model.dynamics.propagate(sources, shares, action, evidence, room, work_after_merging)
     exact = belief.exact and found is not None
     if found is None:
         size = int(min(PARTICLES, max(PARTICLES_A_SECOND * seconds, FEWEST_PARTICLES)))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +14,16 @@ from bt_stretch.pomdp.model import Model
 from bt_stretch.pomdp.search import Cancellation, Search
 from bt_stretch.pomdp.tables import Tables
 
+if TYPE_CHECKING:
+    from bt_stretch.pomdp.point_based import PointBased
+
 LOWER = ("auto", "trivial", "blind", "rollout")
 UPPER = ("auto", "trivial", "mdp")
 ROLLOUT_STEPS = 90
 SWEEP_WORK = 6e9  # outcomes visited before value iteration settles for a looser bound
 SMALL_STATES, SMALL_OUTCOMES = 4000, 400_000  # up to which point-based backups are quick
 MOST_SWEEPS = 20_000
+MOST_VECTORS = 1024
 MOST_VECTOR_CELLS = 40_000_000
 
 
@@ -70,10 +75,10 @@ class Bounds:
 
 
 class Analysis:
-    """What is worked out once for a model with a discount under 1, as its agents see it."""
+    """What is worked out once for a model, as its agents see it, under a discount below 1."""
 
-    def __init__(self, model: Model, hide_observed: bool) -> None:
-        self._model, self.discount = model, model.discount
+    def __init__(self, model: Model, hide_observed: bool, discount: float) -> None:
+        self._model, self.discount = model, discount
         self._fully_observed = not hide_observed and all(variable.observed for variable in model.states.variables)
         self.stepper: Stepper = model.stepper(hide_observed)
         self.tables = self.stepper if isinstance(self.stepper, Tables) else None
@@ -138,7 +143,7 @@ class Analysis:
     def _iterate(self, actions: list[int], work: float) -> tuple[NDArray[np.float32], float, NDArray[np.int32]]:
         """The best values with these actions if the state were known, the most that they are off, and the policy."""
         assert self.tables
-        discount, count = self._model.discount, self.tables.state_count
+        discount, count = self.discount, self.tables.state_count
         values, policy = np.full(count, self._trivial.value_range[0]), np.zeros(count, np.int32)
         self.tables.sweep(values, policy, np.array(actions, np.int32), discount, False)
         # An action that never changes the state offers the same on every sweep, and values only rise.
@@ -151,12 +156,16 @@ class Analysis:
                 break
         return values.astype(np.float32), change * discount / (1 - discount), policy
 
+    def repeating(self, action: int) -> NDArray[np.float32]:
+        """The value of taking one action every time, or less: the sweeps rise to it from below."""
+        return self._iterate([action], SWEEP_WORK / self._model.actions.size)[0]
+
     def _blind_policies(self, tables: Tables) -> tuple[NDArray[np.float32], list[int]]:
         """The value of repeating each action for ever, less those that another beats in every state."""
         kept: dict[int, NDArray[np.float32]] = {}
-        slack, start = self._tolerance * 10 / (1 - self._model.discount), self._start
+        slack, start = self._tolerance * 10 / (1 - self.discount), self._start
         for action in range(tables.action_count):
-            values = self._iterate([action], SWEEP_WORK / tables.action_count)[0]  # they rise to it from below
+            values = self.repeating(action)
             if not any((other >= values - slack).all() for other in kept.values()):
                 kept = {a: other for a, other in kept.items() if not (values >= other - slack).all()} | {action: values}
             if len(kept) * tables.state_count > MOST_VECTOR_CELLS:
@@ -169,14 +178,23 @@ class Analysis:
     def _point_based(self, tables: Tables, blind: Bounds) -> Bounds | None:
         if not self._is_small(tables):
             return None
+        vectors, actions = self.improved(blind.vectors, blind.vector_actions[0], MOST_VECTORS).best()
+        prune = self.spread(blind.vectors) / 10
+        return replace(blind, vectors=vectors, vector_actions=[actions], method="point-based", prune=prune)
+
+    def improved(self, vectors: NDArray[np.float32], actions: list[int], most_vectors: int) -> "PointBased":
+        """Blind policies, after point-based backups."""
         from bt_stretch.pomdp.point_based import PointBased  # SciPy is slow to import
 
+        assert self.tables
         values, _, policy = self._mdp
-        spread = float(values.max() - blind.vectors.max(axis=1).min())
-        start = np.bincount(self._start.states, self._start.weights, tables.state_count).astype(float)
-        solver = PointBased(tables, self._model.discount, blind.vectors, blind.vector_actions[0])
-        vectors, actions = solver.improve(start, policy, max(2e-5 * spread, 1e-6 * float(np.abs(values).max())))
-        return replace(blind, vectors=vectors, vector_actions=[actions], method="point-based", prune=spread / 10)
+        start = np.bincount(self._start.states, self._start.weights, self.tables.state_count).astype(float)
+        solver = PointBased(self.tables, self.discount, vectors, actions, most_vectors)
+        solver.improve(start, policy, max(2e-5 * self.spread(vectors), 1e-6 * float(np.abs(values).max())))
+        return solver
+
+    def spread(self, vectors: NDArray[np.float32]) -> float:
+        return float(self._mdp[0].max() - vectors.max(axis=1).min())
 
     def _with_rollouts(self, bounds: Bounds, action: int | None = None) -> Bounds:
         if action is not None:

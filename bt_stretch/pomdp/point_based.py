@@ -3,7 +3,7 @@
 Each vector is the true value of some policy, so the bound holds at every belief, however few were visited.
 """
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,6 @@ from scipy import sparse
 
 from bt_stretch.pomdp.tables import Tables
 
-MOST_VECTORS = 1024
 WORK = 3e9  # multiplications, roughly; not seconds, so that the result repeats
 _OVERHEAD = 5e5  # what one backup costs before it multiplies anything
 _PATH_LENGTH = 40
@@ -21,11 +20,19 @@ Array = NDArray[np.float64]
 Vectors = NDArray[np.float32]
 
 
+class _Plan(NamedTuple):
+    value: float
+    action: int
+    choices: NDArray[np.intp]  # the vector to go on with, after each group
+
+
 class PointBased:
-    def __init__(self, tables: Tables, discount: float, vectors: Vectors, actions: list[int]) -> None:
+    def __init__(
+        self, tables: Tables, discount: float, vectors: Vectors, actions: list[int], most_vectors: int
+    ) -> None:
         self._discount, self._count = discount, len(actions)
         states = np.arange(tables.state_count)
-        self._vectors = np.full((len(states), max(MOST_VECTORS, len(actions) + 1)), -1e30, np.float32)
+        self._vectors = np.full((len(states), max(most_vectors, len(actions) + 1)), -1e30, np.float32)
         self._vectors[:, : len(actions)] = vectors
         self._actions = np.zeros(self._vectors.shape[1], np.int32)
         self._actions[: len(actions)] = actions
@@ -50,7 +57,7 @@ class PointBased:
         self._pair_states, self._pair_groups = np.concatenate(pair_states), np.concatenate(pair_groups)
         self._group_actions = np.array(group_actions, np.intp)
 
-    def improve(self, start: Array, guide: NDArray[np.int32], tolerance: float) -> tuple[Vectors, list[int]]:
+    def improve(self, start: Array, guide: NDArray[np.int32], tolerance: float) -> None:
         """`guide` is the MDP's policy, which leads the early paths to where the rewards are."""
         dice, quiet = np.random.default_rng(0), 0
         while self._spent < self._budget and quiet < _QUIET_PATHS:
@@ -58,16 +65,33 @@ class PointBased:
             gains = [self._back_up(belief, tolerance) for belief in reversed(path)]
             quiet = 0 if any(gains) else quiet + 1
         self._prune()
+
+    def best(self) -> tuple[Vectors, list[int]]:
         return np.ascontiguousarray(self._vectors[:, : self._count]), self._actions[: self._count].tolist()
 
-    def telling_beliefs(self, start: Array, guide: NDArray[np.int32], tolerance: float, sweeps: int) -> list[Array]:
-        """The start, and beliefs whose best plans differ: as many as can each be backed up `sweeps` times."""
-        self.improve(start, guide, tolerance)
-        cost = _OVERHEAD + 8 * self._forward.nnz
-        affordable = min(max(int(WORK / (cost * sweeps)), 1), MOST_VECTORS)
-        stride = max(math.ceil(len(self._beliefs) / affordable), 1)
-        spread_out = self._beliefs[::stride]
-        return [start, *(np.bincount(states, weights, len(start)).astype(float) for states, weights in spread_out)]
+    def staged(self, first_stages: Vectors, discount: float) -> tuple[Vectors, list[list[int]]]:
+        """After `improve`: vectors and actions for each count of steps left, under another discount.
+
+        `first_stages[steps, state, vector]` stands in for the vectors that this was made with. Each later vector gets
+        a plan that ends well in the first few stages, and from there on the plan that `improve` arrived at.
+        """
+        stage_count, state_count, first = first_stages.shape
+        vectors = np.zeros((stage_count, state_count, self._count), np.float32)
+        vectors[:, :, :first] = first_stages
+        beliefs = [np.bincount(states, weights, state_count).astype(float) for states, weights in self._beliefs]
+        lasting = [self._best_plan(b, self._vectors[:, : self._count], self._discount) for b in beliefs]
+        first_actions = self._actions[:first].tolist()
+        actions, self._spent = [self._actions[: self._count].tolist()], 0.0
+        for stage in range(1, stage_count):
+            onward = vectors[stage - 1]
+            plans = [self._best_plan(b, onward, discount) for b in beliefs] if self._spent < WORK / 2 else lasting
+            chosen = np.array([plan.action for plan in plans], int)
+            for action in np.unique(chosen):
+                columns = np.flatnonzero(chosen == action)
+                choices = np.column_stack([plans[column].choices for column in columns])
+                vectors[stage][:, first + columns] = self._follow(action, choices, onward, discount)
+            actions.append(first_actions + chosen.tolist())
+        return vectors, actions
 
     def _path(self, belief: Array, guide: NDArray[np.int32], dice: np.random.Generator) -> list[Array]:
         guided, wander = dice.random() < 1 - self._spent / self._budget * 2, dice.choice([0.05, 0.3])
@@ -96,18 +120,19 @@ class PointBased:
         return np.asarray(belief[support].astype(np.float32) @ self._vectors[support, : self._count])
 
     def _back_up(self, belief: Array, tolerance: float) -> bool:
-        better = self.best_plan(belief, self._vectors[:, : self._count], self._scores(belief).max() + tolerance)
-        if better is None:
+        onward = self._vectors[:, : self._count]
+        plan = self._best_plan(belief, onward, self._discount)
+        if plan.value <= self._scores(belief).max() + tolerance:
             return False
+        vector = self._follow(plan.action, plan.choices[:, None], onward, self._discount)[:, 0]
         if self._count == self._vectors.shape[1]:
             self._prune()
-        self._vectors[:, self._count], self._actions[self._count] = better
+        self._vectors[:, self._count], self._actions[self._count] = vector, plan.action
         self._count += 1
         self._beliefs.append((belief.nonzero()[0], belief[belief > 0]))
         return True
 
-    def best_plan(self, belief: Array, vectors: Vectors, to_beat: float) -> tuple[Array, int] | None:
-        """The vector and the action that are best here, given those for the steps after. None unless it is better."""
+    def _best_plan(self, belief: Array, vectors: Vectors, discount: float) -> _Plan:
         joint = self._forward @ belief
         pairs = joint.nonzero()[0]
         groups, rows = np.unique(self._pair_groups[pairs], return_inverse=True)
@@ -118,14 +143,17 @@ class PointBased:
         self._spent += _OVERHEAD + 8 * self._forward.nnz + (successors.size / 8 + 2 * len(states)) * vectors.shape[1]
         actions = self._group_actions[groups]
         onward = np.bincount(actions, scores.max(axis=1), len(self._rewards))
-        values = self._rewards @ belief + self._discount * onward
+        values = self._rewards @ belief + discount * onward
         action = int(values.argmax())
-        if values[action] <= to_beat:
-            return None
         choices = np.full(len(self._group_actions), scores[actions == action].sum(axis=0).argmax())
         choices[groups] = scores.argmax(axis=1)
+        return _Plan(values[action], action, choices)
+
+    def _follow(self, action: int, choices: NDArray[np.intp], onward: Vectors, discount: float) -> Array:
+        """A vector for each column of choices: the value of the action, and then of the chosen vectors."""
         matrix, states, groups = self._backward[action]
-        return self._rewards[action] + self._discount * (matrix @ vectors[states, choices[groups]]), action
+        later = matrix @ onward[states[:, None], choices[groups]]
+        return np.asarray(self._rewards[action][:, None] + discount * later)
 
     def _prune(self) -> None:
         """Keep the first vectors, and those that are still the best at a belief; the newest if they are too many."""

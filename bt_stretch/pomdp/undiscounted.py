@@ -1,27 +1,26 @@
 """Bounds for a model with a discount of 1, by backward induction: a stage for each count of steps that are left."""
 
-import math
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bt_stretch.pomdp.bounds import MOST_VECTOR_CELLS, SWEEP_WORK, Analysis, Bounds
+from bt_stretch.pomdp.bounds import MOST_VECTOR_CELLS, MOST_VECTORS, SWEEP_WORK, Analysis, Bounds
 from bt_stretch.pomdp.model import Model
 from bt_stretch.pomdp.tables import Tables
 
 # The horizon recedes with each step, so a reward that could as well wait would wait for ever.
 # A reward at the horizon therefore counts for this share less.
 IMPATIENCE = 1e-3
-SHORTEST_SCOUTING = 10  # steps that the discounted stand-in looks ahead, when it finds the beliefs to back up at
+STAND_IN_DISCOUNT = 0.97  # finds the beliefs that matter, and a policy for when the horizon is far
 
 
 class UndiscountedAnalysis(Analysis):
     def __init__(self, model: Model, hide_observed: bool, horizon: int) -> None:
-        super().__init__(model, hide_observed)
+        super().__init__(model, hide_observed, 1 - IMPATIENCE / horizon)
         self._horizon = horizon
-        self.discount = 1 - IMPATIENCE / horizon
+        self._discounted = Analysis(model, hide_observed, STAND_IN_DISCOUNT)
         if self.tables and not self._can_stage(self.tables):
             self.tables = None
 
@@ -61,36 +60,19 @@ class UndiscountedAnalysis(Analysis):
         start_rows = self._horizon * tables.state_count + self._start.states
         kept: dict[int, NDArray[np.float32]] = {}
         for action in range(tables.action_count):
-            kept[action] = self._iterate([action], math.inf)[0]
+            kept[action] = self.repeating(action)
             if len(kept) * len(kept[action]) > MOST_VECTOR_CELLS:
                 del kept[min(kept, key=lambda a: float(kept[a][start_rows] @ self._start.weights))]
         return np.column_stack(list(kept.values())), list(kept)
 
     def _point_based(self, tables: Tables, blind: Bounds) -> Bounds | None:
-        """Each stage's vectors are the blind ones, and the best plans over the stage before at a set of beliefs."""
         if not self._is_small(tables):
             return None
-        from bt_stretch.pomdp.point_based import PointBased  # SciPy is slow to import
-
-        stage_count, count = self._horizon + 1, tables.state_count
-        blind_stages, blind_actions = blind.vectors.reshape(stage_count, count, -1), blind.vector_actions[0]
-        values, _, policy = self._mdp
-        spread = float(values[-count:].max() - blind_stages[-1].max(axis=1).min())
-        start = np.bincount(self._start.states, self._start.weights, count).astype(float)
-
-        lookahead = max(self._horizon, SHORTEST_SCOUTING)
-        scout = PointBased(tables, 1 - 1 / lookahead, blind_stages[-1], blind_actions)
-        beliefs = scout.telling_beliefs(start, policy, 2e-5 * spread, self._horizon)
-        beliefs = beliefs[: MOST_VECTOR_CELLS // (stage_count * count)]
-
-        solver = PointBased(tables, self.discount, blind_stages[0], blind_actions)
-        vectors = np.zeros((stage_count, count, len(blind_actions) + len(beliefs)), np.float32)
-        actions = np.zeros((stage_count, vectors.shape[2]), int)
-        vectors[:, :, : len(blind_actions)], actions[:, : len(blind_actions)] = blind_stages, blind_actions
-        for stage in range(1, stage_count):
-            for column, belief in enumerate(beliefs, len(blind_actions)):
-                plan = solver.best_plan(belief, vectors[stage - 1], -math.inf)
-                assert plan, "any plan beats minus infinity"
-                vectors[stage, :, column], actions[stage, column] = plan
-        rows = vectors.reshape(stage_count * count, -1)
-        return replace(blind, vectors=rows, vector_actions=actions.tolist(), method="point-based", prune=spread / 10)
+        actions, rows = blind.vector_actions[0], len(blind.vectors)
+        endless = np.column_stack([self._discounted.repeating(action) for action in actions])
+        solver = self._discounted.improved(endless, actions, min(MOST_VECTORS, MOST_VECTOR_CELLS // rows))
+        blind_stages = blind.vectors.reshape(self._horizon + 1, tables.state_count, len(actions))
+        stages, stage_actions = solver.staged(blind_stages, self.discount)
+        prune = self._discounted.spread(endless) / 10
+        vectors = stages.reshape(rows, -1)
+        return replace(blind, vectors=vectors, vector_actions=stage_actions, method="point-based", prune=prune)
