@@ -105,7 +105,7 @@ def tables_of(model):
         ("R: heat : cold : * : * : -2", "R: heat : cold : * : * -2"),
         ("T: heat : warm reset", "T: heat : warm 0.2 0.8"),
         ("T: * : cold : reset", "T: * : cold 0.2 0.8"),
-        ("T: wait reset", "T: wait : * 0.2 0.8"),
+        ("T: heat reset", "T: heat : * 0.2 0.8"),
     ],
 )
 def test_forms_that_other_tools_write(write, written, standard):
