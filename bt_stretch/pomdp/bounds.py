@@ -138,7 +138,7 @@ class Analysis:
 
     def _uppers(self) -> NDArray[np.float32]:
         values, error, _ = self._mdp
-        return np.minimum(values + np.float32(error), np.float32(self._trivial.most))
+        return (values + np.float32(error)).clip(max=self._trivial.most).astype(np.float32)
 
     def _iterate(self, actions: list[int], work: float) -> tuple[NDArray[np.float32], float, NDArray[np.int32]]:
         """The best values with these actions if the state were known, the most that they are off, and the policy."""
