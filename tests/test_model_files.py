@@ -70,6 +70,7 @@ def generated(write, *command):
         (SMALL, "warm 1", "warm : 1 : 1", "write T:"),
         (SMALL, "O: * uniform", "O: * : cold reset", "a row of transitions"),
         (SMALL, "warm 1", "warm reset", "a row of transitions"),
+        (SMALL + "T: heat reset\nstart: 0.5 0.5", "0.5 0.5", "0.5 0.4", "sums to 0.9"),
         (JULIA, "0.85 0.15", "0.85 0.14", "sums to 0.99"),
     ],
     ids=lambda value: value[:24],

@@ -150,7 +150,8 @@ def _entry(statement: _Statement, factor: Factor, sign: float, start: Entry) -> 
     if last == ["reset"]:
         if statement.keyword != "T" or not rest:
             raise BadInput(f"{where}: 'reset' stands for a row of transitions, as in 'T: action : state reset'")
-        return Entry(where, (*pattern, *[ANY] * (rest - 1), *start.pattern), start.numbers)
+        # A mistake in those numbers is on the start's line.
+        return Entry(start.where, (*pattern, *[ANY] * (rest - 1), *start.pattern), start.numbers)
     return Entry(
         where, (*pattern, *[EACH] * rest), "identity" if last == ["identity"] else sign * _numbers(where, last)
     )

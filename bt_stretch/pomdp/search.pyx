@@ -55,6 +55,7 @@ cdef class Cancellation:
 
     cdef readonly bint cancelled
 
+    @cython.binding(True)  # public, so it needs a signature
     def cancel(self):
         self.cancelled = True
 
