@@ -46,9 +46,10 @@ def test_otherwise_the_robot_keeps_it(room, person, reason):
     assert (report.reason, report.sim.holding, report.sim.collisions) == (reason, "red cup", 0)
 
 
-def test_the_judge_catches_the_timer_dropping_the_cup(room):
+def test_the_robot_and_the_judge_both_catch_the_timer_dropping_the_cup(room):
     report = bt_stretch.run("handover", params={"release": "timer"}, world=room, person="refuses")
-    assert (report.status, report.sim.expected, report.sim.drops) == ("success", False, 1)
+    assert (report.reason, report.sim.expected, report.sim.drops) == ("dropped", False, 1)
+    assert "fell" in report.said[-1]
 
 
 def test_only_the_timer_runs_with_an_empty_gripper(room):
@@ -99,7 +100,7 @@ def test_the_judge_sees_through_a_tree_that_did_not_explore(write):
 
 
 def test_the_detector_errs_at_the_stated_rates():
-    frame = Simulation(load_world("apartment", 0), 0, "none", None).frame("head", False)
+    frame = Simulation(load_world("apartment", 0), 0, "none", None).aim("head", False)()
     index = np.full_like(frame.segments.index, -1)
     index[:50, :8], index[:50, 20:27] = 0, 1
     frame = dataclasses.replace(

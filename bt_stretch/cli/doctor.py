@@ -64,6 +64,7 @@ def doctor(
 def _installed() -> Iterator[tuple[str, str, str]]:
     yield "ok", "Python", platform.python_version()
     remedies = {package: f": pip install {package}" for package in _PACKAGES}
+    remedies["bt-stretch"] = ": run tools/setup in its clone"
     for package, extra in _EXTRAS.items():
         remedies[package] = f"; it is optional: {install_command(extra)}"
     for package, remedy in remedies.items():

@@ -25,7 +25,8 @@ LEAST_AREA = 0.0003  # less may be noise along an edge
 ARMS_LENGTH = 0.7  # from the grasp centre: nobody further off can be holding the object
 LOWEST_ARM = 0.4  # below the grasp centre
 PERSON_SHARE = 0.02  # of the picture, that someone within reach fills
-HAND_RINGS = (0.07, 0.10, 0.13, 0.16)  # around the grasp centre; an arm crosses them all, and a held object does not
+HAND_RINGS = (0.07, 0.10, 0.13, 0.16)  # around the grasp centre; an arm crosses them, and a held object does not
+RINGS_CROSSED = 2  # of the three; the object may hide the other
 HAND_BELOW, HAND_ABOVE = 0.05, 0.2  # the grasp centre
 GRIPPER_RADIUS, FINGER_WIDTH, FINGER_HALF_HEIGHT, FINGERTIP = 0.06, 0.04, 0.03, 0.035
 OBJECT_RADIUS = 0.07  # within which the grip's middle plane holds nothing but the object
@@ -61,7 +62,7 @@ class Surroundings:
 
     @cached_property
     def colours(self) -> Array:
-        return self.view.frame.rgb[self._rows, self._columns] + DARK_NOISE
+        return self.view.frame.rgb[self._rows, self._columns].astype(float) + DARK_NOISE
 
     @cached_property
     def foreign(self) -> Mask:
@@ -121,10 +122,11 @@ class Surroundings:
     def _has_hand(self) -> bool:
         height = self.points[:, 2] - self.grasp[2]
         level = self.foreign & (height > -HAND_BELOW) & (height < HAND_ABOVE)
-        return all(
+        crossed = sum(
             self.is_enough(level & (self.distances >= inner) & (self.distances < outer))
             for inner, outer in itertools.pairwise(HAND_RINGS)
         )
+        return crossed >= RINGS_CROSSED
 
     def _sees_gripper(self) -> bool:
         _, rows, columns, depths = self.view.frame.project(self.grasp[None])

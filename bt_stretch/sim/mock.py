@@ -15,6 +15,7 @@ Box = tuple[str | None, Array, Array, tuple[int, int, int]]  # label, centre, ha
 _OBJECT_WIDTH = 0.2  # in gripper units
 _HELD_OUT = 0.05  # metres of the arm
 _OBJECT_RGB, _PERSON_RGB = (205, 35, 35), (50, 100, 210)
+_ARM_RISE = np.array([0.0, 0.0, 0.5])  # for each metre toward the shoulder
 _TOUCHING = 0.1  # metres from the grasp centre, within which a box named person has a hand on the object
 _IDEAL_SQUEEZE = 40.0  # percent effort, with which ideal fingers stall on the object
 
@@ -119,7 +120,7 @@ class MockStretch:
             boxes.append((None, grasp, np.full(3, 0.03), _OBJECT_RGB))
         if self.pull > 0 or self._was_taken or (self.holding and self._is_touched(grasp)):
             for distance in np.arange(0.06, 0.4, 0.04):  # an arm of cubes, since boxes cannot be turned
-                boxes.append((None, grasp + distance * outward, np.full(3, 0.03), _PERSON_RGB))
+                boxes.append((None, grasp + distance * (outward + _ARM_RISE), np.full(3, 0.03), _PERSON_RGB))
             body = (grasp + 0.5 * outward) * (1, 1, 0) + (0, 0, 0.85)
             boxes.append((None, body, np.array([0.12, 0.12, 0.85]), _PERSON_RGB))
         return boxes

@@ -50,7 +50,9 @@ class Motors:
 
     @property
     def moving(self) -> bool:
-        return self.base_moving or any(self.velocities)
+        """By command, and not by the gripper's own back-off."""
+        is_backing_off = self.velocities.gripper > 0 and not self.is_opening
+        return self.base_moving or any(self.velocities._replace(gripper=0.0) if is_backing_off else self.velocities)
 
     @property
     def is_opening(self) -> bool:

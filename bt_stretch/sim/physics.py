@@ -17,7 +17,7 @@ _CONTACT_CHECKS = 4  # in each step
 
 
 class Physics:
-    def __init__(self, world: World, arm_offset: Offset) -> None:
+    def __init__(self, world: World, arm_offset: Offset = (0.0, 0.0, 0.0)) -> None:
         self.world = world
         self.model: Any = build_model(world, arm_offset)
         self.data: Any = mujoco.MjData(self.model)
