@@ -4,13 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bt_stretch.api import load, run
     from bt_stretch.context import Context
     from bt_stretch.engine.behaviours import behaviour
     from bt_stretch.engine.runtime import Steps
     from bt_stretch.errors import BadInput, Failed, Unavailable
     from bt_stretch.memory.objects import Thing
-    from bt_stretch.session import Report
+    from bt_stretch.running.api import load, run
+    from bt_stretch.running.session import Report
 
 __all__ = ["BadInput", "Context", "Failed", "Report", "Steps", "Thing", "Unavailable", "behaviour", "load", "run"]
 
@@ -18,13 +18,13 @@ _HOMES = {
     "BadInput": "errors",
     "Context": "context",
     "Failed": "errors",
-    "Report": "session",
+    "Report": "running.session",
     "Steps": "engine.runtime",
     "Thing": "memory.objects",
     "Unavailable": "errors",
     "behaviour": "engine.behaviours",
-    "load": "api",
-    "run": "api",
+    "load": "running.api",
+    "run": "running.api",
 }
 
 

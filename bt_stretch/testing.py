@@ -15,7 +15,7 @@ from bt_stretch.engine.registry import Plugin
 from bt_stretch.engine.syntax import Call
 from bt_stretch.perception.interfaces import Perception
 from bt_stretch.perception.labels import LabelCaptioner, LabelDetector, WordEncoder
-from bt_stretch.session import Report, check, make_context, make_registry, python_arguments, run_on
+from bt_stretch.running.session import Report, check, make_context, make_registry, python_arguments, run_on
 from bt_stretch.sim.bridge import Bridge
 from bt_stretch.sim.mock import MockStretch
 

@@ -18,7 +18,7 @@ from bt_stretch.engine.loader import check_file
 from bt_stretch.memory.map_file import load_map
 from bt_stretch.memory.memory import Memory
 from bt_stretch.robot.kinematics import Pose
-from bt_stretch.session import make_registry
+from bt_stretch.running.session import make_registry
 from bt_stretch.views.entries import Dropped, Other
 from bt_stretch.views.recording import read_events
 

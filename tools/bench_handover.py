@@ -13,10 +13,10 @@ from pathlib import Path
 from bt_stretch.engine.arguments import literal
 from bt_stretch.engine.events import Event, NodeStarted, RunStarted
 from bt_stretch.engine.syntax import Call
-from bt_stretch.options import Options
-from bt_stretch.processes import over_seeds
+from bt_stretch.evaluation.processes import over_seeds
 from bt_stretch.robot.touch import Touch
-from bt_stretch.session import Session, check, make_registry, python_arguments
+from bt_stretch.running.options import Options
+from bt_stretch.running.session import Session, check, make_registry, python_arguments
 
 WILLING = ("attentive", "slow", "distracted", "bumps")
 WORLD = Path(__file__).with_name("beside.yaml")

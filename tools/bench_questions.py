@@ -18,15 +18,15 @@ from scipy import ndimage
 
 from bt_stretch.engine.events import Event
 from bt_stretch.engine.loader import build
-from bt_stretch.events import Answered
-from bt_stretch.language import observations
+from bt_stretch.evaluation.processes import over_seeds
 from bt_stretch.memory.cloud import CELL
 from bt_stretch.memory.memory import Memory
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.viewpoints import Lead, close_leads, frontier_leads
-from bt_stretch.options import Options
-from bt_stretch.processes import over_seeds
-from bt_stretch.session import Session, check, make_registry, python_arguments
+from bt_stretch.questions import observations
+from bt_stretch.running.options import Options
+from bt_stretch.running.session import Session, check, make_registry, python_arguments
+from bt_stretch.telemetry.events import Answered
 
 STRATEGIES = {
     "clues": "the default",

@@ -22,11 +22,11 @@ from ruamel.yaml import YAML
 
 from bt_stretch.engine.events import Event, Mounted, NodeEnded
 from bt_stretch.engine.loader import build
-from bt_stretch.events import Answered, Commanded, Planned
+from bt_stretch.evaluation.processes import over_seeds
 from bt_stretch.language.models import Message, Model, ModelUnavailable, Reply, load_model
-from bt_stretch.options import Options
-from bt_stretch.processes import over_seeds
-from bt_stretch.session import Session, check, make_registry, python_arguments
+from bt_stretch.running.options import Options
+from bt_stretch.running.session import Session, check, make_registry, python_arguments
+from bt_stretch.telemetry.events import Answered, Commanded, Planned
 
 CASES = YAML(typ="safe").load(Path(__file__).with_name("requests.yaml"))
 _load_once = functools.cache(load_model)

@@ -8,8 +8,8 @@ import time
 
 import numpy as np
 
-from bt_stretch.options import Options
-from bt_stretch.session import Session, check, make_registry
+from bt_stretch.running.options import Options
+from bt_stretch.running.session import Session, check, make_registry
 
 PORT, SECONDS = 14401, 90
 

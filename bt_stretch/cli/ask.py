@@ -10,12 +10,12 @@ import typer
 from typer import Option
 
 from bt_stretch.cli import common, running
-from bt_stretch.options import Options
+from bt_stretch.running.options import Options
 from bt_stretch.views.text import ending_in_words
 
 if TYPE_CHECKING:
     from bt_stretch.engine.events import Event
-    from bt_stretch.session import Report
+    from bt_stretch.running.session import Report
 
 
 @running.with_options
@@ -36,8 +36,8 @@ def ask(
 ) -> None:
     """Have the robot answer questions about the home, by going to look. --set rounds=N and metres=X limit each."""
     from bt_stretch.cli.conversation import Conversation
-    from bt_stretch.events import Answered
-    from bt_stretch.session import check, make_registry
+    from bt_stretch.running.session import check, make_registry
+    from bt_stretch.telemetry.events import Answered
 
     given = [*(settings or []), "question=…", *(["scan=false"] if no_scan else [])]
     with common.stdout_kept_for(json):
@@ -56,7 +56,7 @@ def ask(
 
 
 def _in_words(summary: Mapping[str, Any]) -> Iterator[str]:
-    from bt_stretch.language.evidence import caption
+    from bt_stretch.questions.evidence import caption
 
     if not summary.get("search"):
         yield next(ending_in_words({**summary, "result": None}))

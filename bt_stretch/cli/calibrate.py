@@ -14,7 +14,7 @@ from bt_stretch.operations import calibrating
 from bt_stretch.perception.loading import load_perception
 from bt_stretch.robot.calibration import save_calibration
 from bt_stretch.robot.remote import RemoteLink
-from bt_stretch.session import make_context, make_registry, run_on
+from bt_stretch.running.session import make_context, make_registry, run_on
 
 TREE = "{do: [calibrate: {into: measured}], returns: $measured}"
 QUESTION = "The gripper will open and shut, and the head will swing. Is the gripper empty, and clear of everything?"

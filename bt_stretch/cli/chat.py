@@ -8,12 +8,12 @@ import typer
 
 from bt_stretch.cli import common, running
 from bt_stretch.errors import BadInput
-from bt_stretch.options import Options
+from bt_stretch.running.options import Options
 from bt_stretch.views.text import ending_in_words
 
 if TYPE_CHECKING:
     from bt_stretch.engine.events import Event
-    from bt_stretch.session import Report
+    from bt_stretch.running.session import Report
 
 
 @running.with_options
@@ -30,9 +30,9 @@ def chat(
 ) -> None:
     """Command the robot in words. Type stop, or press Ctrl-C, to stop it."""
     from bt_stretch.cli.conversation import Conversation
-    from bt_stretch.events import Planned
     from bt_stretch.language.rules import NO_LLM
-    from bt_stretch.session import check, make_registry
+    from bt_stretch.running.session import check, make_registry
+    from bt_stretch.telemetry.events import Planned
 
     if dry_run and tree != "chat":
         raise BadInput("--dry-run holds back only fragments, not the other steps of a tree; leave out --tree")

@@ -16,7 +16,7 @@ def check(
     json: common.Json = False,
 ) -> None:
     """Check trees without running them."""
-    from bt_stretch import session
+    from bt_stretch.running import session
 
     with common.stdout_kept_for(json):
         registry, arguments = session.make_registry(behaviours or []), common.arguments_from(settings)

@@ -21,8 +21,8 @@ from bt_stretch.frontends import terminal, voice
 from bt_stretch.frontends.inbox import Inbox, Request
 from bt_stretch.language.dialogue import LONGEST_REQUEST
 from bt_stretch.language.models import ModelUnavailable
-from bt_stretch.options import Options
-from bt_stretch.session import Report, Session
+from bt_stretch.running.options import Options
+from bt_stretch.running.session import Report, Session
 from bt_stretch.views.lines import Lines
 
 Summarise = Callable[[str, Report, list[Event]], dict[str, Any]]

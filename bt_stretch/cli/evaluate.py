@@ -10,12 +10,12 @@ from typer import Option
 
 from bt_stretch.cli import common
 from bt_stretch.errors import BadInput
-from bt_stretch.options import Options
+from bt_stretch.running.options import Options
 from bt_stretch.views.text import printable
 
 if TYPE_CHECKING:
-    from bt_stretch.evaluation import Key, Result, Summary
-    from bt_stretch.session import Report
+    from bt_stretch.evaluation.trials import Key, Result, Summary
+    from bt_stretch.running.session import Report
 
 
 def evaluate(
@@ -44,8 +44,8 @@ def evaluate(
 ) -> None:
     """Run a tree in the simulator over many seeds, and count what the judge saw."""
     from bt_stretch.cli.progress import gather
-    from bt_stretch.evaluation import Trial, summarise
-    from bt_stretch.session import Session, check, make_registry
+    from bt_stretch.evaluation.trials import Trial, summarise
+    from bt_stretch.running.session import Session, check, make_registry
     from bt_stretch.views.recording import require_empty
     from bt_stretch.views.table import Table
 

@@ -48,7 +48,7 @@ def schema(behaviours: common.Behaviours = None) -> None:
 
 
 def _words(behaviours: common.Behaviours) -> list["Word"]:
-    from bt_stretch.session import check, make_registry
+    from bt_stretch.running.session import check, make_registry
 
     with common.stdout_kept_for(True):
         registry = make_registry(behaviours or [])

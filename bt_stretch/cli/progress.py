@@ -12,7 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from bt_stretch.cli import common
 from bt_stretch.errors import Unavailable
-from bt_stretch.processes import over_seeds
+from bt_stretch.evaluation.processes import over_seeds
 
 K = TypeVar("K")
 T = TypeVar("T")

@@ -24,7 +24,7 @@ def render(
     """Draw a tree, as text or into a file."""
     from bt_stretch.engine.loader import build
     from bt_stretch.engine.runner import outline
-    from bt_stretch.session import check, make_registry
+    from bt_stretch.running.session import check, make_registry
     from bt_stretch.views.drawing import as_graph, as_text
 
     nodes = list(outline(build(check(tree, make_registry(behaviours or []), common.arguments_from(settings)))))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bt_stretch.cli import common
-from bt_stretch.options import Options
+from bt_stretch.running.options import Options
 from bt_stretch.views.text import printable
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def replay(
 
 
 def _command(folder: Path, header: "Header", asked: list[str]) -> Iterator[str]:
-    from bt_stretch.bundle import OTHER_COPIES, SHIPPED, SHIPPED_COPIES
+    from bt_stretch.running.bundle import OTHER_COPIES, SHIPPED, SHIPPED_COPIES
     from bt_stretch.views.recording import FILES, MAP
 
     def as_it_was(original: str) -> bool:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from bt_stretch.cli import common, running
-from bt_stretch.options import Options
+from bt_stretch.running.options import Options
 from bt_stretch.views.text import ending_in_words, printable
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def run(
     from bt_stretch.engine.usage import words_used
     from bt_stretch.frontends import terminal
     from bt_stretch.frontends.inbox import Inbox
-    from bt_stretch.session import Session, check, make_registry
+    from bt_stretch.running.session import Session, check, make_registry
 
     with common.stdout_kept_for(json):
         session = Session(check(tree, make_registry(behaviours or []), common.arguments_from(settings)), options)

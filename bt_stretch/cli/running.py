@@ -13,13 +13,13 @@ from typer import Option
 
 from bt_stretch.cli import common
 from bt_stretch.errors import Unavailable
-from bt_stretch.options import Options
-from bt_stretch.redaction import Redactor
+from bt_stretch.language.redaction import Redactor
+from bt_stretch.running.options import Options
 from bt_stretch.views.text import printable
 
 if TYPE_CHECKING:
     from bt_stretch.frontends.inbox import Inbox
-    from bt_stretch.session import Report, Session
+    from bt_stretch.running.session import Report, Session
 
 EXIT_STATUS = {"success": 0, "failure": common.FAILED, "interrupted": common.INTERRUPTED}
 _FLAGS = {

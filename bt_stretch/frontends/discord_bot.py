@@ -16,9 +16,9 @@ import discord
 
 from bt_stretch.engine.events import Event
 from bt_stretch.errors import Unavailable
-from bt_stretch.events import Noted, Said, Shown, Warned
 from bt_stretch.frontends.inbox import Inbox, Request
-from bt_stretch.redaction import Redactor
+from bt_stretch.language.redaction import Redactor
+from bt_stretch.telemetry.events import Noted, Said, Shown, Warned
 from bt_stretch.views.text import printable
 
 LONGEST_POST, MOST_UNSENT = 2000, 200

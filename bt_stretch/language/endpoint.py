@@ -17,8 +17,8 @@ from pydantic import BaseModel, Field, ValidationError
 from bt_stretch.engine.jobs import start_thread
 from bt_stretch.errors import BadInput, Failed
 from bt_stretch.language.models import Message, Model, ModelUnavailable, Reply
+from bt_stretch.language.redaction import Redactor
 from bt_stretch.language.services import HOSTED, OTHER
-from bt_stretch.redaction import Redactor
 
 RETRIES = 2  # by the library: after 408, 409, 429, 5xx and lost connections, honouring Retry-After
 MOST_BYTES = 1_000_000

@@ -17,13 +17,7 @@ from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.ports import Count
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
-from bt_stretch.events import Answered, Noted, Shown, Warned
-from bt_stretch.language import evidence
 from bt_stretch.language.dialogue import LONGEST_REQUEST, Words
-from bt_stretch.language.inquiry import SURE, Answer, Inquiry, Observation, Opening, Reasoner, Verdict
-from bt_stretch.language.model_reasoner import ModelReasoner
-from bt_stretch.language.observations import most_relevant, observations_of
-from bt_stretch.language.offline_reasoner import OfflineReasoner
 from bt_stretch.language.phrases import NotUnderstood
 from bt_stretch.language.questions import read_question
 from bt_stretch.memory.voxels import Source
@@ -35,6 +29,12 @@ from bt_stretch.operations.looking import keep_picture
 from bt_stretch.operations.revisiting import SEARCH_LASTS, first_stale, pursue
 from bt_stretch.operations.steps import with_memory
 from bt_stretch.perception.interfaces import MOST_WANTED
+from bt_stretch.questions import evidence
+from bt_stretch.questions.inquiry import SURE, Answer, Inquiry, Observation, Opening, Reasoner, Verdict
+from bt_stretch.questions.model_reasoner import ModelReasoner
+from bt_stretch.questions.observations import most_relevant, observations_of
+from bt_stretch.questions.offline_reasoner import OfflineReasoner
+from bt_stretch.telemetry.events import Answered, Noted, Shown, Warned
 
 MOST_UNREACHABLE = 3
 MOST_UNSEARCHED = 0.1  # the share of the map that "no" or a count may leave out

@@ -17,9 +17,9 @@ from bt_stretch.engine.ports import VariableName, ports_of
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.engine.syntax import Call, Slot, Word
 from bt_stretch.errors import BadInput, Failed, suggest
-from bt_stretch.events import Believed
 from bt_stretch.pomdp import Agent, Cancellation, Model, load_model
 from bt_stretch.pomdp.files import locate
+from bt_stretch.telemetry.events import Believed
 
 _SWITCH = next(word for word in CONTROL_WORDS if word.name == "switch")
 _SHOWN_STATES, _PLOTTED_STATES = 1000, 12

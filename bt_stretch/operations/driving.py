@@ -12,7 +12,6 @@ from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
-from bt_stretch.events import Routed
 from bt_stretch.manipulation.reaching import heading_for
 from bt_stretch.memory.objects import Thing
 from bt_stretch.memory.view import View
@@ -23,6 +22,7 @@ from bt_stretch.operations.arm import stow_if_out
 from bt_stretch.operations.looking import SWEEP_TILTS, look_around, view_of
 from bt_stretch.operations.steps import Place, map_scan, move, observe, with_memory
 from bt_stretch.robot.kinematics import TURN_RADIUS, Array, Pose, wrap
+from bt_stretch.telemetry.events import Routed
 
 T = TypeVar("T")
 Goal = Callable[[Planner], Array | None]

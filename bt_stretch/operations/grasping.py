@@ -10,7 +10,6 @@ from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
-from bt_stretch.events import Warned
 from bt_stretch.manipulation.grasps import WIDEST, choose_grasp, measure, reaches_for
 from bt_stretch.manipulation.paths import contacts, own_obstacle, within_reach
 from bt_stretch.manipulation.reaching import HOVER, find_stance, heading_for, hover_path, joints_for
@@ -24,6 +23,7 @@ from bt_stretch.operations.gripper import close_gripper
 from bt_stretch.operations.looking import view_of
 from bt_stretch.operations.steps import move, take_view, with_memory
 from bt_stretch.robot.kinematics import HIGHEST, STOWED, Array, Pose
+from bt_stretch.telemetry.events import Warned
 
 STANCES = 4
 SPARE = 0.02  # of the arm's travel, kept for corrections

@@ -13,12 +13,12 @@ from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
-from bt_stretch.events import Shown
-from bt_stretch.language.evidence import as_jpeg
 from bt_stretch.memory.objects import Thing
 from bt_stretch.memory.view import View
 from bt_stretch.operations.steps import Place, hold_still, joint_range, map_scan, move, observe
+from bt_stretch.questions.evidence import as_jpeg
 from bt_stretch.robot.kinematics import HIGHEST, LOWEST, STOWED, CameraName, head_toward
+from bt_stretch.telemetry.events import Shown
 
 SWEEP_TILTS = (-0.35, -0.95)  # together they cover from the robot's feet to above its head
 SWEEP_PANS = 9

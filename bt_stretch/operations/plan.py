@@ -22,7 +22,6 @@ from bt_stretch.engine.runner import outline, release
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.engine.syntax import Call, Word
 from bt_stretch.errors import BadInput, Failed
-from bt_stretch.events import Noted, Planned, Said, Warned
 from bt_stretch.language import prompt, rules
 from bt_stretch.language.dialogue import Situation, Turn, Words
 from bt_stretch.language.fragments import LONGEST_REPLY, Fragment, Vocabulary
@@ -31,6 +30,7 @@ from bt_stretch.language.replies import answer_in
 from bt_stretch.operations.basics import say
 from bt_stretch.operations.conditions import facts_of
 from bt_stretch.operations.undone import Undone
+from bt_stretch.telemetry.events import Noted, Planned, Said, Warned
 
 _FINAL = ("declined", "unclear", "unsure")  # the robot has already said why
 _REFUSALS = {"decline": "declined", "clarify": "unclear"}

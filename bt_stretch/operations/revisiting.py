@@ -6,8 +6,6 @@ from functools import partial
 
 from bt_stretch.context import Context
 from bt_stretch.engine.runtime import Steps
-from bt_stretch.language.evidence import best_picture
-from bt_stretch.language.inquiry import Inquiry, Opening, Verdict
 from bt_stretch.memory.objects import Thing
 from bt_stretch.memory.view import View
 from bt_stretch.memory.voxels import Source
@@ -16,6 +14,8 @@ from bt_stretch.navigation.viewpoints import CLOSE, place_beside
 from bt_stretch.operations.driving import drive_near, is_still_there, with_planner
 from bt_stretch.operations.looking import view_of
 from bt_stretch.operations.steps import Place, with_memory
+from bt_stretch.questions.evidence import best_picture
+from bt_stretch.questions.inquiry import Inquiry, Opening, Verdict
 from bt_stretch.robot.kinematics import Array
 
 # In seconds: for how long a search counts, as does a sighting of furniture; and one of anything that may be moved.

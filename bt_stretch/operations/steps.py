@@ -10,11 +10,11 @@ from pydantic import Field
 from bt_stretch.context import Context
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed, Unavailable
-from bt_stretch.events import Noticed, Warned
 from bt_stretch.memory.view import View
 from bt_stretch.robot.kinematics import HIGHEST, LOWEST, CameraName
 from bt_stretch.robot.robot import LATE_LIDAR, SENSOR_WAIT_SECONDS
-from bt_stretch.telemetry import report_map, report_view
+from bt_stretch.telemetry.events import Noticed, Warned
+from bt_stretch.telemetry.reporting import report_map, report_view
 
 T = TypeVar("T")
 SETTLE_SECONDS = 60.0  # another branch may be moving the robot

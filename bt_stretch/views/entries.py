@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic.alias_generators import to_snake
 
-from bt_stretch import events as robot_events
 from bt_stretch.engine import events as engine_events
 from bt_stretch.engine.events import Deferred, Event, VariableSet
+from bt_stretch.telemetry import events as robot_events
 from bt_stretch.views.text import as_json
 
 PICTURES = {"jpeg": ".jpg", "png": ".png"}  # the fields that hold them

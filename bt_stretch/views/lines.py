@@ -3,7 +3,7 @@
 from typing import TextIO
 
 from bt_stretch.engine.events import Event, Mounted, NodeEnded, NodeInfo, NodeProgressed, NodeStarted, RunStarted
-from bt_stretch.events import Noted, Said, Warned
+from bt_stretch.telemetry.events import Noted, Said, Warned
 from bt_stretch.views.text import printable
 
 

@@ -7,7 +7,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
 from bt_stretch.engine.events import Event
-from bt_stretch.events import Noted, Said, Warned
+from bt_stretch.telemetry.events import Noted, Said, Warned
 from bt_stretch.views.drawing import guides
 from bt_stretch.views.statuses import Statuses
 from bt_stretch.views.text import printable

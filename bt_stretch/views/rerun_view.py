@@ -3,9 +3,9 @@
 import rerun as rr
 import rerun.blueprint as layout
 
-from bt_stretch import events
 from bt_stretch.engine.events import Event, NodeEnded, RunEnded, RunStarted
 from bt_stretch.errors import Unavailable
+from bt_stretch.telemetry import events
 from bt_stretch.views.entries import Dropped, Other
 from bt_stretch.views.rerun_world import World
 from bt_stretch.views.statuses import Statuses

@@ -6,7 +6,6 @@ import numpy as np
 import rerun as rr
 from PIL import Image
 
-from bt_stretch import events
 from bt_stretch.engine.events import Event
 from bt_stretch.memory.cloud import Cloud
 from bt_stretch.memory.occupancy import DEPTH_RANGE, ROBOT_HEIGHT
@@ -15,6 +14,7 @@ from bt_stretch.memory.voxels import Source
 from bt_stretch.perception.colours import RGB
 from bt_stretch.robot import kinematics
 from bt_stretch.robot.kinematics import BASE_BACK, BASE_FRONT, BASE_HALF_WIDTH, BASE_HEIGHT, MAST_AT, STOWED, Pose
+from bt_stretch.telemetry import events
 from bt_stretch.views.text import printable
 
 _ROBOT = (255, 60, 200)  # like nothing in a home

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from bt_stretch.engine.events import Event, NodeEnded, NodeInfo, NodeStarted, RunEnded, RunStarted
-from bt_stretch.events import Reported, Said, Warned
+from bt_stretch.telemetry.events import Reported, Said, Warned
 from bt_stretch.views.drawing import guides
 from bt_stretch.views.entries import Dropped
 from bt_stretch.views.statuses import Statuses

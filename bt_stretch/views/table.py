@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bt_stretch.errors import BadInput
-from bt_stretch.redaction import Redactor
+from bt_stretch.language.redaction import Redactor
 from bt_stretch.views.text import printable
 
 COLUMNS = ("value", "seed", "succeeded", "status", "reason", "message", "where", "seconds")

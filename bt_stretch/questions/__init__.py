@@ -1,0 +1,1 @@
+"""Embodied question answering: evidence, and the reasoners that weigh it."""

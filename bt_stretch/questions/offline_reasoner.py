@@ -1,0 +1,102 @@
+"""Answers from the scene graph, without a language model."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bt_stretch.language.phrases import with_article
+from bt_stretch.language.questions import Question
+from bt_stretch.memory.memory import Memory
+from bt_stretch.memory.objects import Objects, Thing
+from bt_stretch.memory.relations import is_on_floor, place_in_words, relations_of
+from bt_stretch.perception.words import FIXED, split_colour
+from bt_stretch.questions.inquiry import LOOK, Inquiry, Observation, Verdict
+from bt_stretch.questions.rooms import likelihood
+
+NEAR = 1.0  # metres, as people mean it in a question
+_GLIMPSED = 30.0  # how much a far sighting of the very thing outweighs the average place
+
+
+class OfflineReasoner:
+    def __init__(self, question: Question) -> None:
+        self._question = question
+
+    def reason(
+        self, inquiry: Inquiry, observations: Sequence[Observation], memory: Memory, cancelled: threading.Event
+    ) -> Verdict:
+        question, objects = self._question, memory.objects
+        named = [thing for thing in objects.things() if question.target is None or thing.is_called(question.target)]
+        placed = {thing: _place_of(thing, question, objects) for thing in named}
+        found = sorted(
+            (thing for thing in named if placed[thing] is not None),
+            key=lambda thing: memory.viewpoints[-1].distance_to(thing.x, thing.y) if memory.viewpoints else 0.0,
+        )
+        if not found:
+            verdict = self._absence(tuple(named) if question.target else ())
+        else:
+            verdict = self._presence(found, objects)
+            verdict = replace(verdict, things=tuple(dict.fromkeys((*verdict.things, *(placed[found[0]] or ())))))
+        known = {thing.label for thing in objects.things()}
+        return replace(verdict, go_to=self.choose(observations, known))
+
+    def choose(self, observations: Sequence[Observation], known: set[str]) -> int | None:
+        """The image whose opening is likeliest to hold what is asked about, for the drive."""
+        labels = [split_colour(name)[1] for name in (self._question.target, self._question.other) if name]
+
+        def promise(observation: Observation) -> float:
+            opening = observation.borders
+            assert opening
+            odds = max(likelihood(label, opening.beside) for label in labels)
+            odds += sum(_GLIMPSED / (1 + opening.beside[n]) for n in labels if n in opening.beside and n not in known)
+            shows_it = opening.unexplored or labels[0] not in FIXED  # furniture would have been seen from afar
+            return odds * opening.square_metres * (1.0 if shows_it else 0.05) / (opening.metres_away + LOOK)
+
+        best = max((observation for observation in observations if observation.borders), key=promise, default=None)
+        return best.image if best else None
+
+    def _absence(self, elsewhere: tuple[Thing, ...]) -> Verdict:
+        question = self._question
+        short = {"exists": "no", "count": "0", "colour": "none", "where": "nowhere", "contents": "nothing"}[
+            question.kind
+        ]
+        what = f"{f'no {question.target}' if question.target else 'nothing'}{question.place}"
+        sentence = f"{'No. ' * (short == 'no')}I searched everywhere that I can reach, and found {what}."
+        return Verdict(short, sentence, f"So far I have seen {what}.", 1.0, needs_full_search=True, things=elsewhere)
+
+    def _presence(self, found: list[Thing], objects: Objects) -> Verdict:
+        question, first = self._question, found[0]
+        where = place_in_words(first, objects)
+        reasoning = f"I have seen {', '.join(f'{_named(t)} at ({t.x:.1f}, {t.y:.1f})' for t in found)}."
+        more = f" I have seen {len(found)} of them." if found[1:] else ""
+        if question.kind == "count":
+            return Verdict(
+                str(len(found)), f"I counted {len(found)}{question.place}.", reasoning, 1.0, True, tuple(found)
+            )
+        if question.kind == "contents":
+            names = ", ".join(sorted({f"{thing.colour} {thing.label}" for thing in found}))
+            return Verdict(names, f"I found this{question.place}: {names}.", reasoning, 1.0, True, tuple(found))
+        if question.kind == "colour":
+            one_each = {thing.colour: thing for thing in reversed(found)}
+            colours = " and ".join(sorted(one_each))
+            sentence = f"The {first.label} is {colours}." if len(one_each) == 1 else f"They are {colours}."
+            return Verdict(colours, (more + " " + sentence).strip(), reasoning, 1.0, things=tuple(one_each.values()))
+        if question.kind == "where":
+            return Verdict(
+                where, f"The {first.colour} {first.label} is {where}.{more}", reasoning, 1.0, things=(first,)
+            )
+        sentence = f"Yes, there is {_named(first)}{question.place or f' {where}'}."
+        return Verdict("yes", sentence, reasoning, 1.0, things=(first,))
+
+
+def _named(thing: Thing) -> str:
+    return with_article(f"{thing.colour} {thing.label}")
+
+
+def _place_of(thing: Thing, question: Question, objects: Objects) -> tuple[Thing, ...] | None:
+    """What it is on, in or near, as the question asks; None if it is not."""
+    if question.other is None:
+        return () if question.relation is None or is_on_floor(thing, objects) else None
+    for relation, other in relations_of(thing, objects, NEAR):
+        if other.is_called(question.other) and question.relation in (relation, "near"):
+            return (other,)
+    return None

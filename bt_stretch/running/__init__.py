@@ -1,0 +1,1 @@
+"""A connected robot and the runs on it: options, wiring, reports and outputs."""
