@@ -22,7 +22,17 @@ Settings = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", hel
 Behaviours = Annotated[
     list[Path] | None, Option("--behaviours", metavar="PATH", help="A Python file of behaviours, or a folder of them.")
 ]
-World = Annotated[str, Option(metavar="NAME|FILE", help="apartment, random, restless, or a world file.")]
+World = Annotated[
+    str,
+    Option(
+        metavar="NAME|FILE",
+        help="apartment, random, restless, furnished, a world file, a .sh3d home, or a ROS map's YAML.",
+    ),
+]
+Assets = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="More models: .sh3f libraries, or OBJ and GLB files. Also BT_STRETCH_ASSETS."),
+]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same run.")]
 Person = Annotated[
     str, Option(metavar="MANNER", help="attentive, slow, distracted, bumps, leaves, refuses, mixed, rough or none.")

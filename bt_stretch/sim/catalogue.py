@@ -16,6 +16,7 @@ class Part:
     at: Vector
     half: Vector
     colour: str | None = None  # the thing's own if None
+    heading: float = 0.0
 
 
 def slab(
@@ -130,3 +131,32 @@ PERSON = (
     *(rod(0, side * 0.2, 0.8, 0.08, 0.62) for side in (-1, 1)),
     ball(0, 0, 1.58, 0.22, "brown"),
 )
+POSTURES = ("standing", "seated", "lying")
+STOOL_HEIGHT = 0.45
+
+
+def person_parts(posture: str, rests_at: float | None) -> tuple[Part, ...]:
+    """`rests_at` is the height of the seat or the bed. Without one, they sit on a stool or lie on the floor.
+
+    They face along x. Someone who lies has their feet that way.
+    """
+    sides = (-1, 1)
+    if posture == "seated":
+        seat = rests_at or STOOL_HEIGHT
+        return (
+            *(() if rests_at else (rod(0, 0, 0, 0.3, seat, "grey"),)),
+            *(slab(0.18, side * 0.09, seat, 0.56, 0.14, 0.14, "black") for side in sides),
+            *(rod(0.4, side * 0.09, 0, 0.12, seat, "black") for side in sides),
+            slab(0, 0, seat, 0.2, 0.32, 0.62),
+            *(rod(0, side * 0.2, seat + 0.1, 0.08, 0.5) for side in sides),
+            ball(0, 0, seat + 0.75, 0.22, "brown"),
+        )
+    if posture == "lying":
+        bed = rests_at or 0.0
+        return (
+            *(slab(0.425, side * 0.09, bed, 0.85, 0.14, 0.14, "black") for side in sides),
+            slab(-0.3, 0, bed, 0.6, 0.32, 0.2),
+            *(slab(-0.26, side * 0.2, bed, 0.62, 0.08, 0.08) for side in sides),
+            ball(-0.73, 0, bed + 0.11, 0.22, "brown"),
+        )
+    return PERSON

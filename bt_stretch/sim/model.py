@@ -8,9 +8,9 @@ import numpy as np
 
 from bt_stretch.perception.colours import RGB
 from bt_stretch.robot import kinematics
-from bt_stretch.sim.catalogue import KINDS, PERSON, Part, ball, rod, slab
+from bt_stretch.sim.catalogue import Part, ball, rod, slab
 from bt_stretch.sim.conditions import Offset
-from bt_stretch.sim.world import World
+from bt_stretch.sim.world import Form, World
 
 TIMESTEP = 0.005
 SHELF_AT = (60.0, 60.0, -5.0)  # beyond every wall
@@ -37,6 +37,7 @@ _SLIDE, _HINGE = mujoco.mjtJoint.mjJNT_SLIDE, mujoco.mjtJoint.mjJNT_HINGE
 # What each class of shape is, and what it meets, as bits.
 _FLOOR, _FIXED, _LOOSE, _ROBOT, _GHOST = (1, 0), (2, 0), (4, 1 | 2 | 4 | 8), (8, 2), (0, 0)
 _GRIPPER = (8, 1 | 2)
+SEEN, DETAIL, UNSEEN = 0, 1, 3  # groups of shapes: for all sensors, for the cameras alone, and for none
 _COLOURS = {**RGB, "floor": (214, 196, 168), "wall": (232, 228, 218), "metal": (190, 195, 200)}
 
 
@@ -48,22 +49,25 @@ def build_model(world: World, arm_offset: Offset) -> Any:
     option.timestep, option.integrator = TIMESTEP, mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     option.cone, option.impratio, option.noslip_iterations = mujoco.mjtCone.mjCONE_ELLIPTIC, 10, 2  # or a grip creeps
     option.enableflags |= mujoco.mjtEnableBit.mjENBL_SLEEP
+    built = UNSEEN if world.building else SEEN
     low, high = world.bounds
     (x, y), (depth, width) = (low + high) / 2, high - low + 0.4
-    _add_parts(spec.worldbody, [slab(x, y, -0.2, depth, width, 0.2)], "floor", _FLOOR)
+    _add_parts(spec.worldbody, [slab(x, y, -0.2, depth, width, 0.2)], "floor", _FLOOR, group=built)
     if any(change.to is None for change in world.changes):
         x, y, z = SHELF_AT
         _add_parts(spec.worldbody, [slab(x + 75, y, z - 0.2, 160, 10, 0.2)], "floor", _FLOOR)
-    _add_parts(spec.worldbody, world.walls, "wall", _FIXED)
+    _add_parts(spec.worldbody, world.walls, "wall", _FIXED, group=built)
     for index, item in enumerate(world.items):
         body = _add_body(spec.worldbody, f"item {index}", (item.pose.x, item.pose.y, item.bottom), item.pose.heading)
-        _add_parts(body, item.parts, item.colour, _LOOSE if item.movable else _FIXED, KINDS[item.kind].mass or 1.0)
+        contact = _LOOSE if item.movable else _FLOOR if item.is_rug else _FIXED
+        _add_parts(body, item.parts, item.colour, contact, item.mass or 1.0, _group_of(item.form))
+        _add_parts(body, list(item.form.detail) if item.form else [], item.colour, _GHOST, 0.0, DETAIL)
         if item.movable:
             body.add_freejoint()
     for index, person in enumerate(world.people):
         body = _add_body(spec.worldbody, f"person {index}", (person.pose.x, person.pose.y, 0), person.pose.heading)
         body.mocap = True
-        _add_parts(body, list(PERSON), person.colour, _FIXED)
+        _add_parts(body, person.parts, person.colour, _FIXED, group=_group_of(person.form))
         _add_hand(spec, index, world)
     _add_robot(spec, arm_offset)
     return spec.compile()
@@ -77,12 +81,20 @@ def _add_body(parent: Any, name: str, at: tuple[float, float, float] = (0, 0, 0)
     return parent.add_body(name=name, pos=at, quat=yaw_quaternion(heading))
 
 
-def _add_parts(body: Any, parts: list[Part], colour: str, contact: tuple[int, int], mass: float = 1.0) -> None:
+def _group_of(form: Form | None) -> int:
+    return UNSEEN if form and form.mesh else SEEN
+
+
+def _add_parts(
+    body: Any, parts: list[Part], colour: str, contact: tuple[int, int], mass: float = 1.0, group: int = SEEN
+) -> None:
     volume = sum(math.prod(part.half) for part in parts)
     for part in parts:
         body.add_geom(
             type=_GEOMS[part.shape],
             pos=part.at,
+            quat=yaw_quaternion(part.heading),
+            group=group,
             size=(part.half[0], part.half[2], 0) if part.shape == "cylinder" else part.half,
             rgba=(*np.divide(_COLOURS[part.colour or colour], 255), 1),
             contype=contact[0],

@@ -38,7 +38,8 @@ Range = tuple[float, float]
 class Person:
     def __init__(self, physics: Physics, robot: SimulatedStretch, index: int, manner: str, seed: int) -> None:
         self.manner = manner
-        self.pose = physics.world.people[index].pose
+        self._body = physics.world.people[index]
+        self.pose = self._body.pose
         self.hand = Hand(physics, index)
         self.took_hold_at: float | None = None  # first
         self._physics, self._robot, self._index = physics, robot, index
@@ -56,7 +57,7 @@ class Person:
         self._offered_for = self._offered_for + STEP if self._is_offered() else 0.0
         self._move_hand(self._resting_place())
         next(self._script)
-        self.hand.hang_from(np.array([*self.pose.to_world(np.array([0.0, -0.2])), 1.38]))
+        self.hand.hang_from(self._in_world(*self._body.shoulder))
 
     def _live(self) -> Script:
         while True:
@@ -72,7 +73,7 @@ class Person:
 
     def _respond(self) -> Script:
         dice = self._dice
-        if self.manner == "leaves":
+        if self.manner == "leaves" and self._body.posture == "standing":
             yield from self._wait(dice.uniform(0.0, 3.0))
             yield from self._walk_away()
         if self.manner == "distracted":
@@ -117,6 +118,8 @@ class Person:
         while self._offered_for and (body := self._physics.gripped()) is not None:
             centre = self._physics.centre(body)
             turn = wrap(self.pose.bearing_to(*centre[:2]) - self.pose.heading)
+            if self._body.posture != "standing":
+                turn = 0.0
             self._stand(self.pose._replace(heading=self.pose.heading + min(max(turn, -0.3), 0.3)))
             if abs(turn) < 0.6:
                 if np.linalg.norm(self.hand.position - centre) < 0.05:
@@ -203,8 +206,14 @@ class Person:
         self._physics.stand(self._index, pose)
 
     def _resting_place(self) -> Array:
-        ahead = 0.0 if self.hand.holds is None else 0.2
-        return np.array([*self.pose.to_world(np.array([ahead, -0.2])), 0.78 + 1.5 * ahead])
+        x, y, z = self._body.hand
+        if self.hand.holds is None:
+            return self._in_world(x, y, z)
+        clear_of_mesh = 0.15 if self._body.form else 0.0
+        return self._in_world(x + 0.2 + clear_of_mesh, -0.2, z + 0.3 - clear_of_mesh)
+
+    def _in_world(self, x: float, y: float, z: float) -> Array:
+        return np.array([*self.pose.to_world(np.array([x, y])), z])
 
     def _move_hand(self, goal: Array) -> None:
         force = 130 * (goal - self.hand.position)

@@ -8,9 +8,10 @@ import numpy as np
 
 from bt_stretch.robot.kinematics import Array, Pose
 from bt_stretch.sim.conditions import Offset
-from bt_stretch.sim.model import SHELF_AT, TIMESTEP, build_model, yaw_quaternion
+from bt_stretch.sim.drawing import Drawing, Posed
+from bt_stretch.sim.model import DETAIL, SHELF_AT, TIMESTEP, UNSEEN, build_model, yaw_quaternion
 from bt_stretch.sim.scene import Scene
-from bt_stretch.sim.world import Item, World
+from bt_stretch.sim.world import UNNAMED, Item, World
 
 _SHAPES = {mujoco.mjtGeom.mjGEOM_BOX: 0, mujoco.mjtGeom.mjGEOM_SPHERE: 1, mujoco.mjtGeom.mjGEOM_CYLINDER: 2}
 _CONTACT_CHECKS = 4  # in each step
@@ -30,14 +31,25 @@ class Physics:
         self.robot_bodies = set(np.flatnonzero(model.body_rootid == model.body("robot").id).tolist())
         self.touching: set[tuple[int, int]] = set()  # pairs of bodies at the end of the last step, both ways round
         self.touched: set[tuple[int, int]] = set()  # at any time during it
-        self._shapes = np.array([_SHAPES[mujoco.mjtGeom(kind)] for kind in model.geom_type], np.int32)
+        self._seen = seen = np.flatnonzero(model.geom_group != UNSEEN)
+        self._shapes = np.array([_SHAPES[mujoco.mjtGeom(kind)] for kind in model.geom_type[seen]], np.int32)
         columns = np.array([(0, 1, 2), (0, 0, 0), (0, 0, 1)])[self._shapes]
-        self._sizes = np.take_along_axis(model.geom_size, columns, axis=1)
+        self._sizes = np.take_along_axis(model.geom_size[seen], columns, axis=1)
         owners = np.full(model.nbody, -1, np.int16)
         owners[[*self.items, *self.people]] = np.arange(len(self.items) + len(self.people))
         for index, person in enumerate(self.people):
             owners[[model.body(f"hand {index}").id, model.body(f"forearm {index}").id]] = owners[person]
-        self._owners = owners[model.geom_bodyid]
+        owners[[body for body, item in self.items.items() if item.kind == UNNAMED]] = -1
+        self._owners = owners[model.geom_bodyid[seen]]
+        forms = zip([*self.items, *self.people], [each.form for each in [*world.items, *world.people]], strict=True)
+        meshes = {body: form.mesh for body, form in forms if form and form.mesh}
+        meshes |= {0: world.building.mesh} if world.building else {}
+        self._drawn = list(meshes)
+        self._drawing = Drawing(list(meshes.values()), owners[self._drawn].tolist()) if meshes else None
+        self._moving = np.flatnonzero(
+            (model.body_weldid != 0)[model.geom_bodyid] | (model.body_mocapid >= 0)[model.geom_bodyid]
+        )
+        self._scene_at = np.zeros((len(self._moving), 3))
         self._labels = (*(item.kind for item in world.items), *("person" for _ in self.people))
         self._scene: Scene | None = None
 
@@ -56,13 +68,21 @@ class Physics:
 
     def scene(self) -> Scene:
         """The same object for as long as nothing moves visibly."""
-        positions, rotations = self.data.geom_xpos, self.data.geom_xmat.reshape(-1, 3, 3)
-        if self._scene is None or np.abs(positions - self._scene.positions).max() > 5e-4:
-            colours = self.model.geom_rgba[:, :3] * 255.0
-            self._scene = Scene(
-                self._shapes, self._sizes, positions.copy(), rotations.copy(), colours, self._owners, self._labels
-            )
+        model, data, seen = self.model, self.data, self._seen
+        if self._scene is None or np.abs(data.geom_xpos[self._moving] - self._scene_at).max() > 5e-4:
+            self._scene_at = data.geom_xpos[self._moving]
+            shapes = (self._shapes, self._sizes, data.geom_xpos[seen], data.geom_xmat[seen].reshape(-1, 3, 3))
+            colours, solid = model.geom_rgba[seen, :3] * 255.0, model.geom_group[seen] != DETAIL
+            self._scene = Scene(*shapes, colours, self._owners, self._labels, self._meshes(), solid)
         return self._scene
+
+    def _meshes(self) -> Posed | None:
+        if self._drawing is None:
+            return None
+        poses = np.tile(np.eye(4), (len(self._drawn), 1, 1))
+        poses[:, :3, :3] = self.data.xmat[self._drawn].reshape(-1, 3, 3)
+        poses[:, :3, 3] = self.data.xpos[self._drawn]
+        return Posed(self._drawing, poses)
 
     def centre(self, body: int) -> Array:
         return np.array(self.data.xipos[body])

@@ -7,12 +7,22 @@ from PIL import Image, ImageDraw, ImageFont
 
 from bt_stretch.robot.kinematics import Array, transform, turn_x
 from bt_stretch.sim.physics import Physics
-from bt_stretch.sim.world import WALL_HEIGHT
+from bt_stretch.sim.world import HEADROOM, WALL_HEIGHT, FloorPlan, Room, World
+from bt_stretch.sim.polygons import inside
 
 WIDTH = 1100
 _SUPERSAMPLING = 2
 _CUT_WALLS = 0.45
+_MOST_LABELS = 30  # with more things than this, only the loose ones are named
 _Box = tuple[float, float, float, float]
+
+
+def cut_away(world: World) -> World:
+    """With low walls, and without what hangs overhead."""
+    if world.building is None:
+        return world
+    building = replace(world.building, mesh=world.building.mesh.cut_down(_CUT_WALLS))
+    return replace(world, building=building, items=[item for item in world.items if item.bottom < HEADROOM])
 
 
 def picture(physics: Physics) -> Image.Image:
@@ -46,13 +56,22 @@ def picture(physics: Physics) -> Image.Image:
         draw.line((x, y, x, y - rise), colour)
         if pointer:
             draw.rounded_rectangle(box, 4, "white")
-        draw.text((middle, y - rise), text, colour, font, "mm")
+        draw.text((middle, y - rise), text, colour, font, "mm", stroke_width=0 if pointer else 2, stroke_fill="white")
 
+    plan = FloorPlan(world, with_people=True)
     for room in world.rooms:
-        label(np.array([sum(room.x) / 2, sum(room.y) / 2 - 0.45, 0]), room.name.upper(), "#7a6a50", 17, pointer=False)
+        label(np.array([*_middle(room, plan), 0]), room.name.upper(), "#7a6a50", 17, pointer=False)
     label(np.array([*world.robot[:2], 1.45]), "robot", "#b00020", 15)
     for person in world.people:
         label(np.array([*person.pose[:2], 1.7]), person.name, "#b00020", 15)
     for body, item in sorted(physics.items.items(), key=lambda pair: not pair[1].movable):
-        label(physics.data.xpos[body] + np.array([0, 0, item.size[2]]), " ".join(item.name.split()), "#202020")
+        if item.movable or len(physics.items) <= _MOST_LABELS:
+            label(physics.data.xpos[body] + np.array([0, 0, item.size[2]]), " ".join(item.name.split()), "#202020")
     return image
+
+
+def _middle(room: Room, plan: FloorPlan) -> Array:
+    """Where there is most room for its name."""
+    room_for_it = np.where(inside(room.outline, plan.points), plan.clearance + 1, 0)
+    middle: Array = plan.points.reshape(-1, 2)[room_for_it.argmax()]
+    return middle

@@ -10,7 +10,7 @@ import numpy as np
 from bt_stretch.perception.colours import RGB
 from bt_stretch.robot.kinematics import Pose
 from bt_stretch.sim.catalogue import KINDS
-from bt_stretch.sim.world import WALL, Change, Door, FloorPlan, Item, Resident, Room, World
+from bt_stretch.sim.world import WALL, Change, Door, FloorPlan, Item, Resident, Room, World, unused_name
 
 SMALLEST_ROOM = 2.7
 PASSAGE, TURNING = 0.37, 0.47  # clearances at which the robot counts as able to pass, and to turn
@@ -206,9 +206,7 @@ class _Builder:
         return inside and not crowded and bool((item.gap_to(doors) > 1.0).all())
 
     def _add(self, item: Item) -> None:
-        taken = {other.name for other in self.world.items}
-        names = (item.name, *(f"{item.name} {number}" for number in range(2, len(taken) + 3)))
-        self.world.items.append(replace(item, name=next(name for name in names if name not in taken)))
+        self.world.items.append(replace(item, name=unused_name(item.name, [other.name for other in self.world.items])))
 
     def _free_pose(self, clearance: float) -> Pose:
         plan = FloorPlan(self.world, with_people=True)

@@ -1,4 +1,4 @@
-"""Solid shapes, and what the Stretch's cameras and lidar would measure of them."""
+"""Solid shapes and meshes, and what the Stretch's cameras and lidar would measure of them."""
 
 import itertools
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from bt_stretch.robot.kinematics import LIDAR_AT, Array, CameraName, Pose
 from bt_stretch.robot.link import Frame, Segments
+from bt_stretch.sim.drawing import Posed
 from bt_stretch.sim.raycast import cast_grid, cast_rays
 
 CAMERAS: dict[CameraName, tuple[int, int, float]] = {"head": (640, 480, 608.0), "gripper": (480, 640, 431.0)}
@@ -32,6 +33,8 @@ class Scene:
     colours: Array  # 0 to 255
     owners: NDArray[np.int16]  # into `labels`; -1 for what no detector names
     labels: tuple[str, ...]
+    meshes: Posed | None = None
+    solid: NDArray[np.bool_] | bool = True  # false for detail that only the cameras see
 
     def photograph(self, camera: CameraName, pose: Array, scale: float, focal_scale: float = 1.0) -> Frame:
         rows, columns, focal = CAMERAS[camera]
@@ -47,7 +50,10 @@ class Scene:
         shade = (np.minimum(facing, 1.0) * 15).astype(np.int32)
         rgb = self._palette.take((index + 1) * 16 + shade, axis=0)
         segments = Segments(np.append(self.owners, np.int16(-1)).take(index), self.labels)
-        return Frame(rgb, depth, np.array([[focal, 0, cx], [0, focal, cy], [0, 0, 1]]), pose, segments)
+        frame = Frame(rgb, depth, np.array([[focal, 0, cx], [0, focal, cy], [0, 0, 1]]), pose, segments)
+        if self.meshes:
+            self.meshes.draw_over(frame)
+        return frame
 
     def scan(self, pose: Pose, noise: Array | float = 0.0) -> Array:
         """Lidar returns in the base frame. `noise` is added to each range."""
@@ -55,7 +61,11 @@ class Scene:
         lidar[:, 3] = lidar @ (*LIDAR_AT, 1.0)
         origins, rotations = self._seen_from(lidar)
         level = np.abs(self.positions[:, 2] - LIDAR_AT[2]) <= (np.abs(self.rotations[:, 2]) * self.sizes).sum(axis=1)
-        ranges = cast_rays(self.shapes[level], self.sizes[level], origins[level], rotations[level], _BEAMS) + noise
+        level &= self.solid
+        ranges = cast_rays(self.shapes[level], self.sizes[level], origins[level], rotations[level], _BEAMS)
+        if self.meshes:
+            self.meshes.shorten(ranges, lidar, _BEAMS)
+        ranges += noise
         hit = ranges < LIDAR_RANGE
         points: Array = _BEAMS[hit, :2] * ranges[hit, None] + LIDAR_AT[:2]
         return points

@@ -15,29 +15,21 @@ from bt_stretch.sim.changes import Changes
 from bt_stretch.sim.conditions import IDEAL, Traits
 from bt_stretch.sim.faults import Faults
 from bt_stretch.sim.judge import Judge, is_named
+from bt_stretch.sim.loading import find_world
 from bt_stretch.sim.people import MANNERS, ROUGH_MANNERS, STEP, Person
 from bt_stretch.sim.physics import Physics
-from bt_stretch.sim.random_home import random_home
 from bt_stretch.sim.staging import Verdict
 from bt_stretch.sim.stretch import SimulatedStretch
 from bt_stretch.sim.world import World
-from bt_stretch.sim.world_file import read_world
 
-WORLDS = Path(__file__).parent / "worlds"
 MIXTURES = {"mixed": MANNERS, "rough": ROUGH_MANNERS}
 CHOICES = (*MANNERS, *MIXTURES, "none")
 
 
-def load_world(name: str | Path, seed: int, manner: str = "attentive") -> World:
+def load_world(name: str | Path, seed: int, manner: str = "attentive", assets: str | Path | None = None) -> World:
     if manner not in CHOICES:
         raise BadInput(f"there is no manner '{manner}'{suggest(manner, CHOICES)}")
-    shipped = {path.stem: path for path in WORLDS.glob("*.yaml")}
-    if name in ("random", "restless"):
-        world = random_home(seed, restless=name == "restless")
-    elif name in shipped or Path(name).suffix or Path(name).is_file():
-        world = read_world(shipped.get(str(name), Path(name)))
-    else:
-        raise BadInput(f"{name}: no such world or file{suggest(str(name), [*shipped, 'random', 'restless'])}")
+    world = find_world(name, seed, assets)
     return replace(world, people=[]) if manner == "none" else world
 
 

@@ -16,12 +16,15 @@ from bt_stretch.perception.colours import RGB
 from bt_stretch.perception.words import bare_name, words_of
 from bt_stretch.robot.kinematics import BASE_BACK, BASE_FRONT, BASE_HALF_WIDTH, Pose
 from bt_stretch.sim.arranging import free_spot
-from bt_stretch.sim.catalogue import KINDS, PERSON_RADIUS
-from bt_stretch.sim.world import WALL, Change, Door, Item, Resident, Room, World
+from bt_stretch.sim.catalogue import KINDS, PERSON_RADIUS, POSTURES
+from bt_stretch.sim.own_things import OwnThings
+from bt_stretch.sim.polygons import area, crosses_itself, edges, gap_to_edge, inside
+from bt_stretch.sim.world import CELL, WALL, Change, Door, Item, Resident, Room, World
 
 VERSION = 1
 MOST = {"rooms": 50, "doors": 100, "things": 300, "people": 10, "changes": 100}
 SMALLEST_ROOM = 0.8
+MOST_CORNERS = 50
 
 _Metres = Annotated[float, Field(ge=-50, le=50)]
 _Length = Annotated[float, Field(ge=0.02, le=5)]
@@ -30,6 +33,13 @@ _FORMS = {
     "at": (tuple[_Metres, _Metres], "[x, y], each from -50 to 50 metres"),
     "x": (tuple[_Metres, _Metres], "[from, to], each from -50 to 50 metres"),
     "y": (tuple[_Metres, _Metres], "[from, to], each from -50 to 50 metres"),
+    "corners": (
+        Annotated[list[tuple[_Metres, _Metres]], Field(min_length=3, max_length=MOST_CORNERS)],
+        f"a list of 3 to {MOST_CORNERS} places such as [x, y], each from -50 to 50 metres",
+    ),
+    "model": (Annotated[str, Field(min_length=1)], "the path of an OBJ or GLB file"),
+    "up": (Literal["y", "z"], None),
+    "posture": (Literal[POSTURES], None),
     "size": (tuple[_Length, _Length, _Length], "[depth, width, height], each from 0.02 to 5 metres"),
     "name": (_Name, "text of 1 to 60 characters"),
     "on": (_Name, "the name of a thing"),
@@ -37,20 +47,28 @@ _FORMS = {
     "when": (Literal["start", "seen"], None),
     "after": (Annotated[float, Field(ge=0, le=86_400, description="seconds")], None),
     "remove": (bool, None),
-    "kind": (Literal[tuple(KINDS)], None),
+    "kind": (_Name, "text of 1 to 60 characters"),
     "colour": (Annotated[Literal[tuple(RGB)], BeforeValidator(lambda colour: bare_name(str(colour)))], None),
     "facing": (Annotated[float, Field(ge=-360, le=360, description="degrees")], None),
     "width": (Annotated[float, Field(ge=0.3, le=20, description="metres")], None),
 }
+# By posture: how far ahead of their place the middle of a person's space is, its depth, and its height.
+_TAKEN_UP = {"standing": (0.0, PERSON_RADIUS, 1.7), "seated": (0.16, 0.62, 1.3), "lying": (0.0, 1.7, 0.25)}
 _PORTS = {name: Port(name, annotation) for name, (annotation, _) in _FORMS.items()}
 
 
 def read_world(path: Path) -> World:
-    return _Reader().world(read_yaml(path))
+    return world_from(read_yaml(path), path.parent, None)
+
+
+def world_from(document: Value, folder: Path, assets: Path | None) -> World:
+    """Models are looked for in the file's folder, and then among the assets."""
+    return _Reader(OwnThings(folder, assets)).world(document)
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, own: OwnThings) -> None:
+        self._own = own
         self._problems: list[str] = []
 
     def world(self, document: Value) -> World:
@@ -63,12 +81,24 @@ class _Reader:
         self._problems += [
             f"{document.where}: a world needs '{key}'" for key in ("rooms", "robot") if key not in document.values
         ]
-        rooms = self._records(document, "rooms", name=REQUIRED, x=REQUIRED, y=REQUIRED)
+        rooms = self._records(document, "rooms", name=REQUIRED, x=None, y=None, corners=None)
         doors = self._records(document, "doors", at=REQUIRED, width=0.9)
         things = self._records(
-            document, "things", kind=REQUIRED, name=None, colour=None, at=None, on=None, facing=0, size=None
+            document,
+            "things",
+            kind=REQUIRED,
+            name=None,
+            colour=None,
+            at=None,
+            on=None,
+            facing=0,
+            size=None,
+            model=None,
+            up="y",
         )
-        people = self._records(document, "people", name="person", at=REQUIRED, facing=0, colour="green")
+        people = self._records(
+            document, "people", name="person", at=REQUIRED, facing=0, colour="green", posture="standing"
+        )
         changes = self._records(
             document, "changes", thing=REQUIRED, when="start", after=0, at=None, on=None, facing=0, remove=False
         )
@@ -77,7 +107,7 @@ class _Reader:
         self._stop_if_wrong()
         world = World([], [], _pose(robot))
         for room in rooms:
-            self._add_room(world, Room(room["name"], tuple(sorted(room["x"])), tuple(sorted(room["y"]))), room["where"])
+            self._add_room(world, room)
         self._stop_if_wrong()
         for door in doors:
             self._add_door(world, Door(door["at"][0], door["at"][1], door["width"]), door["where"])
@@ -89,11 +119,9 @@ class _Reader:
         standing = [Item("the robot", "box", "grey", Pose(middle[0], middle[1], world.robot.heading), size)]
         self._require_space(world, standing[0], robot["where"], [])
         for person in people:
-            world.people.append(Resident(person["name"], _pose(person), person["colour"]))
-            body = Item(person["name"], "box", "grey", _pose(person), (PERSON_RADIUS, 2 * PERSON_RADIUS, 1.7))
-            self._require_space(world, body, person["where"], standing)
-            standing.append(body)
+            standing.append(self._add_person(world, person, standing))
         self._stop_if_wrong()
+        world.notes, world.files = self._own.notes, self._own.files
         return world
 
     def _stop_if_wrong(self) -> None:
@@ -126,19 +154,33 @@ class _Reader:
                 self._problems.append(f"{value.where}: {owner} needs '{key}'")
         return record
 
-    def _add_room(self, world: World, room: Room, where: Where) -> None:
-        if min(room.x[1] - room.x[0], room.y[1] - room.y[0]) < SMALLEST_ROOM - 1e-9:
+    def _add_room(self, world: World, record: dict[str, Any]) -> None:
+        name, where = record["name"], record["where"]
+        if [bool(record[key]) for key in ("x", "y")] != [not record["corners"]] * 2:
+            self._problems.append(f"{where}: a room needs 'x' and 'y', or else 'corners'")
+            return
+        if record["corners"]:
+            room = Room.around(name, np.array(record["corners"]))
+        else:
+            room = Room(name, tuple(sorted(record["x"])), tuple(sorted(record["y"])))
+        narrowest = min(room.x[1] - room.x[0], room.y[1] - room.y[0], math.sqrt(area(room.outline)))
+        if crosses_itself(room.outline):
+            self._problems.append(f"{where}: the walls of '{name}' cross; list its corners in order round the room")
+        elif narrowest < SMALLEST_ROOM - 1e-9:
             self._problems.append(f"{where}: '{room.name}' must be at least {SMALLEST_ROOM} m each way")
         for other in world.rooms:
             if other.name == room.name:
                 self._problems.append(f"{where}: there is already a room named '{room.name}'")
-            elif all(min(a[1], b[1]) > max(a[0], b[0]) for a, b in ((room.x, other.x), (room.y, other.y))):
+            elif _share_floor(room, other):
                 self._problems.append(f"{where}: '{room.name}' overlaps '{other.name}'")
         world.rooms.append(room)
 
     def _add_door(self, world: World, door: Door, where: Where) -> None:
         half = door.width / 2 - 1e-6
-        for across, along in (((WALL, 0), (0, half)), ((0, WALL), (half, 0))):
+        at = np.array([door.x, door.y])
+        walls = [edge for room in world.rooms for edge in edges(room.outline) if gap_to_edge(*edge, at) <= WALL]
+        for start, end in walls:
+            along, across = Pose(heading=Pose(*start).bearing_to(*end)).to_world(np.diag([half, WALL]))
             sides = [
                 {
                     world.room_at(*((door.x, door.y) + side * np.array(across) + end * np.array(along)))
@@ -167,9 +209,15 @@ class _Reader:
         world.items.sort(key=lambda item: (item.on is not None, listed.index(item.name)))  # a seed's run depends on it
 
     def _add_thing(self, world: World, thing: dict[str, Any]) -> None:
-        kind, where = KINDS[thing["kind"]], thing["where"]
-        name = _name(thing)
-        colour = thing["colour"] or next((word for word in words_of(name) if word in RGB), kind.colour)
+        name, where = _name(thing), thing["where"]
+        colour = thing["colour"] or next((word for word in words_of(name) if word in RGB), None)
+        try:
+            made = thing.get("made") or self._own.make(
+                name, thing["kind"], colour, thing["size"], thing["model"], thing["up"]
+            )
+        except BadInput as error:
+            self._problems.append(f"{where}: {error}")
+            return
         named = {item.name: item for item in world.items}
         support = named.get(thing["on"])
         if name in named:
@@ -182,7 +230,7 @@ class _Reader:
             self._problems.append(f"{where}: '{name}' needs 'at', 'on' or both")
         else:
             pose = _pose({**thing, "at": thing["at"] or (support and support.pose[:2])})
-            item = Item(name, thing["kind"], colour, pose, thing["size"] or kind.size)
+            item = replace(made, pose=pose, bottom=0.0, on=None)
             if support and support.surface is not None:
                 item = replace(item, bottom=support.surface, on=support.name)
                 if not thing["at"]:
@@ -209,13 +257,29 @@ class _Reader:
         else:
             item, later = loose[name], replace(world, items=[other for other in world.items if other.name != name])
             if not change["remove"]:
-                self._add_thing(later, change | {key: getattr(item, key) for key in ("name", "kind", "colour", "size")})
+                self._add_thing(later, change | {"name": name, "colour": item.colour, "made": item})
             to = next((other for other in later.items if other.name == name), None)
             world.changes.append(Change(name, to, change["when"], change["after"]))
 
+    def _add_person(self, world: World, record: dict[str, Any], standing: list[Item]) -> Item:
+        """Someone who sits or lies does so on the furniture at their place, if any. Returns the space they take."""
+        name, pose, posture = record["name"], _pose(record), record["posture"]
+        under = [item for item in world.items if item.surface and item.gap_to(np.array(pose[:2])) == 0]
+        support = next(iter(under), None) if posture != "standing" else None
+        rests_at = support.surface if support else None
+        world.people.append(Resident(name, pose, record["colour"], posture, rests_at))
+        ahead, depth, height = _TAKEN_UP[posture]
+        x, y = pose.to_world(np.array([ahead, 0.0])).tolist()
+        size = (depth, 2 * PERSON_RADIUS, height)
+        body = Item(
+            name, "box", "grey", Pose(x, y, pose.heading), size, rests_at or 0.0, support.name if support else None
+        )
+        self._require_space(world, body, record["where"], standing)
+        return body
+
     def _require_space(self, world: World, item: Item, where: Where, standing: list[Item]) -> None:
         walls = [
-            Item("a wall", "box", "grey", Pose(*wall.at[:2]), (wall.half[0] * 2, wall.half[1] * 2, 9))
+            Item("a wall", "box", "grey", Pose(*wall.at[:2], wall.heading), (wall.half[0] * 2, wall.half[1] * 2, 9))
             for wall in world.walls
         ]
         if world.room_at(item.pose.x, item.pose.y) is None:
@@ -224,6 +288,19 @@ class _Reader:
             (o for o in (*walls, *world.items, *standing) if o.name != item.on and o.overlaps(item)), None
         ):
             self._problems.append(f"{where}: '{item.name}' overlaps '{other.name}'")
+
+
+def _share_floor(room: Room, other: Room) -> bool:
+    shared = [(max(one[0], two[0]), min(one[1], two[1])) for one, two in ((room.x, other.x), (room.y, other.y))]
+    if any(low >= high for low, high in shared):
+        return False
+    if not (room.corners or other.corners):
+        return True
+    axes = [np.linspace(low, high, 41) for low, high in shared]
+    points = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
+    points = points[inside(room.outline, points) & inside(other.outline, points)]
+    gaps = np.min([gap_to_edge(*edge, points) for edge in edges(room.outline)], axis=0)
+    return bool((gaps > CELL).any())  # and not merely a wall
 
 
 def _name(thing: dict[str, Any]) -> str:

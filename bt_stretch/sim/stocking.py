@@ -1,0 +1,178 @@
+"""The usual loose things, a person and the robot, put into someone else's home.
+
+Only what no Stretch could reach is avoided. The limits below are those of its body, and not of our planner.
+"""
+
+import math
+import random
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from bt_stretch.errors import BadInput
+from bt_stretch.perception.colours import RGB
+from bt_stretch.robot.kinematics import Array, Pose
+from bt_stretch.sim.catalogue import KINDS, PERSON_RADIUS, Part
+from bt_stretch.sim.random_home import KEPT_IN, TIDINESS, TOPS
+from bt_stretch.sim.world import RUG_HEIGHT, FloorPlan, Item, Resident, World, unused_name
+
+PASSING, TURNING = 0.25, 0.35  # the radii of the base, and of its turn on the spot, each with a little to spare
+START = 0.5  # clearance at which the robot starts
+ARM_REACH = (0.4, 0.8)  # from the wheels, to a thing that it can grasp
+FLOOR_REACH = (0.3, 0.65)  # the gripper points down there
+HANDING = (0.7, 1.3)  # and to a person
+TOP_HEIGHTS = (0.3, 1.0)
+ELBOW_ROOM, ABOVE = 0.1, 0.35  # metres that are free round a thing for the fingers, and over its support
+RIM = 0.06  # metres from its middle to the edge of its support
+KEPT = 0.9  # the share of the robot's floor that new furniture must leave in reach
+TRIES = 150
+COLOURS = ("blue", "green", "yellow", "purple", "orange")
+_ROUND = np.array([(math.cos(angle), math.sin(angle)) for angle in np.arange(8) * math.tau / 8])
+
+
+def stocked(home: World, seed: int) -> World:
+    return _Stocker(replace(home, items=list(home.items), people=[], notes=list(home.notes)), seed).stock()
+
+
+class _Solids:
+    """Everything that collides, as upright boxes."""
+
+    def __init__(self, parts: list[Part]) -> None:
+        self._at = np.reshape([part.at for part in parts], (-1, 3))
+        self._half = np.reshape([part.half for part in parts], (-1, 3))
+        self._headings = np.array([part.heading for part in parts])
+
+    def tops(self, points: Array, below: float) -> Array:
+        """At each point, the highest top of what begins below this height."""
+        low = self._at[:, 2] - self._half[:, 2] < below
+        at, half, headings = self._at[low], self._half[low], self._headings[low]
+        dx, dy = points[:, :1] - at[:, 0], points[:, 1:] - at[:, 1]
+        cos, sin = np.cos(headings), np.sin(headings)
+        over = (np.abs(dx * cos + dy * sin) <= half[:, 0]) & (np.abs(dy * cos - dx * sin) <= half[:, 1])
+        tops: Array = np.where(over, at[:, 2] + half[:, 2], 0.0).max(axis=1, initial=0.0)
+        return tops
+
+
+class _Stocker:
+    def __init__(self, world: World, seed: int) -> None:
+        self._world, self._dice = world, random.Random(f"stock {seed}")
+        self._start_robot()
+        self._survey()
+
+    def stock(self) -> World:
+        dice = self._dice
+        self._add_person()
+        if not any(self._spots_on_tops("cup")):
+            self._add_furniture("table")
+        self._add_furniture("basket")
+        self._add_loose("cup", "red cup", "red", on_top=True)
+        self._add_loose("toy chicken", "toy chicken", "yellow", on_top=False)
+        self._add_loose("hand sanitizer", "hand sanitizer", "blue", on_top=True)
+        for kind in dice.choices(["cup", "bottle", "block", "apple"], k=dice.randint(1, 4)):
+            self._add_loose(kind, kind, dice.choice(COLOURS), on_top=True)
+        return self._world
+
+    def _start_robot(self) -> None:
+        """In the largest part of the home that it can drive about."""
+        plan = FloorPlan(self._world)
+        spots = plan.points[plan.largest(PASSING) & (plan.clearance >= START)]
+        if not len(spots):
+            raise BadInput(f"it has no free floor for the robot to start on, which needs a circle of {2 * START:g} m")
+        x, y = spots[self._dice.randrange(len(spots))].round(2).tolist()
+        self._world.robot = Pose(x, y, self._dice.uniform(-math.pi, math.pi))
+
+    def _survey(self) -> None:
+        world = self._world
+        self._plan = plan = FloorPlan(world, with_people=True)
+        self._stops = plan.points[plan.reachable(world.robot, PASSING) & (plan.clearance >= TURNING)]
+        self._solids = _Solids([*world.walls, *(part for item in world.items for part in item.solids)])
+
+    def _add_person(self) -> None:
+        """Anywhere that they fit, a doorway too, unless they shut the robot in."""
+        world, before = self._world, len(self._stops)
+        for spot in self._spots_on_floor("person", PERSON_RADIUS + 0.1, math.inf):
+            pose = Pose(spot[0], spot[1], self._dice.uniform(-math.pi, math.pi))
+            if not self._in_reach(spot, 0.8, HANDING):
+                continue
+            world.people = [Resident("person", pose, self._dice.choice(list(RGB)))]
+            self._survey()
+            if len(self._stops) > before / 3 and self._in_reach(spot, 0.8, HANDING):
+                return
+            world.people = []
+            self._survey()
+        world.notes.append("there is no place for a person that the robot could reach")
+
+    def _add_furniture(self, kind: str) -> None:
+        """Near a wall, and in nobody's way."""
+        world, size = self._world, KINDS[kind].size
+        radius, stops = math.hypot(*size[:2]) / 2 + 0.05, self._stops
+        for spot in self._spots_on_floor(kind, radius, radius + 0.15):
+            item = Item(self._name(kind), kind, KINDS[kind].colour, Pose(spot[0], spot[1]), size)
+            world.items.append(item)
+            self._survey()
+            elsewhere = np.count_nonzero(item.gap_to(stops) > TURNING)
+            people = (self._in_reach(np.array(person.pose[:2]), 0.8, HANDING) for person in world.people)
+            if len(self._stops) >= KEPT * elsewhere and self._in_reach(spot, size[2], (0.5, 1.0)) and all(people):
+                return
+            world.items.pop()
+            self._survey()
+        world.notes.append(f"there is no place for a {kind}")
+
+    def _add_loose(self, kind: str, name: str, colour: str, on_top: bool) -> None:
+        def on_floor() -> Iterator[tuple[Array, float, None]]:
+            for spot in self._spots_on_floor(kind, 2 * ELBOW_ROOM, math.inf):
+                if self._in_reach(spot, 0.0, FLOOR_REACH):
+                    yield spot, 0.0, None
+
+        found = (next(self._spots_on_tops(kind), None) if on_top else None) or next(on_floor(), None)
+        if found is None:
+            self._world.notes.append(f"there is no place for the {name} that the robot could reach")
+            return
+        (x, y), bottom, support = found
+        pose = Pose(float(x), float(y), self._dice.uniform(-math.pi, math.pi))
+        self._world.items.append(Item(self._name(name), kind, colour, pose, KINDS[kind].size, bottom, support))
+        self._survey()
+
+    def _spots_on_floor(self, kind: str, least: float, most: float) -> Iterator[Array]:
+        """With this much clearance, and away from the robot. The rooms that suit the kind come first."""
+        plan = self._plan
+        away = np.linalg.norm(plan.points - self._world.robot[:2], axis=-1) > START + least
+        spots = plan.points[(plan.clearance >= least) & (plan.clearance <= most) & away]
+        drawn = [spots[index] for index in self._dice.sample(range(len(spots)), min(TRIES, len(spots)))]
+        if self._dice.random() < TIDINESS:
+            drawn.sort(key=lambda spot: not self._suits(kind, spot[0], spot[1]))
+        return (spot.round(2) for spot in drawn)
+
+    def _spots_on_tops(self, kind: str) -> Iterator[tuple[Array, float, str]]:
+        dice, (lowest, highest) = self._dice, TOP_HEIGHTS
+        supports = [item for item in self._world.items if item.kind in TOPS and lowest < (item.surface or 0) < highest]
+        dice.shuffle(supports)
+        if dice.random() < TIDINESS:
+            supports.sort(key=lambda support: not self._suits(kind, *support.pose[:2]))
+        for support in supports:
+            surface = support.surface or 0.0
+            for _ in range(TRIES // 5):
+                spot = support.pose.to_world(np.array([dice.uniform(-0.5, 0.5) * side for side in support.size[:2]]))
+                under = self._solids.tops(np.vstack([spot, spot + RIM * _ROUND]), surface + ABOVE)
+                around = self._solids.tops(spot + ELBOW_ROOM * _ROUND, surface + ABOVE)
+                is_level = np.abs(under - surface).max() < 0.004 and around.max() < surface + RUG_HEIGHT
+                is_apart = all(item.gap_to(spot) > 1.5 * ELBOW_ROOM for item in self._world.items if item.movable)
+                if is_level and is_apart and self._in_reach(spot, surface, ARM_REACH):
+                    yield spot, float(under.max()), support.name
+
+    def _in_reach(self, spot: Array, height: float, reach: tuple[float, float]) -> bool:
+        """Whether the robot can stop at this distance, with nothing higher between it and the spot."""
+        distances = np.linalg.norm(self._stops - spot, axis=1)
+        for stop in self._stops[(distances > reach[0]) & (distances < reach[1])][::5]:
+            line = np.linspace(stop, spot, 40)
+            if self._solids.tops(line, height + ABOVE).max() < height + RUG_HEIGHT:
+                return True
+        return False
+
+    def _suits(self, kind: str, x: float, y: float) -> bool:
+        usual = {**KEPT_IN, "hand sanitizer": ("kitchen", "bath"), "basket": ("living room",)}.get(kind, ())
+        return any(name in room.name and room.contains(x, y) for room in self._world.rooms for name in usual)
+
+    def _name(self, name: str) -> str:
+        return unused_name(name, [item.name for item in self._world.items])
