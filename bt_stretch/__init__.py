@@ -9,21 +9,39 @@ if TYPE_CHECKING:
     from bt_stretch.engine.runtime import Steps
     from bt_stretch.errors import BadInput, Failed, Unavailable
     from bt_stretch.memory.objects import Thing
-    from bt_stretch.running.api import load, run
-    from bt_stretch.running.session import Report
+    from bt_stretch.running.api import connect, load, node, run
+    from bt_stretch.running.report import Report
+    from bt_stretch.running.stretch import Stretch
 
-__all__ = ["BadInput", "Context", "Failed", "Report", "Steps", "Thing", "Unavailable", "behaviour", "load", "run"]
+__all__ = [
+    "BadInput",
+    "Context",
+    "Failed",
+    "Report",
+    "Steps",
+    "Stretch",
+    "Thing",
+    "Unavailable",
+    "behaviour",
+    "connect",
+    "load",
+    "node",
+    "run",
+]
 
 _HOMES = {
     "BadInput": "errors",
     "Context": "context",
     "Failed": "errors",
-    "Report": "running.session",
+    "Report": "running.report",
     "Steps": "engine.runtime",
+    "Stretch": "running.stretch",
     "Thing": "memory.objects",
     "Unavailable": "errors",
     "behaviour": "engine.behaviours",
+    "connect": "running.api",
     "load": "running.api",
+    "node": "running.api",
     "run": "running.api",
 }
 

@@ -3,19 +3,22 @@
 import inspect
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import name_of
 from bt_stretch.engine.clock import VirtualClock
-from bt_stretch.engine.loader import build, check_text, require_arguments
+from bt_stretch.engine.loader import build, check_text, check_word, require_arguments
 from bt_stretch.engine.registry import Plugin
 from bt_stretch.engine.syntax import Call
 from bt_stretch.perception.interfaces import Perception
 from bt_stretch.perception.labels import LabelCaptioner, LabelDetector, WordEncoder
-from bt_stretch.running.session import Report, check, make_context, make_registry, python_arguments, run_on
+from bt_stretch.running.options import Options
+from bt_stretch.running.report import Report
+from bt_stretch.running.stretch import Stretch
+from bt_stretch.running.wiring import Wiring, make_context
+from bt_stretch.running.words import check, make_registry, python_arguments
 from bt_stretch.sim.bridge import Bridge
 from bt_stretch.sim.mock import MockStretch
 
@@ -44,26 +47,21 @@ class Bench:
         self._clock = _WatchedClock()
         detector = LabelDetector(0, (), miss=0.0, mislabel=0.0)
         perception = Perception(detector, WordEncoder(), LabelCaptioner(detector))
-        self.ctx: Context = make_context(self._clock, Bridge(self.mock, self._clock.now), perception, 0)
+        options = Options()
+        self.ctx: Context = make_context(self._clock, Bridge(self.mock, self._clock.now), perception, options)
+        self._stretch = Stretch(options, wiring=Wiring(self.ctx))
         self._registry = make_registry(behaviours)
         self._limit = limit
-        self._stop = threading.Event()
 
     def call(self, node: str | Callable[..., Any], /, **arguments: Any) -> Report:
         """Run one behaviour, given as its function or its name, or one shipped tree."""
         if inspect.isfunction(node) or inspect.isclass(node):
             name = name_of(node)
-            if name not in self._registry.words:
+            if name not in self._registry.words or self._registry.gives_way(name):
                 self._registry.add(node)
             node = name
-        params = ", ".join(f"{name}: {{type: any}}" for name in arguments)
-        word = self._registry.words.get(str(node))
-        if word is None:
-            return self._run(check(str(node), self._registry, python_arguments(arguments)))
-        keeps = word.result is not None
-        passed = ", ".join([*(f"{name}: ${name}" for name in arguments), *(["into: outcome"] if keeps else [])])
-        text = f"params: {{{params}}}\ndo: [{{{node}: {{{passed}}}}}]\n{'returns: $outcome' if keeps else ''}"
-        return self._run(check_text(text, Path("bench.yaml"), self._registry, {}), arguments)
+        word, given = self._registry.words.get(str(node)), python_arguments(arguments)
+        return self._run(check_word(word, self._registry, given) if word else check(str(node), self._registry, given))
 
     def run(self, tree: str | Path, params: Mapping[str, Any] | None = None) -> Report:
         """Run a tree: YAML text if it is a `str`, and a file if it is a `Path`."""
@@ -78,15 +76,13 @@ class Bench:
 
     def interrupt(self) -> None:
         """Stop the run, as Ctrl-C does."""
-        self._stop.set()
+        self._stretch.stop()
 
-    def _run(self, call: Call, values: Mapping[str, Any] | None = None) -> Report:
-        for name, value in (values or {}).items():  # as they are: a Thing has no written form
-            call.word.ports[name] = replace(call.word.ports[name], default=value)
+    def _run(self, call: Call) -> Report:
         require_arguments(call)
-        self._stop = stop = threading.Event()
+        stop = threading.Event()
         self.after(self._limit, stop.set)
-        report = run_on(build(call), self.ctx, stop)
+        report = self._stretch.perform(build(call), stop)
         if report.error:
             raise report.error
         return report

@@ -18,7 +18,7 @@ from bt_stretch.engine.loader import check_file
 from bt_stretch.memory.map_file import load_map
 from bt_stretch.memory.memory import Memory
 from bt_stretch.robot.kinematics import Pose
-from bt_stretch.running.session import make_registry
+from bt_stretch.running.words import make_registry
 from bt_stretch.views.entries import Dropped, Other
 from bt_stretch.views.recording import read_events
 
@@ -26,6 +26,7 @@ HERE = Path(__file__).parent
 MEMBERS = {  # those that the manual describes
     "Context": ["now", "sleep", "background"],
     "Thing": ["is_called"],
+    "Stretch": ["run", "chat", "ask", "attach", "stop", "close"],
     "Bench": ["call", "run", "after", "interrupt"],
     "MockStretch": ["add", "remove", "pose", "joints", "moving"],
     "Agent": ["act", "observe", "reset", "belief", "likeliest", "marginal", "belief_is_exact"],
@@ -33,7 +34,7 @@ MEMBERS = {  # those that the manual describes
     "Cancellation": ["cancel"],
     "Robot": ["pose", "joints", "efforts", "is_holding", "is_still", "move_joints", "drive", "say", "frame", "scan"],
 }
-MADE_BY_US = ("Context", "Model", "Report", "Robot", "Cancellation")
+MADE_BY_US = ("Context", "Model", "Report", "Robot", "Cancellation", "Stretch")
 
 
 def signature(name, target):

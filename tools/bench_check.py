@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from bt_stretch.errors import BadInput
-from bt_stretch.running.session import check, make_registry
+from bt_stretch.running.words import check, make_registry
 
 SIZES = (750, 3000)
 SET = "odometer: {into: vN}"

@@ -16,7 +16,8 @@ from bt_stretch.engine.syntax import Call
 from bt_stretch.evaluation.processes import over_seeds
 from bt_stretch.robot.touch import Touch
 from bt_stretch.running.options import Options
-from bt_stretch.running.session import Session, check, make_registry, python_arguments
+from bt_stretch.running.single_run import SingleRun
+from bt_stretch.running.words import check, make_registry, python_arguments
 
 WILLING = ("attentive", "slow", "distracted", "bumps")
 WORLD = Path(__file__).with_name("beside.yaml")
@@ -45,9 +46,9 @@ def run(release: str, options: Options, pull: dict[str, float], seed: int) -> Ru
     (steps,) = vars(call.word)["body"].slots.values()
     del steps[1:4]  # find, announce, drive
     set_pull(call, pull)
-    session = Session(call, replace(options, seed=seed))
-    assert session.simulation
-    person, touch, clock = session.simulation.people[0], session.ctx.robot.touch, session.ctx.clock
+    job = SingleRun(call, replace(options, seed=seed))
+    assert job.simulation
+    person, touch, clock = job.simulation.people[0], job.ctx.robot.touch, job.ctx.clock
     words, started, recording = dict[int, str](), dict[str, float](), Recording()
 
     def listen(time: float, event: Event) -> None:
@@ -62,7 +63,7 @@ def run(release: str, options: Options, pull: dict[str, float], seed: int) -> Ru
         type(clock).next_tick(clock)
 
     vars(clock)["next_tick"] = tick
-    report = session.run(listeners=[listen])
+    report = job.run(listeners=[listen])
     assert report.sim
     held, opened = person.took_hold_at, started.get("open_gripper")
     delay = opened - held if report.sim.expected and held and opened else None

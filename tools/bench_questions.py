@@ -22,10 +22,12 @@ from bt_stretch.evaluation.processes import over_seeds
 from bt_stretch.memory.cloud import CELL
 from bt_stretch.memory.memory import Memory
 from bt_stretch.navigation.planner import Planner
+from bt_stretch.navigation.search import Search
 from bt_stretch.navigation.viewpoints import Lead, close_leads, frontier_leads
 from bt_stretch.questions import observations
 from bt_stretch.running.options import Options
-from bt_stretch.running.session import Session, check, make_registry, python_arguments
+from bt_stretch.running.single_run import SingleRun
+from bt_stretch.running.words import check, make_registry, python_arguments
 from bt_stretch.telemetry.events import Answered
 
 STRATEGIES = {
@@ -46,12 +48,12 @@ def answers(options: Options, questions: dict[int, list[Asked]], seed: int, **bu
     def listen(time: float, event: Event) -> None:
         results[-1] |= event.answer if isinstance(event, Answered) else {}
 
-    session = Session(calls[0], replace(options, seed=seed))
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), contextlib.closing(session):
-        session.ctx.events.subscribe(listen)
+    job = SingleRun(calls[0], replace(options, seed=seed))
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), contextlib.closing(job):
+        job.ctx.events.subscribe(listen)
         for call in calls:
             results.append({"answer": "unknown", "confident": False})
-            results[-1] |= session.perform(build(call), threading.Event()).as_dict() | {"result": None}
+            results[-1] |= job.stretch.perform(build(call), threading.Event()).as_dict() | {"result": None}
     return results
 
 
@@ -77,11 +79,11 @@ def accuracy(options: Options, seeds: range, jobs: int) -> None:
         print(kind, {outcome: count for (other, outcome), count in sorted(tally.items()) if other == kind})
 
 
-def nearest(planner: Planner, memory: Memory, within: float) -> list[Lead]:
-    leads, grid = frontier_leads(planner, memory), planner.grid
+def nearest(planner: Planner, memory: Memory, search: Search, within: float) -> list[Lead]:
+    leads, grid = frontier_leads(planner, memory, search), planner.grid
     edge = ndimage.binary_dilation(grid.open_unknown) & grid.known & ~ndimage.binary_dilation(grid.occupied)
     gaps = np.asarray(ndimage.distance_transform_edt(~edge)) * CELL
-    leads = leads or close_leads(planner, memory)
+    leads = leads or close_leads(planner, memory, search)
     return sorted(leads, key=lambda lead: (max(gaps[grid.cells(lead.place)], within), lead.cost))[:1]
 
 

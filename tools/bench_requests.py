@@ -25,7 +25,8 @@ from bt_stretch.engine.loader import build
 from bt_stretch.evaluation.processes import over_seeds
 from bt_stretch.language.models import Message, Model, ModelUnavailable, Reply, load_model
 from bt_stretch.running.options import Options
-from bt_stretch.running.session import Session, check, make_registry, python_arguments
+from bt_stretch.running.single_run import SingleRun
+from bt_stretch.running.words import check, make_registry, python_arguments
 from bt_stretch.telemetry.events import Answered, Commanded, Planned
 
 CASES = YAML(typ="safe").load(Path(__file__).with_name("requests.yaml"))
@@ -53,32 +54,30 @@ def attempt(given: argparse.Namespace, replies: dict[str, list[str]] | None, num
         check("chat", make_registry(), python_arguments({"request": text}))
         for text in (*case.get("before", ()), case["request"])
     )
-    session = Session(call, Options(holding=case.get("holding"), seed=number))
+    job = SingleRun(call, Options(holding=case.get("holding"), seed=number))
     fragments: list[int] = []
 
     def listen(time: float, event: Event) -> None:
         events.append(event)
         if isinstance(event, Mounted):
             fragments.append(event.nodes[0].id)
-            session.ctx.dialogue.model = None
+            job.ctx.dialogue.model = None
         elif isinstance(event, NodeEnded) and event.node in fragments:
-            session.ctx.dialogue.model = model
+            job.ctx.dialogue.model = model
 
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), contextlib.closing(session):
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), contextlib.closing(job):
         for request in earlier:
-            session.perform(build(request), threading.Event())
-        session.ctx.dialogue.model = model
-        session.ctx.events.subscribe(listen)
-        report = session.perform(build(call), threading.Event())
-    assert session.simulation
+            job.stretch.perform(build(request), threading.Event())
+        job.ctx.dialogue.model = model
+        job.ctx.events.subscribe(listen)
+        report = job.stretch.perform(build(call), threading.Event())
+    assert job.simulation
     assert report.sim
     words = {node.id: node.word for event in events if isinstance(event, Mounted) for node in event.nodes}
     ran = {words.get(event.node) for event in events if isinstance(event, NodeEnded) and event.status == "success"}
     plans = [event for event in events if isinstance(event, Planned) or getattr(event, "title", "") == "rejected"]
     moved = any(isinstance(event, Commanded) for event in events)
-    judged = (
-        session.simulation.judge.verdict(case[key], session.ctx.memory) for key in ("judge", "also") if key in case
-    )
+    judged = (job.simulation.judge.verdict(case[key], job.ctx.memory) for key in ("judge", "also") if key in case)
     answers = [event.answer["answer"].lower() for event in events if isinstance(event, Answered)]
     reached = (
         (not moved and bool(report.said) if case.get("still") else report.status == "success")

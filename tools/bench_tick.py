@@ -9,7 +9,8 @@ import time
 import numpy as np
 
 from bt_stretch.running.options import Options
-from bt_stretch.running.session import Session, check, make_registry
+from bt_stretch.running.single_run import SingleRun
+from bt_stretch.running.words import check, make_registry
 
 PORT, SECONDS = 14401, 90
 
@@ -19,8 +20,8 @@ def main() -> None:
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as server:
         assert server.stderr
         server.stderr.readline()
-        session = Session(check("explore", make_registry(), {}), Options(robot_ip="127.0.0.1", robot_port=PORT))
-        ticks, sense, killed = list[float](), session.ctx.robot.sense, list[float]()
+        job = SingleRun(check("explore", make_registry(), {}), Options(robot_ip="127.0.0.1", robot_port=PORT))
+        ticks, sense, killed = list[float](), job.ctx.robot.sense, list[float]()
 
         def timed_sense() -> None:
             ticks.append(time.monotonic())
@@ -30,12 +31,12 @@ def main() -> None:
             killed.append(time.monotonic())
             server.kill()
 
-        vars(session.ctx.robot)["sense"] = timed_sense
+        vars(job.ctx.robot)["sense"] = timed_sense
         threading.Timer(SECONDS, kill).start()
-        report = session.run()
+        report = job.run()
         ended = time.monotonic()
     errors = np.abs([later - earlier - 0.1 for earlier, later in itertools.pairwise(ticks[:-3])]) * 1000
-    print(f"{len(errors)} ticks and {len(session.ctx.memory.viewpoints)} sweeps mapped")
+    print(f"{len(errors)} ticks and {len(job.ctx.memory.viewpoints)} sweeps mapped")
     print(f"period off by {np.percentile(errors, 99):.1f} ms at the 99th percentile, and {errors.max():.1f} ms at most")
     print(f"the run ended with '{report.reason}' {ended - killed[0]:.2f} s after the server was killed")
 

@@ -21,7 +21,7 @@ do:
       on: $scan
       cases:
         true: [fallback: [has_looked_around, rotate_in_place]]
-      default: [wait: 0]
+      default: [succeed]
   - fallback:
       - has_looked_around: {lately: true}
       - look_around                    # pan the head, and add its frames to the voxel memory
@@ -38,6 +38,6 @@ do:
             cases:
               explore: [go_to_chosen: $inquiry, look_around]
               look_again: [go_to_chosen: $inquiry]
-              answer: [wait: 0]
+              answer: [succeed]
   - give_answer: {inquiry: $inquiry, into: answer}
 returns: $answer

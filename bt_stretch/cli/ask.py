@@ -15,7 +15,7 @@ from bt_stretch.views.text import ending_in_words
 
 if TYPE_CHECKING:
     from bt_stretch.engine.events import Event
-    from bt_stretch.running.session import Report
+    from bt_stretch.running.report import Report
 
 
 @running.with_options
@@ -36,7 +36,7 @@ def ask(
 ) -> None:
     """Have the robot answer questions about the home, by going to look. --set rounds=N and metres=X limit each."""
     from bt_stretch.cli.conversation import Conversation
-    from bt_stretch.running.session import check, make_registry
+    from bt_stretch.running.words import check, make_registry
     from bt_stretch.telemetry.events import Answered
 
     given = [*(settings or []), "question=…", *(["scan=false"] if no_scan else [])]

@@ -1,7 +1,6 @@
 """bt-stretch doctor --calibrate"""
 
 import contextlib
-import threading
 from pathlib import Path
 
 import typer
@@ -11,10 +10,13 @@ from bt_stretch.engine.clock import RealClock
 from bt_stretch.engine.loader import build, check_text
 from bt_stretch.errors import Unavailable
 from bt_stretch.operations import calibrating
-from bt_stretch.perception.loading import load_perception
+from bt_stretch.perception.interfaces import Perception
 from bt_stretch.robot.calibration import save_calibration
 from bt_stretch.robot.remote import RemoteLink
-from bt_stretch.running.session import make_context, make_registry, run_on
+from bt_stretch.running.options import Options
+from bt_stretch.running.stretch import Stretch
+from bt_stretch.running.wiring import Wiring, make_context
+from bt_stretch.running.words import make_registry
 
 TREE = "{do: [calibrate: {into: measured}], returns: $measured}"
 QUESTION = "The gripper will open and shut, and the head will swing. Is the gripper empty, and clear of everything?"
@@ -30,8 +32,8 @@ def calibrate(host: str, port: int, ask: bool) -> tuple[str, str]:
             link.wait_for_streams()
             link.ping()
             path = link.calibration_path
-            ctx = make_context(RealClock(), link, load_perception("none", set(), None, 0, ()), 0)
-            report = run_on(tree, ctx, threading.Event())
+            ctx = make_context(RealClock(), link, Perception(), Options())
+            report = Stretch(Options(), wiring=Wiring(ctx)).run(tree)
         if report.status == "interrupted":
             raise typer.Exit(common.INTERRUPTED)
         if report.status != "success":

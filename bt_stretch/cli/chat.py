@@ -13,7 +13,7 @@ from bt_stretch.views.text import ending_in_words
 
 if TYPE_CHECKING:
     from bt_stretch.engine.events import Event
-    from bt_stretch.running.session import Report
+    from bt_stretch.running.report import Report
 
 
 @running.with_options
@@ -31,7 +31,7 @@ def chat(
     """Command the robot in words. Type stop, or press Ctrl-C, to stop it."""
     from bt_stretch.cli.conversation import Conversation
     from bt_stretch.language.rules import NO_LLM
-    from bt_stretch.running.session import check, make_registry
+    from bt_stretch.running.words import check, make_registry
     from bt_stretch.telemetry.events import Planned
 
     if dry_run and tree != "chat":

@@ -16,15 +16,15 @@ def check(
     json: common.Json = False,
 ) -> None:
     """Check trees without running them."""
-    from bt_stretch.running import session
+    from bt_stretch.running import words
 
     with common.stdout_kept_for(json):
-        registry, arguments = session.make_registry(behaviours or []), common.arguments_from(settings)
+        registry, arguments = words.make_registry(behaviours or []), common.arguments_from(settings)
     problems: list[str] = []
     for tree in trees:
         found: tuple[str, ...] = ()
         try:
-            nodes = session.check(tree, registry, arguments).size
+            nodes = words.check(tree, registry, arguments).size
         except BadInput as error:
             found = error.problems
         if json:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 FAILED, BAD_INPUT, UNAVAILABLE, INTERRUPTED = 1, 2, 3, 130
 
-Tree = Annotated[str, Argument(metavar="TREE", help="A tree file, or the name of a shipped tree.")]
+Tree = Annotated[str, Argument(metavar="TREE", help="A tree file, or the name of a shipped tree or of one node.")]
 Settings = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a parameter of the tree.")]
 Behaviours = Annotated[
     list[Path] | None, Option("--behaviours", metavar="PATH", help="A Python file of behaviours, or a folder of them.")

@@ -22,7 +22,8 @@ from bt_stretch.frontends.inbox import Inbox, Request
 from bt_stretch.language.dialogue import LONGEST_REQUEST
 from bt_stretch.language.models import ModelUnavailable
 from bt_stretch.running.options import Options
-from bt_stretch.running.session import Report, Session
+from bt_stretch.running.report import Report
+from bt_stretch.running.single_run import SingleRun
 from bt_stretch.views.lines import Lines
 
 Summarise = Callable[[str, Report, list[Event]], dict[str, Any]]
@@ -48,14 +49,14 @@ class Conversation:
             microphone = voice.Microphone() if sources.voice else None
             whisper = voice.Whisper(sources.whisper, options.device) if microphone or recordings else None
             given = [*texts, *(_heard(whisper, samples, path) for path, samples in recordings)]
-            session = stack.enter_context(contextlib.closing(Session(self._call_for("…"), options)))
-            running.announce(session, options)
-            inbox = Inbox(asks_first=session.ctx.dialogue.approve is not None and "plan" in words_used(self.call))
+            job = stack.enter_context(contextlib.closing(SingleRun(self._call_for("…"), options)))
+            running.announce(job, options)
+            inbox = Inbox(asks_first=job.ctx.dialogue.approve is not None and "plan" in words_used(self.call))
             for text in given:
                 inbox.add(text)
             bot = stack.enter_context(contextlib.closing(_join_discord(inbox, sources))) if sources.discord else None
             for listener in (Lines(sys.stdout, brief=True), *([bot] if bot else [])):
-                session.ctx.events.subscribe(listener)
+                job.ctx.events.subscribe(listener)
             interactive = not (texts or recordings or bot) or microphone is not None
 
             def deliver(samples: voice.Samples) -> None:
@@ -65,10 +66,10 @@ class Conversation:
             terminal.read_lines(inbox, common.tell, takes_requests=interactive, on_enter=on_enter)
             if not interactive and not bot:
                 inbox.close()
-            running.ask_before_moving(session, inbox)
+            running.ask_before_moving(job, inbox)
             hint = "Press Enter and speak, or type" if microphone else f"Type a {self.parameter}"
             prompt = f"{hint}; stop halts the robot, and Ctrl-D ends." if interactive and terminal.is_typed() else ""
-            status = self._serve(session, inbox, prompt, out if json else None)
+            status = self._serve(job, inbox, prompt, out if json else None)
             if bot and bot.lost:
                 raise bot.lost
             return status
@@ -76,11 +77,11 @@ class Conversation:
     def _call_for(self, text: str) -> Call:
         return replace(self.call, arguments={**self.call.arguments, self.parameter: literal(text, self.call.where)})
 
-    def _serve(self, session: Session, inbox: Inbox, prompt: str, json_out: TextIO | None) -> int:
+    def _serve(self, job: SingleRun, inbox: Inbox, prompt: str, json_out: TextIO | None) -> int:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         events, status = list[Event](), 0
-        session.ctx.events.subscribe(lambda time, event: events.append(event) if isinstance(event, self.kept) else None)
-        while not session.ctx.dialogue.has_quit:
+        job.ctx.events.subscribe(lambda time, event: events.append(event) if isinstance(event, self.kept) else None)
+        while not job.ctx.dialogue.has_quit:
             if prompt and inbox.is_empty:
                 common.tell(prompt)
             try:
@@ -89,7 +90,7 @@ class Conversation:
                 break
             events.clear()
             try:
-                report = self._answer(session, request, stop)
+                report = self._answer(job, request, stop)
             except BadInput as error:
                 report = Report("failure", "bad_value", str(error), "", 0.0, [])
             summary = self.summarise(request.text, report, events)
@@ -109,10 +110,10 @@ class Conversation:
                 status = max(status, running.EXIT_STATUS[report.status] and common.FAILED)
         return status
 
-    def _answer(self, session: Session, request: Request, stop: threading.Event) -> Report:
+    def _answer(self, job: SingleRun, request: Request, stop: threading.Event) -> Report:
         common.tell(f"> {request.text[:LONGEST_REQUEST]}")
         _check(request.text)
-        return session.perform(build(self._call_for(request.text)), stop)
+        return job.stretch.perform(build(self._call_for(request.text)), stop)
 
 
 def _next(inbox: Inbox) -> tuple[Request, threading.Event]:

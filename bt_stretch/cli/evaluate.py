@@ -15,7 +15,7 @@ from bt_stretch.views.text import printable
 
 if TYPE_CHECKING:
     from bt_stretch.evaluation.trials import Key, Result, Summary
-    from bt_stretch.running.session import Report
+    from bt_stretch.running.report import Report
 
 
 def evaluate(
@@ -45,7 +45,8 @@ def evaluate(
     """Run a tree in the simulator over many seeds, and count what the judge saw."""
     from bt_stretch.cli.progress import gather
     from bt_stretch.evaluation.trials import Trial, summarise
-    from bt_stretch.running.session import Session, check, make_registry
+    from bt_stretch.running.single_run import SingleRun
+    from bt_stretch.running.words import check, make_registry
     from bt_stretch.views.recording import require_empty
     from bt_stretch.views.table import Table
 
@@ -65,7 +66,7 @@ def evaluate(
         registry = make_registry(behaviours or [])
         variants = [[*(settings or []), *([f"{name}={value}"] if name else [])] for value in values]
         calls = [check(tree, registry, common.arguments_from(variant)) for variant in variants]
-        Session(calls[0], replace(options, perception="none", device=None) if cluster else options).close()
+        SingleRun(calls[0], replace(options, perception="none", device=None) if cluster else options).close()
     if record:
         require_empty(record)
     reports: list[dict[int, Report]] = [{} for _ in values]

@@ -42,17 +42,20 @@ def list_nodes(behaviours: common.Behaviours = None, json: common.Json = False) 
 
 def schema(behaviours: common.Behaviours = None) -> None:
     """Print the JSON schema of tree files, for editors."""
+    from bt_stretch.engine.params import TYPES
     from bt_stretch.engine.schema import tree_schema
+    from bt_stretch.operations import PARAMETER_TYPES
 
-    print(json_module.dumps(tree_schema(_words(behaviours)), indent=1))
+    types = [*TYPES, *PARAMETER_TYPES]
+    print(json_module.dumps(tree_schema(_words(behaviours), types), indent=1))
 
 
 def _words(behaviours: common.Behaviours) -> list["Word"]:
-    from bt_stretch.running.session import check, make_registry
+    from bt_stretch.running.words import check, make_registry
 
     with common.stdout_kept_for(True):
         registry = make_registry(behaviours or [])
-    shipped = registry.trees.values()
+    shipped = [path for name, path in registry.trees.items() if name not in registry.words]
     return [*registry.words.values(), *(check(path, registry, {}).word for path in sorted(shipped))]
 
 

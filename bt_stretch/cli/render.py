@@ -20,14 +20,19 @@ def render(
     ] = None,
     settings: common.Settings = None,
     behaviours: common.Behaviours = None,
+    depth: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Open subtrees only N deep; 0 shows this file alone.")
+    ] = None,
 ) -> None:
     """Draw a tree, as text or into a file."""
     from bt_stretch.engine.loader import build
     from bt_stretch.engine.runner import outline
-    from bt_stretch.running.session import check, make_registry
-    from bt_stretch.views.drawing import as_graph, as_text
+    from bt_stretch.running.words import check, make_registry
+    from bt_stretch.views.drawing import as_graph, as_text, folded
 
     nodes = list(outline(build(check(tree, make_registry(behaviours or []), common.arguments_from(settings)))))
+    if depth is not None:
+        nodes = folded(nodes, depth)
     if output is None:
         print(as_text(nodes))
         return

@@ -83,6 +83,8 @@ def _command(folder: Path, header: "Header", asked: list[str]) -> Iterator[str]:
         trees = [name for name, copy in header.files.items() if not copy.startswith(OTHER_COPIES)]
         tree = path_for(header.tree, all(as_it_was(name) for name in trees))
         yield from [tree] if header.command == "run" else ["--tree", tree] * (tree not in ("chat", "eqa"))
+    elif header.command == "run" and header.tree != "Python":  # a single node
+        yield header.tree
     yield from asked
     for name, value in header.params.items():
         if header.command == "run" or name not in ("request", "question"):

@@ -27,20 +27,21 @@ def run(
     from bt_stretch.engine.usage import words_used
     from bt_stretch.frontends import terminal
     from bt_stretch.frontends.inbox import Inbox
-    from bt_stretch.running.session import Session, check, make_registry
+    from bt_stretch.running.single_run import SingleRun
+    from bt_stretch.running.words import check, make_registry
 
     with common.stdout_kept_for(json):
-        session = Session(check(tree, make_registry(behaviours or []), common.arguments_from(settings)), options)
-        running.announce(session, options)
-        stop, asks = None, session.ctx.dialogue.approve is not None and "plan" in words_used(session.root.call)
+        job = SingleRun(check(tree, make_registry(behaviours or []), common.arguments_from(settings)), options)
+        running.announce(job, options)
+        stop, asks = None, job.ctx.dialogue.approve is not None and "plan" in words_used(job.root.call)
         if asks:
             terminal.read_lines(inbox := Inbox(asks_first=True), common.tell, takes_requests=False)
-            running.ask_before_moving(session, inbox)
+            running.ask_before_moving(job, inbox)
             inbox.add(tree)
             taken = inbox.take(0)
             stop = taken and taken[1]
         with _view(live=sys.stdout.isatty() and not json and not asks) as listener:
-            report = session.run(stop, [listener])
+            report = job.run(stop, [listener])
     if json:
         common.print_json(report.as_dict())
     else:

@@ -33,7 +33,8 @@ def serve(
 ) -> None:
     """Serve the simulator as a robot's bridge, traps included. SIGUSR1 presses or releases its run-stop."""
     from bt_stretch.running.options import Options
-    from bt_stretch.running.session import check, make_registry, make_simulation
+    from bt_stretch.running.wiring import make_simulation
+    from bt_stretch.running.words import check, make_registry
     from bt_stretch.sim.server import BridgeServer, Network
     from bt_stretch.sim.staging import Staging, staging_for
 

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from numbers import Number
+from pathlib import PurePath
 from typing import Any
 
-from bt_stretch.engine.source import Fields, Items, Scalar, Value, Where
+from bt_stretch.engine.source import Fields, Given, Items, Scalar, Value, Where
 from bt_stretch.errors import BadInput, Failed
 
 NAME = r"[^\W\d_]\w*"
@@ -78,6 +80,8 @@ def evaluate(value: Value, lookup: Lookup, *, as_typed: bool = False) -> Any:
 
     With `as_typed`, literals stay the text that was typed, and referenced numbers become text.
     """
+    if isinstance(value, Given) and not as_typed:
+        return value.value
     if isinstance(value, Items):
         return [evaluate(item, lookup, as_typed=as_typed) for item in value.items]
     if isinstance(value, Fields):
@@ -90,15 +94,19 @@ def evaluate(value: Value, lookup: Lookup, *, as_typed: bool = False) -> Any:
     return value.text if as_typed and not value.is_empty else value.typed
 
 
-def literal(data: Any, where: Where) -> Value:
-    """An argument that came from outside a file. Its dollar signs are text."""
+def literal(data: Any, where: Where, *, with_variables: bool = False) -> Value:
+    """An argument that came from outside a file. Its dollar signs are text, unless it is `with_variables`."""
     if isinstance(data, Mapping):
-        values = {str(key): literal(item, where) for key, item in data.items()}
+        values = {str(key): literal(item, where, with_variables=with_variables) for key, item in data.items()}
         return Fields(where, values, dict.fromkeys(values, where))
     if isinstance(data, list | tuple):
-        return Items(where, [literal(item, where) for item in data])
-    text = "null" if data is None else str(data)
-    return Scalar(where, text.replace("$", "$$"), quoted=isinstance(data, str))
+        return Items(where, [literal(item, where, with_variables=with_variables) for item in data])
+    if isinstance(data, str):
+        return Scalar(where, data if with_variables else data.replace("$", "$$"), quoted=True)
+    if data is None:
+        return Scalar(where, "null")
+    text = str(data).replace("$", "$$")
+    return Scalar(where, text) if isinstance(data, Number | PurePath) else Given(where, text, value=data)
 
 
 def written(value: Value) -> str:

@@ -1,6 +1,5 @@
 """Python functions and py_trees classes as words of the tree language."""
 
-import dataclasses
 import inspect
 import typing
 from collections.abc import Callable, Generator, Mapping
@@ -12,16 +11,17 @@ from py_trees.behaviour import Behaviour
 from py_trees.common import Status
 from pydantic.alias_generators import to_snake
 
+from bt_stretch.engine.arguments import references
 from bt_stretch.engine.checker import Checker, Known
 from bt_stretch.engine.contracts import Claims, Condition, Contract, offer_from
 from bt_stretch.engine.nodes import Node, Scope
 from bt_stretch.engine.ports import ports_of
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.engine.syntax import Call, Word
-from bt_stretch.errors import BadInput
+from bt_stretch.errors import BadInput, Failed
 
 F = TypeVar("F", bound=Callable[..., Any])
-_MARK = "__bt_stretch_behaviour__"
+_MARK, _USES = "__bt_stretch_behaviour__", "__bt_stretch_uses__"
 
 
 @overload
@@ -60,6 +60,16 @@ def behaviour(
     return mark if target is None else mark(target)
 
 
+def uses(*resources: str) -> Callable[[F], F]:
+    """Name what is slow to make ready, so that it is done before the first tick, and not on first use."""
+
+    def mark(marked: F) -> F:
+        setattr(marked, _USES, frozenset(resources))
+        return marked
+
+    return mark
+
+
 def is_behaviour(member: object) -> bool:
     return (inspect.isfunction(member) or inspect.isclass(member)) and _MARK in vars(member)
 
@@ -72,6 +82,7 @@ def word_for(target: Callable[..., Any], conditions: Mapping[str, Condition]) ->
     word = _ClassWord(target) if inspect.isclass(target) else _FunctionWord(target)
     needs, brings, leaves, llm = vars(target).get(_MARK, ((), None, (), False))
     word.contract = Contract(conditions, needs, brings, leaves)
+    word.uses = vars(target).get(_USES, frozenset())
     word.offer = offer_from(llm, {name: port.required for name, port in word.written_ports.items()})
     return word
 
@@ -116,37 +127,41 @@ class _FunctionNode(Node):
 
 
 class _ClassWord(Word):
-    """The class is made once, at load time, so its arguments are literals. It gets `ctx` in `setup`."""
+    """The class is made once, at load time; or each time that it starts, if its arguments use variables. It gets
+    `ctx` in `setup`, and `into` keeps its attribute `result`."""
 
-    kind = "behaviour"
+    kind, has_result_to_show = "behaviour", False
 
     def __init__(self, cls: type) -> None:
         if not issubclass(cls, Behaviour):
             raise TypeError(f"{cls.__name__} is not a py_trees Behaviour")
         self.name = name_of(cls)
         self.summary = _summary(cls)
-        ports = ports_of(cls.__init__, skip=1)
-        self._named = {"name": cls.__name__} if ports.pop("name", None) else {}
-        self.ports = {name: dataclasses.replace(port, fixed=True) for name, port in ports.items()}
+        self.ports = ports_of(cls.__init__, skip=1)
+        self.result = Any
+        self._named = {"name": cls.__name__} if self.ports.pop("name", None) else {}
         self._cls = cls
 
     def build(self, call: Call, scope: Scope) -> Node:
+        if any(any(references(value)) for value in call.arguments.values()):
+            return _RemadeClassNode(call, scope, self._make)
         try:
-            inner = self._cls(**self._named, **call.evaluate(lambda reference: None))
+            inner = self._make(call.evaluate(lambda reference: None))
         except Exception as error:
             raise BadInput(f"{call.where}: {self._cls.__name__} could not be made: {error!r}") from error
         return _ClassNode(call, scope, inner)
 
+    def _make(self, arguments: Mapping[str, Any]) -> Behaviour:
+        return self._cls(**self._named, **arguments)
 
-class _ClassNode(Node, decorators.Decorator):
-    def __init__(self, call: Call, scope: Scope, inner: Behaviour) -> None:
-        super().__init__(call, scope)
-        self.adopt([inner])
-        self.decorated = inner
 
-    def steps(self) -> Steps[None]:
-        for _ in self.run_child(self.decorated):
-            yield self.decorated.feedback_message
+class _Wrapper(Node):
+    def run_inner(self, inner: Behaviour) -> Steps[Any]:
+        for _ in self.run_child(inner):
+            yield inner.feedback_message
+        if self.call.into and not hasattr(inner, "result"):
+            raise Failed("bad_value", f"{type(inner).__name__} has set no `self.result` for 'into' to keep")
+        return inner.result if self.call.into else None  # type: ignore[attr-defined]
 
     def tick_child(self, child: Behaviour) -> Status:
         try:
@@ -157,3 +172,29 @@ class _ClassNode(Node, decorators.Decorator):
         if status == Status.INVALID:
             raise TypeError(f"{type(child).__name__}.update() must return RUNNING, SUCCESS or FAILURE")
         return status
+
+
+class _ClassNode(_Wrapper, decorators.Decorator):
+    def __init__(self, call: Call, scope: Scope, inner: Behaviour) -> None:
+        super().__init__(call, scope)
+        self.adopt([inner])
+        self.decorated = inner
+
+    def steps(self) -> Steps[Any]:
+        return self.run_inner(self.decorated)
+
+
+class _RemadeClassNode(_Wrapper):
+    def __init__(self, call: Call, scope: Scope, make: Callable[[Mapping[str, Any]], Behaviour]) -> None:
+        super().__init__(call, scope)
+        self._make = make
+
+    def steps(self) -> Steps[Any]:
+        inner = self._make(self.call.evaluate(self.read))
+        for old in self.children:
+            for part in old.iterate():
+                part.shutdown()
+        self.adopt([inner])
+        for part in inner.iterate():
+            part.setup(ctx=self.ctx)
+        return (yield from self.run_inner(inner))

@@ -97,7 +97,8 @@ class Fallback(Control, composites.Selector):
 
 
 class Parallel(Control, composites.Parallel):
-    """Run the branches together, until all succeed or one fails (`all`), or one succeeds or all fail (`any`)."""
+    """Run the branches together, until as many have succeeded as `wait_for` says: `all`, `any` or a number. It
+    fails once too many have failed for that."""
 
     slots = (Slot("branches", "branches"),)
 
@@ -105,22 +106,30 @@ class Parallel(Control, composites.Parallel):
         super().__init__(call, scope)
         self.policy = ParallelPolicy.SuccessOnOne() if _waits_for_any(call) else ParallelPolicy.SuccessOnAll(False)
 
-    def control(self, wait_for: Literal["all", "any"] = "all") -> Steps[None]:
+    def control(self, wait_for: Literal["all", "any"] | Count = "all") -> Steps[None]:
         running = list(self.children)
+        needed = wait_for if isinstance(wait_for, int) else {"all": len(running), "any": 1}[wait_for]
+        if needed > len(running):
+            raise Failed("bad_value", f"it cannot wait for {needed} of {len(running)} branches")
         while True:
             for child in list(running):
                 if self.tick_child(child) == Status.RUNNING:
                     continue
                 running.remove(child)
-                if child.status == Status.FAILURE and (wait_for == "all" or not running):
-                    raise failure_of(child)
-                if child.status == Status.SUCCESS and (wait_for == "any" or not running):
+                if child.status == Status.SUCCESS:
+                    needed -= 1
+                if needed == 0:
                     return
+                if needed > len(running):
+                    raise failure_of(child)
             yield None
 
     @staticmethod
     def flow(call: Call, known: Known, checker: Checker) -> Known | None:
         outcomes = [checker.check(child, known) for child in call.children]
+        count = getattr(call.arguments.get("wait_for"), "typed", None)
+        if isinstance(count, int) and count > len(outcomes):
+            checker.problems.append(f"{call.where}: parallel cannot wait for {count} of {len(outcomes)} branches")
         if _waits_for_any(call):
             return either(outcomes)
         assigned: dict[str, Binding] = {}
@@ -134,20 +143,6 @@ class Parallel(Control, composites.Parallel):
 def _waits_for_any(call: Call) -> bool:
     # A $reference might be either, and `any` promises less.
     return getattr(call.arguments.get("wait_for"), "text", "all") != "all"
-
-
-class Retry(Control, decorators.Decorator):
-    """Run the steps up to `times` times until they succeed. A failure whose reason is in `unless` is final."""
-
-    def control(self, times: Count, unless: str | list[str] | None = None) -> Steps[None]:
-        final = [unless] if isinstance(unless, str) else unless or []
-        for attempt in range(1, times + 1):
-            failure = yield from self.attempt(self.child())
-            if not failure:
-                return
-            if attempt == times or failure.reason in final:
-                raise failure
-            yield f"attempt {attempt + 1} of {times}"
 
 
 class Repeat(Control, composites.Composite):
@@ -280,34 +275,15 @@ class Guard(Control, composites.Composite):
         return Sequence.flow(call, known, checker)
 
 
-class Recover(Control, composites.Composite):
-    """If the steps fail, run `on_failure`, then still fail as they did. An interruption from above skips it."""
-
-    slots = (Slot("do"), Slot("on_failure"))
-
-    def control(self) -> Steps[None]:
-        if failure := (yield from self.attempt(self.child())):
-            if second := (yield from self.attempt(self.child("on_failure"))):
-                failure.message += f" (recovery failed too: {second.message})"
-            raise failure
-
-    @staticmethod
-    def flow(call: Call, known: Known, checker: Checker) -> Known | None:
-        ends = [checker.check(child, known) for child in call.children]
-        return ends[0]
-
-
 SEQUENCE = ControlWord("sequence", Sequence)
 CONTROL_WORDS = (
     SEQUENCE,
     ControlWord("fallback", Fallback),
     ControlWord("parallel", Parallel),
-    ControlWord("retry", Retry),
     ControlWord("repeat", Repeat),
     ControlWord("for_each", ForEach),
     ControlWord("timeout", Timeout),
     ControlWord("not", Not),
     ControlWord("switch", Switch),
     ControlWord("guard", Guard),
-    ControlWord("recover", Recover),
 )

@@ -182,6 +182,16 @@ class _Walker:
                 out.met = met
         out.fails = start
 
+    def _on_round_robin(self, call: Call, start: Paths, out: _Outcome) -> None:
+        """Any branch may come first, or after the failure of any other."""
+        for _ in call.children:
+            for child in call.children:
+                succeeds, fails = self._step(child, start, out)
+                out.succeeds, out.fails = succeeds | out.succeeds, fails | out.fails
+            if out.fails.keys() <= start.keys():
+                break
+            start = out.fails | start
+
     def _on_not(self, call: Call, start: Paths, out: _Outcome) -> None:
         out.fails, out.succeeds = self._step(call.children[0], start, out)
 
@@ -189,6 +199,8 @@ class _Walker:
         out.succeeds, fails = self._step(call.slots["do"][0], start, out)
         recovered, not_recovered = self._step(call.slots["on_failure"][0], fails, out)
         out.fails = not_recovered | recovered
+        if "when" in call.arguments:  # other reasons pass straight up
+            out.fails = fails | out.fails
 
     def _on_switch(self, call: Call, start: Paths, out: _Outcome) -> None:
         on, cases = _Literals(call, self._params).or_else("on", None), call.children

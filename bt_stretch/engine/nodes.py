@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from py_trees.behaviour import Behaviour
-from py_trees.blackboard import Client
+from py_trees.blackboard import Blackboard, Client
 from py_trees.common import Access, Status
 
 from bt_stretch.engine.arguments import Reference, references
@@ -15,7 +15,7 @@ from bt_stretch.engine.contracts import Condition
 from bt_stretch.engine.events import NodeEnded, NodeProgressed, NodeStarted, VariableSet
 from bt_stretch.engine.runtime import Runtime, Steps
 from bt_stretch.engine.syntax import Call
-from bt_stretch.errors import Failed
+from bt_stretch.errors import BadInput, Failed
 
 # py_trees draws a node under its name, where these have a meaning to Graphviz. Look-alikes stand in.
 _DOT_SAFE = str.maketrans(':"\\<>', "꞉”⧵‹›")
@@ -26,7 +26,7 @@ _ENDINGS: dict[Status, Literal["success", "failure", "interrupted"]] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Scope:
     """One use of a tree file: a namespace of its own on py_trees' process-wide blackboard."""
 
@@ -126,16 +126,21 @@ class Node(Behaviour):
         self._board.unset(self.scope.key(variable))
 
     def setup(self, **kwargs: Any) -> None:
-        self.ctx = kwargs["ctx"]
+        """py_trees' own `setup()` brings no context. `attach` or `run` does, before it or after."""
+        if "ctx" in kwargs:
+            self.ctx = kwargs["ctx"]
         for key, access in list(self._keys):  # again, for a tree that has run and been shut down
             self.declare(key, access)
 
     def shutdown(self) -> None:
+        """Take its variables off the blackboard, but not those that it only read: they are someone else's."""
         while self.blackboards:
             board = self.blackboards.pop()
+            for key in board.write:
+                Blackboard.storage.pop(key, None)
             for key in board.read & board.write:  # py_trees would drop these twice, and fail
-                board.unregister_key(key, clear=True)
-            board.unregister(clear=True)
+                board.unregister_key(key, clear=False)
+            board.unregister(clear=False)
 
     def tick_child(self, child: Behaviour) -> Status:
         self.current_child = child
@@ -170,6 +175,8 @@ class Node(Behaviour):
         yield self
 
     def initialise(self) -> None:
+        if not hasattr(self, "ctx"):
+            raise BadInput(f"'{self.name}' has no robot: give its tree to `stretch.attach` before you tick it")
         for child in self.children:
             if child.status != Status.INVALID:
                 child.stop(Status.INVALID)
@@ -227,4 +234,7 @@ class Node(Behaviour):
 def failure_of(node: Behaviour) -> Failed:
     if isinstance(node, Node) and node.failure:
         return node.failure
+    failed_children = [child for child in node.children if child.status == Status.FAILURE]
+    if failed_children:  # a stock composite fails as its last child did
+        return failure_of(failed_children[-1])
     return Failed("failed", node.feedback_message or f"{node.name} failed")

@@ -1,6 +1,8 @@
 """The `params:` block of a tree file."""
 
+import functools
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
@@ -13,8 +15,12 @@ from bt_stretch.errors import BadInput, Failed
 
 TYPES: dict[str, Any] = {"str": str, "int": int, "float": float, "bool": bool, "list": list[Any], "any": Any}
 KEYS = ["type", "default", "description", "choices", "min", "max"]
-_TYPE = Port("type", Literal[tuple(TYPES)])
 _TEXT = Port("description", str)
+
+
+@functools.cache
+def _type_port(names: tuple[str, ...]) -> Port:
+    return Port("type", Literal[names])
 
 
 def fixed_value(port: Port, value: Value, owner: str) -> Any:
@@ -27,7 +33,7 @@ def fixed_value(port: Port, value: Value, owner: str) -> Any:
         raise BadInput(f"{value.where}: {owner}: {failure.message}") from None
 
 
-def parse_param(name: str, declared: Value) -> Port:
+def parse_param(name: str, declared: Value, types: Mapping[str, Any]) -> Port:
     owner = f"parameter '{name}'"
     if not re.fullmatch(NAME, name) or name == "into":
         raise BadInput(f"{declared.where}: '{name}' cannot name a parameter; use letters, digits and _")
@@ -36,7 +42,7 @@ def parse_param(name: str, declared: Value) -> Port:
     if problems := declared.unknown_keys(KEYS, owner):
         raise BadInput(*problems)
     given = declared.values
-    annotation = TYPES[fixed_value(_TYPE, given["type"], owner)] if "type" in given else Any
+    annotation = types[fixed_value(_type_port(tuple(types)), given["type"], owner)] if "type" in given else Any
     limits = {}
     for key, bound in (("min", "ge"), ("max", "le")):
         if key in given:

@@ -23,7 +23,7 @@ MAX_NODES = 10_000
 MAX_LEVELS = 100
 CLAIMS = ("needs", "brings", "leaves")
 _TOP_KEYS = ["version", "description", "params", *CLAIMS, "llm", "sim", "do", "returns"]
-_INTO = Port("into", VariableName)
+_INTO, _NAME = Port("into", VariableName), Port("name", str)
 
 
 class TooLarge(Exception):
@@ -122,7 +122,7 @@ class Parser:
         ports = {name: Port(name, Any) for name in block.values}
         for name, declared in block.values.items():
             with self._gathering():
-                ports[name] = parse_param(name, declared)
+                ports[name] = parse_param(name, declared, self._registry.types)
         return ports
 
     def _list(self, value: Value, key: str) -> list[Call]:
@@ -160,26 +160,62 @@ class Parser:
         self._fill(call, _by_key(call, body))
         return call
 
+    def node(self, name: str, arguments: Fields) -> Call:
+        """One node that is not in a file."""
+        self._calling.append(Path(arguments.where.file))
+        try:
+            return self._node(Fields(arguments.where, {name: arguments}, {name: arguments.where}))
+        finally:
+            self._calling.pop()
+
     def _word(self, name: str, where: Where) -> Word:
-        if name in self._registry.words:
-            return self._registry.words[name]
-        folder = self._calling[-1].parent
-        trees = self._registry.trees
-        if self._reads_folder or len(self._calling) > 1:
-            if folder not in self._folders:
-                self._folders[folder] = trees | trees_in(folder)
-            trees = self._folders[folder]
-        if name not in trees:
-            hint = "; put a space after the colon" if ":" in name else suggest(name, [*self._registry.words, *trees])
+        registry, caller = self._registry, self._calling[-1]
+        beside = self._trees_beside(caller)
+        if registry.is_shipped(caller):
+            word = registry.word_for_shipped(name)
+        elif name in registry.words and name in beside and registry.gives_way(name):
+            word = None
+        else:
+            word = registry.words.get(name)
+        if word:
+            return word
+        path = beside.get(name) or registry.trees.get(name)
+        if path is None:
+            known = [*registry.words, *registry.trees, *beside]
+            hint = "; put a space after the colon" if ":" in name else suggest(name, known)
             raise BadInput(f"{where}: unknown node '{name}'{hint}")
-        if trees[name].resolve() in [path.resolve() for path in self._calling]:
+        if name in registry.names.became_trees and not self._is_copy(path, registry.trees[name]):
+            path = registry.trees[name]
+        if self._is_being_read(path):
             cycle = " → ".join([*(path.stem for path in self._calling), name])
             raise BadInput(f"{where}: a tree cannot call itself; this is a cycle: {cycle}")
-        return self.file(trees[name])
+        return self.file(path)
+
+    def _trees_beside(self, caller: Path) -> dict[str, Path]:
+        if not self._reads_folder and len(self._calling) == 1:
+            return {}
+        if caller.parent not in self._folders:
+            self._folders[caller.parent] = trees_in(caller.parent)
+        return self._folders[caller.parent]
+
+    def _is_being_read(self, path: Path) -> bool:
+        return path.resolve() in [calling.resolve() for calling in self._calling]
+
+    def _is_copy(self, path: Path, original: Path) -> bool:
+        """While `go_to` was a behaviour, a user's go_to.yaml did not replace it. Only an edited copy of ours does."""
+        if path == original:
+            return True
+        try:
+            return not self._is_being_read(path) and _parameter_names(path) == _parameter_names(original)
+        except BadInput:  # too broken to tell, so let it be read and reported
+            return True
 
     def _fill(self, call: Call, given: Fields) -> None:
         word = call.word
         allowed = [*word.written_ports, *(slot.name for slot in word.slots)]
+        if word.kind == "control":
+            allowed.append("name")
+            call.name = fixed_value(_NAME, given.values["name"], word.name) if "name" in given.values else ""
         problems = given.unknown_keys([*allowed, "into"], word.name)
         for name, port in word.written_ports.items():
             if name in given.values:
@@ -218,6 +254,12 @@ class Parser:
 
     def _titled(self, title: str, value: Value, where: Where) -> Call:
         return Call(SEQUENCE, where, slots={"do": self._list(value, title)}, title=title)
+
+
+def _parameter_names(path: Path) -> list[str]:
+    document = read_yaml(path)
+    params = document.values.get("params") if isinstance(document, Fields) else None
+    return list(params.values) if isinstance(params, Fields) else []
 
 
 def _by_key(call: Call, body: Value | None) -> Fields:

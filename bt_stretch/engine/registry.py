@@ -7,7 +7,8 @@ import importlib.util
 import re
 import sys
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -15,6 +16,8 @@ from typing import Any
 from bt_stretch.engine.behaviours import is_behaviour, word_for
 from bt_stretch.engine.contracts import Condition
 from bt_stretch.engine.controls import CONTROL_WORDS
+from bt_stretch.engine.params import TYPES
+from bt_stretch.engine.recovery import RECOVERY_WORDS
 from bt_stretch.engine.source import Fields, read_yaml
 from bt_stretch.engine.syntax import Word
 from bt_stretch.errors import BadInput
@@ -37,20 +40,60 @@ def python_files_in(folder: Path) -> list[Path]:
     return [file for file in sorted(folder.iterdir()) if file.suffix.lower() == ".py" and file.is_file()]
 
 
+@dataclass(frozen=True)
+class Names:
+    """Which built-in names users cannot take. They can take any other, so that a new node breaks no file."""
+
+    reserved: frozenset[str] = frozenset()
+    became_trees: frozenset[str] = frozenset()  # reserved ones that were behaviours, and are now shipped trees
+
+
 class Registry:
-    def __init__(self, tree_folder: Path | None = None, conditions: Iterable[Condition] = ()) -> None:
-        self.words: dict[str, Word] = {word.name: word for word in CONTROL_WORDS}
+    def __init__(
+        self,
+        tree_folder: Path | None = None,
+        conditions: Iterable[Condition] = (),
+        types: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.words: dict[str, Word] = {word.name: word for word in (*CONTROL_WORDS, *RECOVERY_WORDS)}
         self.conditions = {condition.name: condition for condition in conditions}
+        self.types = {**TYPES, **(types or {})}  # of trees' parameters
         self.trees = trees_in(tree_folder)  # that any file may call
         self.paths: list[Path] = []
+        self.names = Names()
+        self._tree_folder = tree_folder
+        self._own_words: dict[str, Word] = {}
         self._added: set[object] = set()
 
+    def seal(self, names: Names) -> None:
+        """All that has been added so far is built in, and all that follows is the user's."""
+        self.names, self._own_words = names, dict(self.words)
+
+    def is_shipped(self, file: Path) -> bool:
+        return file.parent == self._tree_folder
+
+    def word_for_shipped(self, name: str) -> Word | None:
+        """Shipped trees get our newer nodes, whatever the user has under those names."""
+        return self.words.get(name) if name in self.names.reserved else self._own_words.get(name)
+
+    def gives_way(self, name: str) -> bool:
+        """Whether the word of this name is a built-in one that the user's own may replace."""
+        return name not in self.names.reserved and name in self._own_words and self._own_words[name] is self.words[name]
+
     def add_word(self, word: Word, origin: str) -> None:
-        if word.name in self.words:
+        self._make_room_for(word.name, origin)
+        if word.name in self.names.became_trees:
             raise BadInput(f"{origin}: there is already a node named '{word.name}'")
         if "into" in word.written_ports:
             raise BadInput(f"{origin}: '{word.name}' cannot have a parameter named 'into', which keeps results")
         self.words[word.name] = word
+
+    def _make_room_for(self, name: str, origin: str) -> None:
+        if name not in self.words:
+            return
+        if not self.gives_way(name):
+            raise BadInput(f"{origin}: there is already a node named '{name}'")
+        del self.words[name]
 
     def add(self, plugin: Plugin) -> None:
         if isinstance(plugin, str | Path):
@@ -76,8 +119,7 @@ class Registry:
             self.add(plugin)
 
     def _add_tree(self, path: Path) -> None:
-        if path.stem in self.words:
-            raise BadInput(f"{path}: there is already a node named '{path.stem}'")
+        self._make_room_for(path.stem, str(path))
         self.trees[path.stem] = path
 
     def _add_path(self, path: Path) -> None:

@@ -49,12 +49,17 @@ class Outcome:
     error: Exception | None = None
 
 
+INTERRUPTED = Outcome("interrupted", "interrupted", "stopped on request")
+
+
 def outline(root: Behaviour, parent: int | None = None) -> Iterator[NodeInfo]:
+    """Our nodes. Those inside a stock composite are listed under the node above it."""
     if isinstance(root, Node):
         call = root.call
         yield NodeInfo(root.number, parent, call.word.name, call.label, call.word.kind, str(call.where))
-        for child in root.children:
-            yield from outline(child, root.number)
+        parent = root.number
+    for child in root.children:
+        yield from outline(child, parent)
 
 
 def release(root: Behaviour) -> None:
@@ -63,33 +68,39 @@ def release(root: Behaviour) -> None:
         node.shutdown()
 
 
-def run_tree(root: Subtree, ctx: Runtime, machine: Machine, stop: threading.Event) -> Outcome:
-    with stop_on_signals(stop):
-        try:
-            outcome = _tick_to_end(root, ctx, machine, stop)
-        except Exception as error:
-            outcome = _crashed(error, root)
-        finally:  # also for a behaviour that calls sys.exit
-            errors = _halt(root) + _settle(ctx, machine)
-            release(root)
-    for late in errors:
-        if outcome.error is None:
-            outcome = _crashed(late, root)
-        elif str(late) != str(outcome.error):
-            outcome = replace(outcome, message=f"{outcome.message}; then, while stopping: {late}")
-    ctx.events.emit(RunEnded(outcome.status, outcome.reason, outcome.message))
-    return outcome
+class Run:
+    """One run of a tree: `begin`, `tick` until there is an outcome, and always `end`."""
 
+    def __init__(self, root: Subtree, ctx: Runtime, machine: Machine, stop: threading.Event) -> None:
+        self.root, self.stop = root, stop
+        self._ctx, self._machine = ctx, machine
 
-def _tick_to_end(root: Subtree, ctx: Runtime, machine: Machine, stop: threading.Event) -> Outcome:
-    for node in root.iterate():
-        node.setup(ctx=ctx)
-    ctx.events.emit(RunStarted(tuple(outline(root)), root.parameter_values()))
-    while True:
+    def to_end(self) -> Outcome:
+        outcome = INTERRUPTED
+        with stop_on_signals(self.stop):
+            try:
+                for node in self.root.iterate():
+                    node.setup(ctx=self._ctx)
+                self.begin()
+                while (ended := self.tick()) is None:
+                    self._ctx.clock.next_tick()
+                outcome = ended
+            except Exception as error:
+                outcome = crashed(error, self.root)
+            finally:  # also for a behaviour that calls sys.exit
+                outcome = self.end(outcome)
+                release(self.root)
+        return outcome
+
+    def begin(self) -> None:
+        self._ctx.events.emit(RunStarted(tuple(outline(self.root)), self.root.parameter_values()))
+
+    def tick(self) -> Outcome | None:
+        root, machine = self.root, self._machine
         machine.sense()
-        ctx.jobs.catch_up(stop)
-        if stop.is_set():
-            return Outcome("interrupted", "interrupted", "stopped on request")
+        self._ctx.jobs.catch_up(self.stop)
+        if self.stop.is_set():
+            return INTERRUPTED
         root.tick_once()
         if root.status == Status.SUCCESS and machine.is_busy:
             advice = "yield inside its `with` block until it is `done`"
@@ -99,12 +110,23 @@ def _tick_to_end(root: Subtree, ctx: Runtime, machine: Machine, stop: threading.
         if root.status == Status.FAILURE:
             failure = failure_of(root)
             return Outcome("failure", failure.reason, failure.message, failure.where)
-        if not stop.is_set():
-            machine.act()
-            ctx.clock.next_tick()
+        if self.stop.is_set():
+            return INTERRUPTED
+        machine.act()
+        return None
+
+    def end(self, outcome: Outcome) -> Outcome:
+        """Halt the tree and wait for rest. What goes wrong meanwhile is added to the outcome."""
+        for late in _halt(self.root) + _settle(self._ctx, self._machine):
+            if outcome.error is None:
+                outcome = crashed(late, self.root)
+            elif str(late) != str(outcome.error):
+                outcome = replace(outcome, message=f"{outcome.message}; then, while stopping: {late}")
+        self._ctx.events.emit(RunEnded(outcome.status, outcome.reason, outcome.message))
+        return outcome
 
 
-def _crashed(error: Exception, root: Node) -> Outcome:
+def crashed(error: Exception, root: Node) -> Outcome:
     if isinstance(error, Unavailable):
         return Outcome("failure", "unavailable", str(error), error=error)
     tip = root.tip()

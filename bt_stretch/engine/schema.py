@@ -14,12 +14,13 @@ LONGEST_TEXT = 200  # characters of one value in a fragment; a small model would
 _NODE = {"$ref": "#/$defs/node"}
 _NODES = {"type": "array", "items": _NODE, "minItems": 1}
 _REFERENCE = {"type": "string", "pattern": r"\$"}
+_NAME = Port("name", str, "", fixed=True)
 _TEXT = {"type": "string", "maxLength": LONGEST_TEXT}
 
 
-def tree_schema(words: Iterable[Word]) -> Schema:
+def tree_schema(words: Iterable[Word], types: Iterable[str] = params.TYPES) -> Schema:
     """For editors. It allows every spelling that the parser reads."""
-    parameter: Schema = {key: {} for key in params.KEYS} | {"type": {"enum": list(params.TYPES)}}
+    parameter: Schema = {key: {} for key in params.KEYS} | {"type": {"enum": list(types)}}
     top = {
         "version": {"const": VERSION},
         "description": {"type": "string"},
@@ -104,7 +105,7 @@ class _EverySpelling(_PlainSpelling):
         return [form | {"description": word.summary} for form in super().forms(word)]
 
     def ports(self, word: Word) -> dict[str, Port]:
-        return word.written_ports
+        return word.written_ports | ({"name": _NAME} if word.kind == "control" else {})
 
     def short_bodies(self, word: Word, alone: Schema | None, required: list[str]) -> list[Schema]:
         bodies: list[Schema] = [{"allOf": [alone, {"not": {"type": "object"}}]}] if alone else []

@@ -53,6 +53,13 @@ class Scalar:
 
 
 @dataclass(frozen=True)
+class Given(Scalar):
+    """An object from a Python caller, which has no written form."""
+
+    value: Any = None
+
+
+@dataclass(frozen=True)
 class Items:
     where: Where
     items: list["Value"] = field(default_factory=list)

@@ -42,9 +42,11 @@ class Word(ABC):
     ports: dict[str, Port]  # by Python name
     slots: tuple[Slot, ...] = ()
     result: Any = None  # the annotation of what `into` keeps
+    has_result_to_show = True  # False if it has one only when a tree asks
     always_fails = False
     contract: Contract | None = None
     offer: Offer | None = None
+    uses: frozenset[str] = frozenset()  # what the application should make ready before the first tick
 
     @cached_property
     def written_ports(self) -> dict[str, Port]:
@@ -101,6 +103,7 @@ class Call:
     into: str | None = None
     slots: dict[str, list["Call"]] = field(default_factory=dict)
     title: str = ""  # of a sequence that stands for a slot or a case
+    name: str = ""  # that its author gave a control word, for drawings
 
     @property
     def children(self) -> list["Call"]:
@@ -127,7 +130,9 @@ class Call:
             written(value) if name == first and self.word.written_ports[name].required else f"{name}={written(value)}"
             for name, value in self.arguments.items()
         ]
-        text = " ".join([self.title or self.word.name, ", ".join(shown), f"→ {self.into}" if self.into else ""])
+        name = f"“{self.name}”" if self.name else ""
+        result = f"→ {self.into}" if self.into else ""
+        text = " ".join([self.title or self.word.name, name, ", ".join(shown), result])
         text = " ".join(text.split())
         return text if len(text) <= 72 else text[:71] + "…"
 

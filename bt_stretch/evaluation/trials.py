@@ -13,7 +13,9 @@ from bt_stretch.errors import BadInput
 from bt_stretch.perception.loading import resolve
 from bt_stretch.running.bundle import SHIPPED_COPIES, Bundle, pack
 from bt_stretch.running.options import Options
-from bt_stretch.running.session import Report, Session, check, make_registry
+from bt_stretch.running.report import Report
+from bt_stretch.running.single_run import SingleRun
+from bt_stretch.running.words import check, make_registry
 
 Key = tuple[int, int]  # which of the calls, and the seed
 
@@ -67,8 +69,8 @@ class Trial:
             record=given.record and folder / "recording",
         )
         registry = make_registry(self._plugins, folder / SHIPPED_COPIES)
-        call = check(copies[self._tree], registry, self._arguments[key[0]])
-        return Session(call, options, {copy: original for original, copy in copies.items()}).run()
+        call = check(copies.get(self._tree, self._tree), registry, self._arguments[key[0]])
+        return SingleRun(call, options, {copy: original for original, copy in copies.items()}).run()
 
 
 def went_wrong(report: Report) -> bool:

@@ -37,7 +37,11 @@ class Vocabulary:
 
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
-        trees = [check_file(path, registry, {}) for _, path in sorted(registry.trees.items())]
+        trees = [
+            check_file(path, registry, {})
+            for name, path in sorted(registry.trees.items())
+            if name not in registry.words
+        ]
         self.words = {word.name: word for word in (*registry.words.values(), *(t.word for t in trees)) if word.offer}
         for call in (call for tree in trees if tree.word.offer for call in tree.walk()):
             call.word.prepare(call)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bt_stretch.manipulation.paths import Stage, contacts, own_obstacle, stages, within_reach
+from bt_stretch.memory.objects import Thing
+from bt_stretch.navigation.goals import Goal
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.robot.kinematics import HIGHEST, WRIST, WRIST_AT, Array, Joints, Pose, solve_arm
 
@@ -59,6 +61,27 @@ def heading_for(place: Sequence[float] | Array, point: Array) -> float:
     """The heading at which the arm extends straight at the point."""
     dx, dy = point[0] - place[0], point[1] - place[1]
     return math.atan2(dy, dx) + math.pi / 2 - math.asin(WRIST_AT[0] / max(math.hypot(dx, dy), 0.1))
+
+
+class Stance(Goal):
+    """A place from which the arm reaches a point of a thing. `choose` avoids the places that have been `tried`."""
+
+    thing: Thing
+
+    def __init__(self, thing: Thing, choose: Callable[["Stance", Planner], tuple[Pose, Array] | None]) -> None:
+        self.thing, self._choose = thing, choose
+        self.tried: list[Pose] = []
+        self.point = np.array(thing.centre)  # for which the latest place was chosen
+
+    def choose_place(self, planner: Planner) -> Array | None:
+        chosen = self._choose(self, planner)
+        if chosen is None:
+            return None
+        pose, self.point = chosen
+        return np.array(pose[:2])
+
+    def heading_from(self, pose: Pose) -> float:
+        return heading_for(pose, self.point)
 
 
 def find_stance(

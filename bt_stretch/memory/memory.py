@@ -39,9 +39,7 @@ class Memory:
     held: Held | None = None
     viewpoints: list[Pose] = field(default_factory=list)  # where it has looked all around
     looked_at: list[float] = field(default_factory=list)  # and when
-    search_began: int = 0  # the first of those that counts for the present search
     changed_at: float = -np.inf  # when a thing was last found to have gone, which voids any search before
-    dead_ends: list[tuple[float, float]] = field(default_factory=list)  # that this search could not reach
     lock: threading.Lock = field(default_factory=threading.Lock)  # held by the background job that maps or plans
 
     def add_view(self, view: View, perception: Perception, now: float, *, map_it: bool = True) -> bool:
@@ -49,7 +47,7 @@ class Memory:
         if map_it:
             self.occupancy.add_view(view)
         detections = perception.detect(view.frame)
-        if perception.encoder:
+        if perception.keeps_features and perception.encoder:
             self.voxels.add_view(view, detections, perception.encoder, now)
         named = [detection for detection in detections if detection.label]
         return self.objects.add_view(view, named, now, trusted=perception.detector.pretrained)

@@ -12,6 +12,7 @@ from bt_stretch.memory.memory import Memory
 from bt_stretch.memory.objects import Thing
 from bt_stretch.navigation.grid import Cells, Grid, Mask
 from bt_stretch.navigation.planner import Planner
+from bt_stretch.navigation.search import Search
 from bt_stretch.robot.kinematics import Array
 
 SPACING = 0.45  # between two viewpoints
@@ -47,7 +48,7 @@ def best_of(leads: list[Lead], toward: Array | None = None) -> Array | None:
     return max(leads, key=score).place if leads else None
 
 
-def frontier_leads(planner: Planner, memory: Memory) -> list[Lead]:
+def frontier_leads(planner: Planner, memory: Memory, search: Search) -> list[Lead]:
     """Reachable places that show floor which the map lacks."""
     grid = planner.grid
     unknown = grid.open_unknown
@@ -57,26 +58,26 @@ def frontier_leads(planner: Planner, memory: Memory) -> list[Lead]:
         cells = grid.cells(place + _RAYS)
         return unknown[cells] & ~np.logical_or.accumulate(blocking[cells], axis=1)
 
-    return _leads(planner, [*memory.viewpoints, *memory.dead_ends], shown)
+    return _leads(planner, [*memory.viewpoints, *search.dead_ends], shown)
 
 
-def close_leads(planner: Planner, memory: Memory) -> list[Lead]:
+def close_leads(planner: Planner, memory: Memory, search: Search) -> list[Lead]:
     """Reachable places that show floor and furniture which this search has not yet seen from close by."""
-    sight = CloseSight(planner.grid, memory)
+    sight = CloseSight(planner.grid, memory, search)
 
     def shown(place: Array) -> Mask:
         cells, seen = sight.from_(place, _RAYS)
         return sight.unsearched[cells] & seen & (_RANGES < CLOSE - 0.2)
 
-    return _leads(planner, [*memory.viewpoints[memory.search_began :], *memory.dead_ends], shown)
+    return _leads(planner, [*memory.viewpoints[search.began :], *search.dead_ends], shown)
 
 
 class CloseSight:
-    def __init__(self, grid: Grid, memory: Memory) -> None:
+    def __init__(self, grid: Grid, memory: Memory, search: Search) -> None:
         self._grid, self._height = grid, ndimage.grey_closing(grid.height, (3, 3))
         self.searchable: Mask = grid.known & (self._height < 1.1)
         unsearched = self.searchable.copy()
-        for pose in memory.viewpoints[memory.search_began :]:
+        for pose in memory.viewpoints[search.began :]:
             (x, y), seen = self.from_(np.array(pose[:2]), _FINE_RAYS)
             unsearched[x[seen], y[seen]] = False
         self.unsearched: Mask = ndimage.binary_opening(unsearched, np.ones((3, 3), bool))

@@ -1,10 +1,13 @@
 """The built-in behaviours, a file for each family."""
 
+from bt_stretch.memory.objects import Thing
 from bt_stretch.operations import (
     answering,
     arm,
     basics,
+    deciding,
     driving,
+    exploring,
     gestures,
     grasping,
     gripper,
@@ -13,17 +16,25 @@ from bt_stretch.operations import (
     placing,
     plan,
     searching,
+    travelling,
 )
-from bt_stretch.perception.loading import Role
+from bt_stretch.operations.steps import Place
 
-FAMILIES = (basics, looking, searching, driving, arm, gripper, grasping, placing, handing, gestures, plan, answering)
-
-# The words for which a model is loaded, before the first tick.
-NEEDS: dict[Role, tuple[str, ...]] = {
-    "detector": (
-        *("look_around", "look_at", "rotate_in_place", "go_to", "go_home", "go_to_frontier", "go_to_unsearched"),
-        *("sense_hand", "locate", "stand_to_grasp", "confirm_grasp", "stand_to_place", "put_down"),
-    ),
-    "encoder": ("locate", "retrieve_images"),
-    "captioner": ("list_objects", "list_clues", "extract_keywords"),
-}
+FAMILIES = (
+    basics,
+    looking,
+    searching,
+    driving,
+    exploring,
+    travelling,
+    arm,
+    gripper,
+    grasping,
+    placing,
+    handing,
+    gestures,
+    plan,
+    answering,
+    deciding,
+)
+PARAMETER_TYPES = {"thing": Thing, "thing_or_place": Thing | Place}  # that a tree's `params` can name

@@ -30,6 +30,11 @@ def wait(ctx: Context, seconds: Seconds) -> Steps[None]:
     return ctx.sleep(seconds)
 
 
+@behaviour
+def succeed(ctx: Context) -> None:
+    """Do nothing, and succeed. As the last branch of a `fallback`, it makes the others optional."""
+
+
 @behaviour(llm=True)
 def fail(ctx: Context, reason: str = "failed", message: str = "") -> NoReturn:
     """Fail, with a short reason for trees and a message for people."""

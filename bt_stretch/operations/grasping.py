@@ -7,42 +7,46 @@ from functools import partial
 import numpy as np
 
 from bt_stretch.context import Context
-from bt_stretch.engine.behaviours import behaviour
+from bt_stretch.engine.behaviours import behaviour, uses
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.manipulation.grasps import WIDEST, choose_grasp, measure, reaches_for
 from bt_stretch.manipulation.paths import contacts, own_obstacle, within_reach
-from bt_stretch.manipulation.reaching import HOVER, find_stance, heading_for, hover_path, joints_for
+from bt_stretch.manipulation.reaching import HOVER, Stance, find_stance, heading_for, hover_path, joints_for
 from bt_stretch.memory.memory import Held
 from bt_stretch.memory.objects import Thing
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.viewpoints import frontier_leads, place_beside
 from bt_stretch.operations.arm import follow_path, stow_if_out
-from bt_stretch.operations.driving import stand_at
 from bt_stretch.operations.gripper import close_gripper
 from bt_stretch.operations.looking import view_of
 from bt_stretch.operations.steps import move, take_view, with_memory
 from bt_stretch.robot.kinematics import HIGHEST, STOWED, Array, Pose
 from bt_stretch.telemetry.events import Warned
 
-STANCES = 4
+SEEN_TOO_LARGE = 0.1  # metres by which a thing may look wider from afar
 SPARE = 0.02  # of the arm's travel, kept for corrections
 STAND_OFF = 0.1
 
 
-@behaviour(needs="arm_stowed", brings=())
-def stand_to_grasp(ctx: Context, target: Thing) -> Steps[Thing]:
-    """Drive to a place from which the arm can reach a small thing, and measure it from there. That is the result."""
-    if min(target.size[:2]) > WIDEST + 0.1:
+@behaviour
+def goal_to_grasp(ctx: Context, target: Thing) -> Stance:
+    """A goal for `travel`: a place from which the arm can reach a small thing."""
+    if min(target.size[:2]) > WIDEST + SEEN_TOO_LARGE:
         raise Failed("too_large", f"the {target} is too large for the gripper")
-    tried: list[Pose] = []
-    for _ in range(STANCES):
-        yield from stand_at(ctx, partial(_stance, ctx, target, tried), target)
-        target = yield from _measure_again(ctx, target)
-        if (yield from with_memory(ctx, partial(_can_grasp, ctx, target, ctx.robot.pose), "checking the way")):
-            return target
-        tried.append(ctx.robot.pose)
-    raise Failed("out_of_reach", f"the arm cannot reach the {target} from any of {STANCES} places")
+    return Stance(target, partial(_stance, ctx))
+
+
+@uses("detector")
+@behaviour(brings=())
+def confirm_grasp_stance(ctx: Context, stance: Stance) -> Steps[Thing]:
+    """Measure the thing from here; that is the result. If the arm cannot reach it after all, the goal moves to
+    another side, and this fails with `out_of_reach`."""
+    thing = stance.thing = yield from _measure_again(ctx, stance.thing)
+    if (yield from with_memory(ctx, partial(_can_grasp, ctx, thing, ctx.robot.pose), "checking the way")):
+        return thing
+    stance.tried.append(ctx.robot.pose)
+    raise Failed("out_of_reach", f"the arm cannot reach the {thing} from any of {len(stance.tried)} places")
 
 
 @behaviour(needs="empty_gripper", brings="arm_moved")
@@ -99,6 +103,7 @@ def grasp(ctx: Context, target: Thing, servo: bool = True) -> Steps[None]:
     ctx.memory.held = Held((), pitch, float(reach.point[2]) - target.bottom, target.size[0] / 2)
 
 
+@uses("detector")
 @behaviour(brings=("holding", "arm_stowed"))
 def confirm_grasp(ctx: Context, target: Thing) -> Steps[None]:
     """Succeed if the fingers squeeze something and the head sees that the thing has left its place. From then on,
@@ -121,7 +126,8 @@ def _can_grasp(ctx: Context, thing: Thing, base: Pose) -> bool:
     return choose_grasp(base, STOWED, thing, ctx.memory.occupancy.obstacles, SPARE / 2) is not None
 
 
-def _stance(ctx: Context, thing: Thing, tried: list[Pose], planner: Planner) -> tuple[Pose, Array] | None:
+def _stance(ctx: Context, goal: Stance, planner: Planner) -> tuple[Pose, Array] | None:
+    thing, tried = goal.thing, goal.tried
     points = ctx.memory.occupancy.obstacles
     points = points[np.hypot(points[:, 0] - thing.x, points[:, 1] - thing.y) < 1.5]
     centre = np.array(thing.centre)
@@ -129,7 +135,9 @@ def _stance(ctx: Context, thing: Thing, tried: list[Pose], planner: Planner) -> 
         planner, centre[None], lambda base, _: bool(choose_grasp(base, STOWED, thing, points, SPARE)), tried
     )
     place = None if stance else place_beside(planner, thing, 0.6)
-    if place is None or any(math.dist(lead.centre, centre[:2]) < 1.5 for lead in frontier_leads(planner, ctx.memory)):
+    if place is None or any(
+        math.dist(lead.centre, centre[:2]) < 1.5 for lead in frontier_leads(planner, ctx.memory, ctx.search)
+    ):
         return stance  # if there is none, exploring may open a way
     if tried:
         raise Failed("no_room", f"there is no room for the gripper around the {thing}")

@@ -10,7 +10,7 @@ from PIL import Image
 from pydantic import Field
 
 from bt_stretch.context import Context
-from bt_stretch.engine.behaviours import behaviour
+from bt_stretch.engine.behaviours import behaviour, uses
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.memory.objects import Thing
@@ -37,6 +37,7 @@ def move_head(
     return move(ctx, "moving the head", head_pan=pan, head_tilt=tilt)
 
 
+@uses("detector")
 @behaviour(brings=(), llm=True)
 def look_around(ctx: Context) -> Steps[None]:
     """Sweep the head all around, and map what it sees."""
@@ -51,6 +52,7 @@ def look_around(ctx: Context) -> Steps[None]:
     yield from move(ctx, "looking around", head_pan=STOWED.head_pan, head_tilt=STOWED.head_tilt)
 
 
+@uses("detector")
 @behaviour(brings=(), llm=True)
 def look_at(ctx: Context, target: Thing | Place) -> Steps[None]:
     """Point the head at a thing or a place, and map what it sees."""

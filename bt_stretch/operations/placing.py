@@ -5,10 +5,19 @@ from functools import partial
 import numpy as np
 
 from bt_stretch.context import Context
-from bt_stretch.engine.behaviours import behaviour
+from bt_stretch.engine.behaviours import behaviour, uses
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
-from bt_stretch.manipulation.reaching import FURTHEST, HOVER, Reach, find_stance, heading_for, hover_path, joints_for
+from bt_stretch.manipulation.reaching import (
+    FURTHEST,
+    HOVER,
+    Reach,
+    Stance,
+    find_stance,
+    heading_for,
+    hover_path,
+    joints_for,
+)
 from bt_stretch.manipulation.spots import Spots, choose_release, find_spots, has_appeared, level_at
 from bt_stretch.memory.memory import Held
 from bt_stretch.memory.objects import Thing
@@ -16,29 +25,36 @@ from bt_stretch.memory.view import View
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.viewpoints import gap_to, place_beside
 from bt_stretch.operations.arm import follow_path, stow_arm, stow_if_out
-from bt_stretch.operations.driving import stand_at
-from bt_stretch.operations.grasping import SPARE, STANCES
+from bt_stretch.operations.grasping import SPARE
 from bt_stretch.operations.gripper import is_holding
 from bt_stretch.operations.looking import view_of
 from bt_stretch.operations.steps import Place, move, with_memory
 from bt_stretch.robot.kinematics import HIGHEST, STOWED, Array, Pose, wrap
 
 
-@behaviour(needs="arm_stowed", brings=())
-def stand_to_place(ctx: Context, receptacle: Thing) -> Steps[None]:
-    """Drive to a place from which the arm can reach a bare spot on a surface, or into a container."""
-    tried: list[Pose] = []
-    for _ in range(STANCES):
-        point = yield from stand_at(ctx, partial(_stance, ctx, receptacle, tried), receptacle)
-        view = yield from view_of(ctx, Place(*point.tolist()))
-        if not len(ctx.memory.objects.points_of(receptacle)):
-            raise Failed("target_lost", f"the {receptacle} is no longer where it was seen")
-        if (yield from with_memory(ctx, partial(_release, ctx, receptacle, view), "checking the way")):
-            return
-        tried.append(ctx.robot.pose)
-    raise Failed("no_room", f"the arm can reach no bare spot of the {receptacle} from any of {STANCES} places")
+@behaviour
+def goal_to_place(ctx: Context, receptacle: Thing) -> Stance:
+    """A goal for `travel`: a place from which the arm can reach a bare spot on a surface, or into a container."""
+    return Stance(receptacle, partial(_stance, ctx))
 
 
+@uses("detector")
+@behaviour(brings=())
+def confirm_place_stance(ctx: Context, stance: Stance) -> Steps[None]:
+    """Look for a bare spot from here. If the arm can reach none, the goal moves to another side, and this fails with
+    `no_room`."""
+    receptacle = stance.thing
+    view = yield from view_of(ctx, Place(*stance.point.tolist()))
+    if not len(ctx.memory.objects.points_of(receptacle)):
+        raise Failed("target_lost", f"the {receptacle} is no longer where it was seen")
+    if (yield from with_memory(ctx, partial(_release, ctx, receptacle, view), "checking the way")):
+        return
+    stance.tried.append(ctx.robot.pose)
+    places = len(stance.tried)
+    raise Failed("no_room", f"the arm can reach no bare spot of the {receptacle} from any of {places} places")
+
+
+@uses("detector")
 @behaviour(needs="holding", brings=("empty_gripper", "arm_stowed"))
 def put_down(ctx: Context, receptacle: Thing) -> Steps[Place]:
     """Set what the gripper holds on a surface or in a container, and stow the arm. It succeeds only if the head then
@@ -69,7 +85,8 @@ def put_down(ctx: Context, receptacle: Thing) -> Steps[Place]:
     return Place(*spot.round(3).tolist())
 
 
-def _stance(ctx: Context, receptacle: Thing, tried: list[Pose], planner: Planner) -> tuple[Pose, Array] | None:
+def _stance(ctx: Context, goal: Stance, planner: Planner) -> tuple[Pose, Array] | None:
+    receptacle, tried = goal.thing, goal.tried
     spots, held, obstacles = find_spots(ctx.memory, receptacle), ctx.memory.held or Held(()), _around(ctx, receptacle)
 
     def fits(base: Pose, spot: Array) -> bool:

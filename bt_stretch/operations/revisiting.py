@@ -11,9 +11,10 @@ from bt_stretch.memory.view import View
 from bt_stretch.memory.voxels import Source
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.viewpoints import CLOSE, place_beside
-from bt_stretch.operations.driving import drive_near, is_still_there, with_planner
+from bt_stretch.operations.driving import with_planner
 from bt_stretch.operations.looking import view_of
 from bt_stretch.operations.steps import Place, with_memory
+from bt_stretch.operations.travelling import drive_near, is_still_there
 from bt_stretch.questions.evidence import best_picture
 from bt_stretch.questions.inquiry import Inquiry, Opening, Verdict
 from bt_stretch.robot.kinematics import Array
@@ -44,7 +45,7 @@ def pursue(ctx: Context, inquiry: Inquiry) -> Steps[None]:
     if isinstance(target, Opening):
         arrived = yield from drive_near(ctx, Place(target.x, target.y))
         if not arrived:
-            ctx.memory.dead_ends.append((target.x, target.y))
+            ctx.search.dead_ends.append((target.x, target.y))
     elif target:
         arrived = yield from drive_near(ctx, Place(*target.pose[:2, 3].tolist()))
         if arrived:
@@ -68,7 +69,8 @@ def _check(ctx: Context, inquiry: Inquiry, thing: Thing) -> Steps[bool]:
         if (yield from _sees(ctx, inquiry, thing)) or (yield from _sees(ctx, inquiry, thing)):
             return True
         yield from with_memory(ctx, partial(ctx.memory.forget, thing), "recalling")
-    ctx.memory.changed_at, ctx.memory.search_began = ctx.now(), len(ctx.memory.viewpoints)  # it may be anywhere now
+    ctx.memory.changed_at = ctx.now()
+    ctx.search.began = len(ctx.memory.viewpoints)  # it may be anywhere now
     return True
 
 

@@ -5,11 +5,12 @@ from typing import Annotated
 from pydantic import Field
 
 from bt_stretch.context import Context
-from bt_stretch.engine.behaviours import behaviour
+from bt_stretch.engine.behaviours import behaviour, uses
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.memory.objects import Thing
 from bt_stretch.memory.relations import place_in_words
+from bt_stretch.navigation.search import Search
 from bt_stretch.operations.steps import hold_still, with_memory
 
 Name = Annotated[str, Field(max_length=100, pattern=r"[^\s_]", description="up to 100 characters")]
@@ -25,8 +26,7 @@ def watch_for(ctx: Context, target: Name) -> None:
 def begin_search(ctx: Context, target: Name) -> None:
     """Watch for a name, and count the whole home as unsearched: things may have moved."""
     watch_for(ctx, target)
-    ctx.memory.search_began = len(ctx.memory.viewpoints)
-    ctx.memory.dead_ends.clear()
+    ctx.search = Search(began=len(ctx.memory.viewpoints))
 
 
 @behaviour
@@ -38,6 +38,7 @@ def recall(ctx: Context, target: Name) -> Thing:
     return min(named, key=lambda thing: ctx.robot.pose.distance_to(thing.x, thing.y))
 
 
+@uses("detector", "encoder")
 @behaviour(brings=())
 def locate(ctx: Context, target: Name) -> Steps[Thing]:
     """The thing that looks most like these words, by the features of everything seen so far. The detector checks
@@ -57,6 +58,7 @@ def where_is(ctx: Context, target: Thing) -> Steps[str]:
     return with_memory(ctx, lambda: place_in_words(target, ctx.memory.objects), "recalling")
 
 
+@uses("captioner")
 @behaviour(brings=())
 def list_objects(ctx: Context) -> Steps[list[str]]:
     """What the small vision-language model says that the head sees. It may leave things out, and make things up."""

@@ -94,6 +94,8 @@ def take_view(
 
 def observe(ctx: Context, message: str) -> Steps[View]:
     """Add what the head sees to memory. The stand-in detector gets two frames, and more if in doubt."""
+    if not ctx.perception.has_loaded("detector"):  # a plug-in called us, so nobody knew that it would be needed
+        yield from ctx.background(partial(ctx.perception.load, ["detector"]), message="loading the detector")
     detector, taken, before = ctx.perception.detector, 0, ctx.memory.objects.things()
     while True:
         now = ctx.now()

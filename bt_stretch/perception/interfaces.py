@@ -1,8 +1,9 @@
 """The interfaces behind which any model works. Every method may be slow, so call it in a background job."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Protocol
+import threading
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,15 +63,67 @@ class NoDetector:
         return []
 
 
-@dataclass
 class Perception:
-    """The models that a run has loaded."""
+    """A robot's models. Each is loaded when it is first used, which is slow, so use it in a background job."""
 
-    detector: Detector = field(default_factory=NoDetector)
-    encoder: Encoder | None = None
-    captioner: Captioner | None = None
-    vocabulary: Sequence[str] = HOUSEHOLD
-    wanted: tuple[str, ...] = ()
+    def __init__(
+        self,
+        detector: Detector | None = None,
+        encoder: Encoder | None = None,
+        captioner: Captioner | None = None,
+        vocabulary: Sequence[str] = HOUSEHOLD,
+        loaders: Mapping[str, Callable[[], Any]] | None = None,
+    ) -> None:
+        self.vocabulary = vocabulary
+        self.wanted: tuple[str, ...] = ()
+        self.keeps_features = encoder is not None  # whether every picture is encoded, so that `locate` finds it later
+        self._models: dict[str, Any] = {
+            "detector": detector or NoDetector(),
+            "encoder": encoder,
+            "captioner": captioner,
+        }
+        self._loaders = dict(loaders or {})  # of the models that are not loaded yet
+        self._checks: list[Callable[[str, Any], None]] = []
+        self._loading = threading.Lock()
+
+    @property
+    def detector(self) -> Detector:
+        return cast(Detector, self._model("detector"))
+
+    @property
+    def encoder(self) -> Encoder | None:
+        return cast(Encoder | None, self._model("encoder"))
+
+    @property
+    def captioner(self) -> Captioner | None:
+        return cast(Captioner | None, self._model("captioner"))
+
+    def has_loaded(self, role: str) -> bool:
+        return role not in self._loaders
+
+    def load(self, roles: Collection[str]) -> None:
+        also = ["encoder"] if self.keeps_features and "detector" in roles else []
+        for role in sorted({*roles, *also}):
+            self._model(role)
+
+    def on_load(self, check: Callable[[str, Any], None]) -> None:
+        """`check` is given each role and its model before its first use, and may raise to refuse it."""
+        self._checks.append(check)
+
+    def _model(self, role: str) -> Any:
+        if not self.has_loaded(role):
+            with self._loading:
+                if not self.has_loaded(role):
+                    self._load(role)
+        return self._models[role]
+
+    def _load(self, role: str) -> None:
+        model = self._loaders[role]()
+        for check in self._checks:
+            check(role, model)
+        self._models[role] = model
+        self.keeps_features |= role == "encoder"
+        del self._loaders[role]
 
     def watch_for(self, name: str) -> None:
         name = bare_name(name)

@@ -12,6 +12,7 @@ from bt_stretch.memory.memory import Memory
 from bt_stretch.memory.objects import Thing
 from bt_stretch.memory.voxels import Source
 from bt_stretch.navigation.planner import Planner
+from bt_stretch.navigation.search import Search
 from bt_stretch.navigation.viewpoints import CloseSight, frontier_leads
 from bt_stretch.questions.inquiry import Inquiry
 from bt_stretch.robot.kinematics import Array
@@ -77,12 +78,12 @@ def as_jpeg(image: Image.Image) -> bytes:
     return content.getvalue()
 
 
-def extent_of_search(planner: Planner, memory: Memory) -> dict[str, Any]:
+def extent_of_search(planner: Planner, memory: Memory, search: Search) -> dict[str, Any]:
     """The size of what lies beyond the map is unknown, so that is only flagged."""
-    sight = CloseSight(planner.grid, memory)
+    sight = CloseSight(planner.grid, memory, search)
     mapped, unsearched = (int(np.count_nonzero(mask)) * CELL**2 for mask in (sight.searchable, sight.unsearched))
     return {
         "mapped_m2": round(mapped, 1),
         "unsearched_m2": round(unsearched, 1),
-        "more_to_explore": not memory.viewpoints or bool(frontier_leads(planner, memory)),
+        "more_to_explore": not memory.viewpoints or bool(frontier_leads(planner, memory, search)),
     }

@@ -86,6 +86,8 @@ class Inquiry:
         self.retaken: list[Source] = []  # second looks
         self.checked: dict[int, Source] = {}  # the ids of things that were looked at again
         self.superseded: set[int] = set()  # the numbers of pictures that were
+        self.openings: dict[int, Opening] = {}  # by image, as the last round saw them
+        self.decision: str | None = None  # what came of the last round, in words
         self.next: Opening | Thing | Source | None = None
         self.unreachable = 0  # targets in a row
         self.confident = False

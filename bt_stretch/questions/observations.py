@@ -12,6 +12,7 @@ from bt_stretch.memory.objects import Thing
 from bt_stretch.memory.voxels import Source
 from bt_stretch.navigation.grid import Grid, Mask
 from bt_stretch.navigation.planner import Planner
+from bt_stretch.navigation.search import Search
 from bt_stretch.navigation.viewpoints import Lead, close_leads, frontier_leads
 from bt_stretch.perception.interfaces import Encoder
 from bt_stretch.questions.inquiry import LOOK, Observation, Opening
@@ -29,11 +30,14 @@ def most_relevant(memory: Memory, encoder: Encoder, keywords: Sequence[str], cou
 
 
 def observations_of(
-    sources: Sequence[Source], relevant: Collection[int], planner: Planner, memory: Memory, now: float
+    sources: Sequence[Source], relevant: Collection[int], planner: Planner, memory: Memory, search: Search, now: float
 ) -> list[Observation]:
     centres = np.array([source.centre[:2] for source in sources])
     best: dict[int, tuple[Lead, bool]] = {}
-    for unexplored, leads in ((False, close_leads(planner, memory)), (True, frontier_leads(planner, memory))):
+    for unexplored, leads in (
+        (False, close_leads(planner, memory, search)),
+        (True, frontier_leads(planner, memory, search)),
+    ):
         for lead in sorted(leads, key=lambda lead: lead.gain / (lead.cost + LOOK)) if sources else ():  # the best stays
             best[int(np.hypot(*(centres - lead.centre).T).argmin())] = (lead, unexplored)
     things = memory.objects.things()

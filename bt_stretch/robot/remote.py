@@ -74,6 +74,10 @@ class RemoteLink:
         if silent:
             raise Unavailable(f"the robot sends no {' or '.join(silent)} stream; check its cameras, and {RESTART}")
 
+    def watch_again(self) -> None:
+        """A fault is raised once in each run. What ended the last one must also end the next, if it lasts."""
+        self._warned = self._has_rival = False
+
     def ping(self) -> float:
         """Prove that the robot is fit and its command thread alive, and return the round trip. It moves nothing."""
         began = time.monotonic()

@@ -27,6 +27,7 @@ class Bundle:
 def pack(call: Call, others: tuple[Path, ...] = ()) -> Bundle:
     """The user's trees keep their places beside each other, and a model goes where its tree will look for it."""
     trees = {each.word.path for each in call.walk() if isinstance(each.word, TreeFile)}
+    trees = {path for path in trees if path.is_file()}  # a single node, or a tree made in Python, has no file
     reads = {(Path(c.where.file), name): path for c in call.walk() for name, path in c.word.files(c).items()}
     places = {_absolute(tree): tree for tree in trees}
     moved = {(tree, name): f"{number}-{path.name}" for number, ((tree, name), path) in enumerate(reads.items())}

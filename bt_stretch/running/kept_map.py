@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -47,12 +48,9 @@ class KeptMap:
 
     def give_to(self, ctx: Context) -> None:
         """Check it against the encoder, and against what the robot senses before it moves. Then keep it saved."""
-        saved, encoder, robot = self._memory.voxels.encoder, ctx.perception.encoder, ctx.robot
-        if encoder and saved and saved != encoder.name:
-            raise BadInput(
-                f"{self._path}: its features are from the encoder '{saved}', and this run uses '{encoder.name}'; "
-                "use the same --perception, or another map file"
-            )
+        robot = ctx.robot
+        ctx.perception.on_load(self._check_encoder)
+        ctx.perception.keeps_features = True  # a later run may ask for anything
         scan = robot.scan()
         view = View(robot.frame(), robot.pose, robot.joints, robot.is_holding)
         if cause := disagreement(self._memory, robot.pose.to_world(scan[np.hypot(*scan.T) < LIDAR_RANGE]), view):
@@ -76,6 +74,14 @@ class KeptMap:
             except OSError as error:
                 raise self._not_saved(error.strerror or str(error)) from None
             self._saved = arrays
+
+    def _check_encoder(self, role: str, model: Any) -> None:
+        saved = self._memory.voxels.encoder
+        if role == "encoder" and saved and saved != model.name:
+            raise BadInput(
+                f"{self._path}: its features are from the encoder '{saved}', and this run uses '{model.name}'; "
+                "use the same --perception, or another map file"
+            )
 
     def _claim_in(self, stack: ExitStack) -> None:
         folder = self._path.resolve().parent

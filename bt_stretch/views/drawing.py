@@ -3,6 +3,7 @@
 import html
 import textwrap
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import pydot
 
@@ -10,6 +11,17 @@ from bt_stretch.engine.events import NodeInfo
 from bt_stretch.views.text import printable
 
 _FILLS = {"tree": "#ffe2b8", "control": "#dbe9f7", "behaviour": "#e2f2dc", "instant": "#f3f3f3"}
+
+
+def folded(nodes: Sequence[NodeInfo], depth: int) -> list[NodeInfo]:
+    """Without what lies inside more than `depth` subtrees. A folded subtree ends in dots."""
+    shown = []
+    inside: dict[int | None, int] = {None: -1}  # how many subtrees the children of each node are in
+    for node in nodes:
+        inside[node.id] = inside[node.parent] + (node.kind == "tree")
+        if inside[node.parent] <= depth:
+            shown.append(replace(node, label=f"{node.label} …") if inside[node.id] > depth else node)
+    return shown
 
 
 def guides(nodes: Sequence[NodeInfo]) -> Iterator[str]:

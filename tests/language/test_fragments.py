@@ -18,7 +18,7 @@ from bt_stretch.operations.arm import move_arm, stow_arm
 from bt_stretch.operations.conditions import facts_of
 from bt_stretch.operations.gripper import close_gripper, open_gripper
 from bt_stretch.perception.words import HOUSEHOLD
-from bt_stretch.running.session import make_registry
+from bt_stretch.running.words import make_registry
 from bt_stretch.testing import Bench
 
 EMPTY, FULL = {"holding": False, "stowed": True}, {"holding": True, "stowed": True}

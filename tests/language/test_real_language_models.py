@@ -18,7 +18,7 @@ from bt_stretch.language.models import Message, load_model
 from bt_stretch.memory.view import View
 from bt_stretch.memory.voxels import Source
 from bt_stretch.questions.evidence import as_jpeg
-from bt_stretch.running.session import make_registry
+from bt_stretch.running.words import make_registry
 from model_server import convert_to_gguf, free_port, running
 from served import BESIDE
 

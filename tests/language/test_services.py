@@ -11,7 +11,7 @@ import bt_stretch
 import service_limits
 from bt_stretch.language import prompt, services
 from bt_stretch.language.models import Message, ModelUnavailable, load_model
-from bt_stretch.running.session import make_registry
+from bt_stretch.running.words import make_registry
 from bt_stretch.testing import Bench
 from model_server import completion, scripted
 from service_limits import gemini_error, openai_error

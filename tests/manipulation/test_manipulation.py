@@ -12,7 +12,8 @@ from bt_stretch.errors import BadInput, Failed
 from bt_stretch.manipulation.reaching import heading_for, joints_for
 from bt_stretch.robot.kinematics import Joints, Pose, grasp_pose, solve_arm
 from bt_stretch.running.options import Options
-from bt_stretch.running.session import Session, check, make_registry, python_arguments
+from bt_stretch.running.single_run import SingleRun
+from bt_stretch.running.words import check, make_registry, python_arguments
 from bt_stretch.sim.simulation import Simulation, load_world
 
 ROOM = """
@@ -43,7 +44,7 @@ def urdf():
 def session(write):
     def session(tree, changes="", holding=None, **params):
         call = check(tree, make_registry(), python_arguments(params))
-        return Session(call, Options(world=write(ROOM + changes, "world.yaml"), holding=holding))
+        return SingleRun(call, Options(world=write(ROOM + changes, "world.yaml"), holding=holding))
 
     return session
 

@@ -21,7 +21,8 @@ from bt_stretch.perception.photos import read_photo
 from bt_stretch.robot.kinematics import STOWED, Pose, camera_pose
 from bt_stretch.robot.link import Frame
 from bt_stretch.running.options import Options
-from bt_stretch.running.session import Session, check, make_registry, python_arguments
+from bt_stretch.running.single_run import SingleRun
+from bt_stretch.running.words import check, make_registry, python_arguments
 from bt_stretch.sim.simulation import Simulation, load_world
 
 pytestmark = pytest.mark.xdist_group("models")  # so that they are loaded once
@@ -190,7 +191,7 @@ def test_the_other_kinds_of_model_load_from_folders_and_run(tmp_path, write):
 @pytest.mark.slow
 def test_only_what_the_tree_can_use_is_loaded(match, encoded):
     call = check("pick_and_place", make_registry(), python_arguments({"match": match}))
-    assert (Session(call, Options()).ctx.perception.encoder is not None) == encoded
+    assert SingleRun(call, Options()).ctx.perception.has_loaded("encoder") == encoded
 
 
 def test_words_can_be_added_or_replaced_and_person_stays(write):

@@ -89,7 +89,7 @@ def test_out_of_budget_it_does_not_know_and_says_why(home, budget, cause):
 
 
 def test_a_way_that_was_blocked_earlier_is_tried_again(home):
-    home.ctx.memory.dead_ends += [(x / 2, y / 2) for x in range(-5, 0) for y in range(-5, 6)]
+    home.ctx.search.dead_ends += [(x / 2, y / 2) for x in range(-5, 0) for y in range(-5, 6)]
     assert home.ask("Is there a blue cup?")["answer"] == "yes"
 
 

@@ -13,7 +13,8 @@ from py_trees.common import Status
 from bt_stretch import Context, Steps, behaviour
 from bt_stretch.engine.events import NodeEnded, NodeStarted, RunStarted
 from bt_stretch.running.options import Options
-from bt_stretch.running.session import Session, check, make_registry
+from bt_stretch.running.single_run import SingleRun
+from bt_stretch.running.words import check, make_registry
 from bt_stretch.testing import Bench
 
 SHARDS = 4
@@ -80,7 +81,7 @@ def test_the_handover_can_be_stopped_in_the_simulator(write, seconds):
         people: [{at: [3.4, 2]}]
         robot: {at: [1, 1]}
     """
-    session = Session(
+    session = SingleRun(
         check("handover", make_registry(), {}), Options(world=write(world, "world.yaml"), person="refuses")
     )
     stop, tick = threading.Event(), session.ctx.clock.next_tick

@@ -1,0 +1,73 @@
+"""Where the base should end up. A goal chooses its exact place anew for each plan, since the map grows."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from bt_stretch.memory.objects import Thing
+from bt_stretch.navigation.planner import Planner
+from bt_stretch.navigation.viewpoints import place_beside
+from bt_stretch.robot.kinematics import Array, Pose
+
+ON_PLACE = 0.1  # metres
+
+
+class Goal(ABC):
+    thing: Thing | None = None
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        """What to explore toward, while the map holds no way there."""
+        assert self.thing
+        return self.thing.x, self.thing.y
+
+    @abstractmethod
+    def choose_place(self, planner: Planner) -> Array | None:
+        """None if the robot can reach no place that will do."""
+
+    @abstractmethod
+    def heading_from(self, pose: Pose) -> float:
+        """Which way to face, once there."""
+
+    def __str__(self) -> str:
+        return str(self.thing)
+
+
+class AtPlace(Goal):
+    def __init__(self, x: float, y: float, within: float = ON_PLACE, heading: float | None = None) -> None:
+        self._x, self._y, self._within, self._heading = x, y, within, heading
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return self._x, self._y
+
+    def choose_place(self, planner: Planner) -> Array | None:
+        return nearest_stop(planner, np.array(self.centre), self._within)
+
+    def heading_from(self, pose: Pose) -> float:
+        return pose.heading if self._heading is None else self._heading
+
+    def __str__(self) -> str:
+        return f"({self._x:.1f}, {self._y:.1f})"
+
+
+class BesideThing(Goal):
+    thing: Thing
+
+    def __init__(self, thing: Thing, distance: float, turned_by: float) -> None:
+        self.thing, self.distance, self._turned_by = thing, distance, turned_by
+
+    def choose_place(self, planner: Planner) -> Array | None:
+        return place_beside(planner, self.thing, self.distance)
+
+    def heading_from(self, pose: Pose) -> float:
+        return pose.bearing_to(*self.centre) + self._turned_by
+
+
+def nearest_stop(planner: Planner, place: Array, within: float) -> Array | None:
+    """The place itself if the robot can stop and turn there; else the nearest such place, if that is close."""
+    if np.isfinite(planner.cost[planner.grid.cells(place)]):
+        return place
+    places, _ = planner.places()
+    gaps = np.hypot(*(places - place).T)
+    return places[gaps.argmin()] if gaps.min(initial=np.inf) <= within else None

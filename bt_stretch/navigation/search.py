@@ -1,0 +1,20 @@
+"""How far one run has got with searching the home."""
+
+import math
+from dataclasses import dataclass, field
+
+Spot = tuple[float, float]
+SAME_SPOT = 0.5  # metres
+MOST_BLOCKS = 3  # on the way to one viewpoint, before it is given up
+
+
+@dataclass
+class Search:
+    began: int = 0  # the first of the memory's viewpoints that counts
+    dead_ends: list[Spot] = field(default_factory=list)  # that it could not reach
+    blocks: list[Spot] = field(default_factory=list)  # the viewpoint that it was driving to, each time it was blocked
+
+    def note_block(self, viewpoint: Spot) -> None:
+        self.blocks.append(viewpoint)
+        if sum(math.dist(viewpoint, earlier) < SAME_SPOT for earlier in self.blocks) >= MOST_BLOCKS:
+            self.dead_ends.append(viewpoint)

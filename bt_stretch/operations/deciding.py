@@ -1,0 +1,130 @@
+"""The choices after each round of reasoning about a question. The tree `reason` says which is tried when."""
+
+import threading
+from functools import partial
+
+from bt_stretch.context import Context
+from bt_stretch.engine.behaviours import behaviour
+from bt_stretch.engine.runtime import Steps
+from bt_stretch.errors import Failed
+from bt_stretch.operations.revisiting import first_stale
+from bt_stretch.questions.inquiry import SURE, Inquiry, Observation, Opening, Verdict
+from bt_stretch.telemetry.events import Noted
+
+MOST_UNREACHABLE = 3  # places in a row
+MOST_UNSEARCHED = 0.1  # the share of the map that "no" or a count may leave out
+LOOK_AS_METRES = 6.0  # a look around takes as long as this drive
+
+
+@behaviour(brings=())
+def weigh_evidence(ctx: Context, inquiry: Inquiry, observations: list[Observation]) -> Steps[None]:
+    """Ask the reasoner for an answer, or else for the image to go to. If it has neither, the inquiry is over."""
+    inquiry.rounds += 1
+    inquiry.next = inquiry.decision = None
+    inquiry.openings = {seen.image: seen.borders for seen in observations if seen.borders}
+    cancelled = threading.Event()
+    try:  # without the memory's lock, which a silent server would hold past a stop
+        work = partial(inquiry.reasoner.reason, inquiry, observations, ctx.memory, cancelled)
+        inquiry.verdict = yield from ctx.background(work, message="reasoning")
+    except Failed as failure:
+        inquiry.ended_because = failure.message
+        raise
+    finally:
+        cancelled.set()
+
+
+@behaviour
+def answer_is_sure(ctx: Context, inquiry: Inquiry) -> None:
+    """Succeed if the reasoner is sure of its answer."""
+    if _verdict(inquiry).confidence < SURE:
+        raise Failed("unsure", "the reasoner is not sure")
+
+
+@behaviour
+def choose_rest_of_search(ctx: Context, inquiry: Inquiry) -> None:
+    """A "no" or a count holds only once all has been searched: choose where that goes on, or end the inquiry if too
+    much is out of reach. It fails if the answer needs no more searching."""
+    verdict, openings = _verdict(inquiry), inquiry.openings
+    if not verdict.needs_full_search:
+        raise Failed("not_needed", "the answer does not need the whole home")
+    if openings:
+        richest = max(openings, key=lambda image: _worth(openings[image]))
+        _go_to_image(inquiry, verdict.go_to if verdict.go_to in openings else richest)
+        inquiry.decision = f"The search is not complete. {inquiry.decision}"
+        return
+    if inquiry.unsearched > MOST_UNSEARCHED:
+        inquiry.ended_because = f"I cannot get close to {inquiry.unsearched:.0%} of what I have mapped"
+    elif inquiry.is_shut_out:
+        inquiry.ended_because = "I cannot get close to a part that I have not mapped"
+    else:
+        raise Failed("not_needed", "the search is complete")
+    inquiry.decision = "Too much is out of reach to be sure."
+
+
+@behaviour
+def choose_old_sighting(ctx: Context, inquiry: Inquiry) -> None:
+    """Choose to look again at the nearest old sighting that the answer rests on. It fails if there is none."""
+    inquiry.next = first_stale(ctx, inquiry, _verdict(inquiry))
+    if inquiry.next is None:
+        raise Failed("not_needed", "every sighting is fresh")
+    inquiry.decision = "That rests on an old sighting, so it looks again."
+
+
+@behaviour
+def accept_answer(ctx: Context, inquiry: Inquiry) -> None:
+    """Take the reasoner's answer as the robot's."""
+    inquiry.confident, inquiry.decision = True, "That is the answer."
+
+
+@behaviour
+def choose_suggestion(ctx: Context, inquiry: Inquiry) -> None:
+    """Choose the image that the reasoner wants to go to. If it names none that is new, the inquiry is over."""
+    image = _verdict(inquiry).go_to
+    if image is None or (image not in inquiry.openings and image in inquiry.superseded):
+        inquiry.ended_because, inquiry.decision = "I know of nowhere else to look", "There is nowhere else to look."
+    else:
+        _go_to_image(inquiry, image)
+
+
+@behaviour
+def next_step(ctx: Context, inquiry: Inquiry) -> str:
+    """Note what was chosen, and hold it to the budget. The result is answer, explore or look_again."""
+    if inquiry.decision:
+        verdict = _verdict(inquiry)
+        answered = f"You answered '{verdict.answer}' with confidence {verdict.confidence:g}."
+        inquiry.history.append(f"{answered} {inquiry.decision}")
+        ctx.events.emit(Noted("reasoning", f"Round {inquiry.rounds}: {verdict.reasoning}\n{inquiry.decision}"))
+    if inquiry.next and (cause := _spent_budget(ctx, inquiry)):
+        inquiry.next, inquiry.ended_because = None, cause
+    if inquiry.next is None:
+        return "answer"
+    return "explore" if isinstance(inquiry.next, Opening) else "look_again"
+
+
+def _verdict(inquiry: Inquiry) -> Verdict:
+    if inquiry.verdict is None:
+        raise Failed("bad_value", "there is no verdict yet; `weigh_evidence` comes first")
+    return inquiry.verdict
+
+
+def _worth(opening: Opening) -> float:
+    return opening.square_metres / (opening.metres_away + LOOK_AS_METRES)
+
+
+def _go_to_image(inquiry: Inquiry, image: int) -> None:
+    opening = inquiry.openings.get(image)
+    inquiry.next = opening or inquiry.pictures[image]
+    if opening and opening.beside:
+        inquiry.decision = f"It goes to image {image}, beside: {', '.join(opening.beside)}."
+    else:
+        inquiry.decision = f"It goes to image {image}."
+
+
+def _spent_budget(ctx: Context, inquiry: Inquiry) -> str | None:
+    if inquiry.rounds >= inquiry.most_rounds:
+        return f"I have used all of my {inquiry.most_rounds} rounds"
+    if ctx.robot.odometer >= inquiry.odometer_limit:
+        return "I have driven as far as I may"
+    if inquiry.unreachable >= MOST_UNREACHABLE:
+        return "I cannot get to the places where I would look"
+    return None

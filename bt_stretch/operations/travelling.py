@@ -1,0 +1,134 @@
+"""The steps of getting somewhere. The trees `go_to`, `go_home` and `travel` put them in order, and retry them."""
+
+import math
+from functools import partial
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from bt_stretch.context import Context
+from bt_stretch.engine.behaviours import behaviour, uses
+from bt_stretch.engine.runtime import Steps
+from bt_stretch.errors import Failed
+from bt_stretch.memory.objects import Thing
+from bt_stretch.memory.view import View
+from bt_stretch.navigation.goals import AtPlace, BesideThing, Goal, nearest_stop
+from bt_stretch.navigation.viewpoints import gap_to
+from bt_stretch.operations.driving import Route, route_to, try_route, turn_by
+from bt_stretch.operations.exploring import best_frontier, go_to_viewpoint
+from bt_stretch.operations.looking import view_of
+from bt_stretch.operations.steps import Place
+from bt_stretch.robot.kinematics import wrap
+
+NEAR_ENOUGH = 0.4  # metres from a place at which there is no room to turn
+AT_GOAL = 0.05  # metres, within which there is no point in driving
+LOOKED_FROM_HERE = 0.1  # metres
+AIMED = 0.15  # radians between where a thing was thought to be and where it is
+TOO_CLOSE, TOO_FAR = 0.1, 0.3  # metres, against the distance that was asked for
+GLANCES = 3  # the stand-in detector misses one frame in ten
+CONFIRMING_POINTS, CONFIRMING_SHARE = 10, 0.1  # of a thing's points, that depth must find in their place
+
+
+@behaviour
+def goal_at(
+    ctx: Context,
+    target: Thing | Place,
+    facing: Literal["arm", "front"] = "arm",
+    distance: Annotated[float, Field(ge=0.45, le=3, description="metres")] = 0.8,
+) -> Goal:
+    """A goal for `travel`: on a place, or at `distance` from a thing with the arm side or the front to it."""
+    if isinstance(target, Place):
+        return AtPlace(target.x, target.y)
+    return BesideThing(target, distance, turned_by=math.pi / 2 if facing == "arm" else 0.0)
+
+
+@behaviour
+def goal_at_home(ctx: Context) -> Goal:
+    """A goal for `travel`: where the robot stood when it was connected, facing as it did."""
+    home = ctx.memory.home
+    return AtPlace(home.x, home.y, within=NEAR_ENOUGH, heading=home.heading)
+
+
+@behaviour
+def is_at(ctx: Context, goal: Goal) -> None:
+    """Succeed if the base stands on the goal."""
+    if ctx.robot.pose.distance_to(*goal.centre) > AT_GOAL:
+        raise Failed("elsewhere", f"the robot is not at {goal}")
+
+
+@behaviour(needs="arm_stowed", brings=())
+def plan_route(ctx: Context, goal: Goal) -> Steps[Route]:
+    """A route for `follow_route`, by the map as it is. It fails with `no_path`."""
+    route = yield from route_to(ctx, goal.choose_place, f"driving to {goal}")
+    if route is None:
+        raise Failed("no_path", f"there is no way to {goal}")
+    return route
+
+
+@uses("detector")
+@behaviour(needs="arm_stowed", brings=())
+def explore_toward(ctx: Context, goal: Goal) -> Steps[None]:
+    """Drive to a frontier that may open a way to the goal. It fails with `no_path` if there is nothing left to see."""
+    has_set_off = yield from go_to_viewpoint(ctx, partial(best_frontier, ctx, toward=np.array(goal.centre)))
+    looks = ctx.memory.viewpoints
+    if not has_set_off and looks and ctx.robot.pose.distance_to(*looks[-1][:2]) < LOOKED_FROM_HERE:
+        raise Failed("no_path", f"there is no way to {goal}")
+
+
+@behaviour
+def goal_still_exists(ctx: Context, goal: Goal) -> None:
+    """Fail with `target_lost` if the goal is at a thing, and the robot no longer knows of any of its kind."""
+    if goal.thing and not any(thing.label == goal.thing.label for thing in ctx.memory.objects.things()):
+        raise Failed("target_lost", f"{goal} is no longer where it was seen")
+
+
+@behaviour(needs="arm_stowed", brings=())
+def turn_to(ctx: Context, goal: Goal) -> Steps[None]:
+    """Turn on the spot to face as the goal asks, if it asks."""
+    pose = ctx.robot.pose
+    return turn_by(ctx, wrap(goal.heading_from(pose) - pose.heading), f"turning to {goal}")
+
+
+@uses("detector")
+@behaviour(brings=())
+def confirm_arrival(ctx: Context, goal: Goal) -> Steps[None]:
+    """Look at the goal's thing, if it has one. From close by it may turn out larger, or to have moved: then the goal
+    moves with it, and this fails with `target_moved`."""
+    if not isinstance(goal, BesideThing):
+        return
+    expected = goal.thing
+    seen = goal.thing = yield from _see_again(ctx, expected)
+    pose = ctx.robot.pose
+    turn = wrap(pose.bearing_to(seen.x, seen.y) - pose.bearing_to(expected.x, expected.y))
+    excess = gap_to(seen, np.array(pose[:2])) - goal.distance
+    if abs(turn) >= AIMED or not -TOO_CLOSE < excess < TOO_FAR:
+        raise Failed("target_moved", f"{seen} does not stay in one place")
+
+
+def drive_near(ctx: Context, place: Place) -> Steps[bool]:
+    """By the map as it is. Return False if that holds no way there, or the way is blocked."""
+    destination = partial(nearest_stop, place=np.array([place.x, place.y]), within=NEAR_ENOUGH)
+    route = yield from route_to(ctx, destination, f"driving to {place}")
+    return route is not None and (yield from try_route(ctx, route))
+
+
+def is_still_there(ctx: Context, view: View, thing: Thing) -> bool:
+    """By depth alone: a pretrained detector may not know a thing from another side, or a person from their middle."""
+    points = ctx.memory.objects.points_of(thing)
+    needed = max(min(CONFIRMING_POINTS, 1 + len(points) // 2), int(CONFIRMING_SHARE * len(points)))
+    return len(view.confirms(points)) >= needed
+
+
+def _see_again(ctx: Context, thing: Thing) -> Steps[Thing]:
+    since = ctx.now()
+    for _ in range(GLANCES):
+        view = yield from view_of(ctx, thing)
+        seen = [other for other in ctx.memory.objects.things(seen_since=since) if other.label == thing.label]
+        if seen:
+            return min(seen, key=lambda other: math.hypot(other.x - thing.x, other.y - thing.y))
+        if ctx.perception.detector.pretrained:  # it would say the same of another frame
+            if is_still_there(ctx, view, thing):
+                return ctx.memory.objects.latest(thing) or thing
+            break
+    raise Failed("target_lost", f"{thing} is no longer where it was seen")
