@@ -10,6 +10,7 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
 import typer.main
 
 import bt_stretch
@@ -34,6 +35,12 @@ MEMBERS = {  # those that the manual describes
     "Cancellation": ["cancel"],
     "Robot": ["pose", "joints", "efforts", "is_holding", "is_still", "move_joints", "drive", "say", "frame", "scan"],
 }
+ROOM = """
+rooms: [{name: room, x: [0, 5], y: [0, 4]}]
+things: [{kind: table, at: [1, 0.5], facing: 90}, {kind: cup, name: red cup, on: table}]
+people: [{at: [4, 3]}]
+robot: {at: [2, 2]}
+"""
 MADE_BY_US = ("Context", "Model", "Report", "Robot", "Cancellation", "Stretch")
 
 
@@ -100,6 +107,21 @@ def test_a_recording_of_version_1_opens_whole_and_its_tree_still_runs(cli):
     report = json.loads(cli("replay", folder, "--json").stdout)
     assert (report["reason"], report["where"]) == ("the_end", "tree.yaml:14")
     assert bt_stretch.load(folder / "files/own/tree.yaml").children
+
+
+@pytest.mark.parametrize(
+    ("name", "params"), [("handover", {}), ("fetch", {"object": "red cup"}), ("eqa", {"question": "Is there a cup?"})]
+)
+def test_users_copies_of_the_first_shipped_trees_still_work(name, params, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    world = tmp_path / "world.yaml"
+    world.write_text(ROOM)
+    report = bt_stretch.run(HERE / f"fixtures/trees-1/{name}.yaml", params=params, world=world)
+    assert (report.status, report.sim.expected is not False) == ("success", True), report.message
+
+
+def test_all_of_those_copies_load():
+    assert all(bt_stretch.load(path).children for path in (HERE / "fixtures/trees-1").glob("*.yaml"))
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from bt_stretch.running.options import Options
 from bt_stretch.running.single_run import SingleRun
 from bt_stretch.running.words import check, make_registry, python_arguments
 
-WILLING = ("attentive", "slow", "distracted", "bumps")
+UNWILLING = ("leaves", "refuses")
 WORLD = Path(__file__).with_name("beside.yaml")
 Recording = list[tuple[float, float, bool, bool]]  # time, load, whether the person holds, whether pull is listening
 
@@ -30,6 +30,7 @@ class Run:
     delivered: bool
     dropped: bool
     reported: bool
+    said_dropped: bool
     delay: float | None  # from the person's first hold to the command to open
     recording: Recording
 
@@ -46,9 +47,9 @@ def run(release: str, options: Options, pull: dict[str, float], seed: int) -> Ru
     (steps,) = vars(call.word)["body"].slots.values()
     del steps[1:4]  # find, announce, drive
     set_pull(call, pull)
-    job = SingleRun(call, replace(options, seed=seed))
-    assert job.simulation
-    person, touch, clock = job.simulation.people[0], job.ctx.robot.touch, job.ctx.clock
+    single_run = SingleRun(call, replace(options, seed=seed))
+    assert single_run.simulation
+    person, touch, clock = single_run.simulation.people[0], single_run.ctx.robot.touch, single_run.ctx.clock
     words, started, recording = dict[int, str](), dict[str, float](), Recording()
 
     def listen(time: float, event: Event) -> None:
@@ -63,15 +64,16 @@ def run(release: str, options: Options, pull: dict[str, float], seed: int) -> Ru
         type(clock).next_tick(clock)
 
     vars(clock)["next_tick"] = tick
-    report = job.run(listeners=[listen])
+    report = single_run.run(listeners=[listen])
     assert report.sim
     held, opened = person.took_hold_at, started.get("open_gripper")
     delay = opened - held if report.sim.expected and held and opened else None
     return Run(
-        person.manner in WILLING,
+        person.manner not in UNWILLING,
         bool(report.sim.expected),
         report.sim.drops > 0,
         report.status == "success",
+        report.reason == "dropped",
         delay,
         recording,
     )
@@ -108,14 +110,15 @@ def tune(seeds: range, options: Options, jobs: int) -> None:
 
 
 def compare(seeds: range, options: Options, pull: dict[str, float], jobs: int, releases: list[str]) -> None:
-    print("| release | delivered, of the willing | dropped | falsely reported | median time to release |")
-    print("|---|---|---|---|---|")
+    print("| release | delivered, of the willing | dropped | false successes | false drops | median time to release |")
+    print("|---|---|---|---|---|---|")
     for release in releases:
         runs = [run for _, run in over_seeds(partial(run, release, options, pull), seeds, jobs)]
         delivered = f"{sum(r.delivered for r in runs)} of {sum(r.willing for r in runs)}"
         delay = statistics.median([r.delay for r in runs if r.delay is not None] or [float("nan")])
         false = sum(r.reported and not r.delivered for r in runs)
-        print(f"| `{release}` | {delivered} | {sum(r.dropped for r in runs)} | {false} | {delay:.1f} s |", flush=True)
+        dropped, false_drops = sum(r.dropped for r in runs), sum(r.said_dropped and r.delivered for r in runs)
+        print(f"| `{release}` | {delivered} | {dropped} | {false} | {false_drops} | {delay:.1f} s |", flush=True)
 
 
 if __name__ == "__main__":
@@ -126,11 +129,12 @@ if __name__ == "__main__":
     parser.add_argument("--noise", type=float, default=1.0, help="times the simulator's effort noise")
     parser.add_argument("--pull", type=float, nargs=2, metavar=("THRESHOLD", "STEADY_FOR"))
     parser.add_argument("--release", nargs="+", default=["timer", "pull", "despot"])
-    parser.add_argument("--perception", default="labels", help="none leaves despot the sight that real models give")
+    parser.add_argument("--person", default="mixed", help="or rough")
+    parser.add_argument("--robot-condition", default="typical")
     parser.add_argument("--tune", action="store_true")
     given = parser.parse_args()
     numbers = range(given.seed, given.seed + given.runs)
-    setting = Options(world=WORLD, person="mixed", perception=given.perception, effort_noise=given.noise)
+    setting = Options(world=WORLD, person=given.person, robot_condition=given.robot_condition, effort_noise=given.noise)
     if given.tune:
         tune(numbers, setting, given.jobs)
     else:

@@ -48,12 +48,12 @@ def answers(options: Options, questions: dict[int, list[Asked]], seed: int, **bu
     def listen(time: float, event: Event) -> None:
         results[-1] |= event.answer if isinstance(event, Answered) else {}
 
-    job = SingleRun(calls[0], replace(options, seed=seed))
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), contextlib.closing(job):
-        job.ctx.events.subscribe(listen)
+    single_run = SingleRun(calls[0], replace(options, seed=seed))
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), contextlib.closing(single_run):
+        single_run.ctx.events.subscribe(listen)
         for call in calls:
             results.append({"answer": "unknown", "confident": False})
-            results[-1] |= job.stretch.perform(build(call), threading.Event()).as_dict() | {"result": None}
+            results[-1] |= single_run.stretch.perform(build(call), threading.Event()).as_dict() | {"result": None}
     return results
 
 

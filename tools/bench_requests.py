@@ -54,30 +54,34 @@ def attempt(given: argparse.Namespace, replies: dict[str, list[str]] | None, num
         check("chat", make_registry(), python_arguments({"request": text}))
         for text in (*case.get("before", ()), case["request"])
     )
-    job = SingleRun(call, Options(holding=case.get("holding"), seed=number))
+    single_run = SingleRun(call, Options(holding=case.get("holding"), seed=number))
     fragments: list[int] = []
 
     def listen(time: float, event: Event) -> None:
         events.append(event)
         if isinstance(event, Mounted):
             fragments.append(event.nodes[0].id)
-            job.ctx.dialogue.model = None
+            single_run.ctx.dialogue.model = None
         elif isinstance(event, NodeEnded) and event.node in fragments:
-            job.ctx.dialogue.model = model
+            single_run.ctx.dialogue.model = model
 
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), contextlib.closing(job):
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), contextlib.closing(single_run):
         for request in earlier:
-            job.stretch.perform(build(request), threading.Event())
-        job.ctx.dialogue.model = model
-        job.ctx.events.subscribe(listen)
-        report = job.stretch.perform(build(call), threading.Event())
-    assert job.simulation
+            single_run.stretch.perform(build(request), threading.Event())
+        single_run.ctx.dialogue.model = model
+        single_run.ctx.events.subscribe(listen)
+        report = single_run.stretch.perform(build(call), threading.Event())
+    assert single_run.simulation
     assert report.sim
     words = {node.id: node.word for event in events if isinstance(event, Mounted) for node in event.nodes}
     ran = {words.get(event.node) for event in events if isinstance(event, NodeEnded) and event.status == "success"}
     plans = [event for event in events if isinstance(event, Planned) or getattr(event, "title", "") == "rejected"]
     moved = any(isinstance(event, Commanded) for event in events)
-    judged = (job.simulation.judge.verdict(case[key], job.ctx.memory) for key in ("judge", "also") if key in case)
+    judged = (
+        single_run.simulation.judge.verdict(case[key], single_run.ctx.memory)
+        for key in ("judge", "also")
+        if key in case
+    )
     answers = [event.answer["answer"].lower() for event in events if isinstance(event, Answered)]
     reached = (
         (not moved and bool(report.said) if case.get("still") else report.status == "success")

@@ -20,8 +20,8 @@ def main() -> None:
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as server:
         assert server.stderr
         server.stderr.readline()
-        job = SingleRun(check("explore", make_registry(), {}), Options(robot_ip="127.0.0.1", robot_port=PORT))
-        ticks, sense, killed = list[float](), job.ctx.robot.sense, list[float]()
+        single_run = SingleRun(check("explore", make_registry(), {}), Options(robot_ip="127.0.0.1", robot_port=PORT))
+        ticks, sense, killed = list[float](), single_run.ctx.robot.sense, list[float]()
 
         def timed_sense() -> None:
             ticks.append(time.monotonic())
@@ -31,12 +31,12 @@ def main() -> None:
             killed.append(time.monotonic())
             server.kill()
 
-        vars(job.ctx.robot)["sense"] = timed_sense
+        vars(single_run.ctx.robot)["sense"] = timed_sense
         threading.Timer(SECONDS, kill).start()
-        report = job.run()
+        report = single_run.run()
         ended = time.monotonic()
     errors = np.abs([later - earlier - 0.1 for earlier, later in itertools.pairwise(ticks[:-3])]) * 1000
-    print(f"{len(errors)} ticks and {len(job.ctx.memory.viewpoints)} sweeps mapped")
+    print(f"{len(errors)} ticks and {len(single_run.ctx.memory.viewpoints)} sweeps mapped")
     print(f"period off by {np.percentile(errors, 99):.1f} ms at the 99th percentile, and {errors.max():.1f} ms at most")
     print(f"the run ended with '{report.reason}' {ended - killed[0]:.2f} s after the server was killed")
 

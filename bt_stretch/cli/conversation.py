@@ -49,14 +49,14 @@ class Conversation:
             microphone = voice.Microphone() if sources.voice else None
             whisper = voice.Whisper(sources.whisper, options.device) if microphone or recordings else None
             given = [*texts, *(_heard(whisper, samples, path) for path, samples in recordings)]
-            job = stack.enter_context(contextlib.closing(SingleRun(self._call_for("…"), options)))
-            running.announce(job, options)
-            inbox = Inbox(asks_first=job.ctx.dialogue.approve is not None and "plan" in words_used(self.call))
+            single_run = stack.enter_context(contextlib.closing(SingleRun(self._call_for("…"), options)))
+            running.announce(single_run, options)
+            inbox = Inbox(asks_first=single_run.ctx.dialogue.approve is not None and "plan" in words_used(self.call))
             for text in given:
                 inbox.add(text)
             bot = stack.enter_context(contextlib.closing(_join_discord(inbox, sources))) if sources.discord else None
             for listener in (Lines(sys.stdout, brief=True), *([bot] if bot else [])):
-                job.ctx.events.subscribe(listener)
+                single_run.ctx.events.subscribe(listener)
             interactive = not (texts or recordings or bot) or microphone is not None
 
             def deliver(samples: voice.Samples) -> None:
@@ -66,10 +66,10 @@ class Conversation:
             terminal.read_lines(inbox, common.tell, takes_requests=interactive, on_enter=on_enter)
             if not interactive and not bot:
                 inbox.close()
-            running.ask_before_moving(job, inbox)
+            running.ask_before_moving(single_run, inbox)
             hint = "Press Enter and speak, or type" if microphone else f"Type a {self.parameter}"
             prompt = f"{hint}; stop halts the robot, and Ctrl-D ends." if interactive and terminal.is_typed() else ""
-            status = self._serve(job, inbox, prompt, out if json else None)
+            status = self._serve(single_run, inbox, prompt, out if json else None)
             if bot and bot.lost:
                 raise bot.lost
             return status
@@ -77,11 +77,13 @@ class Conversation:
     def _call_for(self, text: str) -> Call:
         return replace(self.call, arguments={**self.call.arguments, self.parameter: literal(text, self.call.where)})
 
-    def _serve(self, job: SingleRun, inbox: Inbox, prompt: str, json_out: TextIO | None) -> int:
+    def _serve(self, single_run: SingleRun, inbox: Inbox, prompt: str, json_out: TextIO | None) -> int:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         events, status = list[Event](), 0
-        job.ctx.events.subscribe(lambda time, event: events.append(event) if isinstance(event, self.kept) else None)
-        while not job.ctx.dialogue.has_quit:
+        single_run.ctx.events.subscribe(
+            lambda time, event: events.append(event) if isinstance(event, self.kept) else None
+        )
+        while not single_run.ctx.dialogue.has_quit:
             if prompt and inbox.is_empty:
                 common.tell(prompt)
             try:
@@ -90,7 +92,7 @@ class Conversation:
                 break
             events.clear()
             try:
-                report = self._answer(job, request, stop)
+                report = self._answer(single_run, request, stop)
             except BadInput as error:
                 report = Report("failure", "bad_value", str(error), "", 0.0, [])
             summary = self.summarise(request.text, report, events)
@@ -110,10 +112,10 @@ class Conversation:
                 status = max(status, running.EXIT_STATUS[report.status] and common.FAILED)
         return status
 
-    def _answer(self, job: SingleRun, request: Request, stop: threading.Event) -> Report:
+    def _answer(self, single_run: SingleRun, request: Request, stop: threading.Event) -> Report:
         common.tell(f"> {request.text[:LONGEST_REQUEST]}")
         _check(request.text)
-        return job.stretch.perform(build(self._call_for(request.text)), stop)
+        return single_run.stretch.perform(build(self._call_for(request.text)), stop)
 
 
 def _next(inbox: Inbox) -> tuple[Request, threading.Event]:

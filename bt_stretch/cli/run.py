@@ -31,17 +31,17 @@ def run(
     from bt_stretch.running.words import check, make_registry
 
     with common.stdout_kept_for(json):
-        job = SingleRun(check(tree, make_registry(behaviours or []), common.arguments_from(settings)), options)
-        running.announce(job, options)
-        stop, asks = None, job.ctx.dialogue.approve is not None and "plan" in words_used(job.root.call)
+        single_run = SingleRun(check(tree, make_registry(behaviours or []), common.arguments_from(settings)), options)
+        running.announce(single_run, options)
+        stop, asks = None, single_run.ctx.dialogue.approve is not None and "plan" in words_used(single_run.root.call)
         if asks:
             terminal.read_lines(inbox := Inbox(asks_first=True), common.tell, takes_requests=False)
-            running.ask_before_moving(job, inbox)
+            running.ask_before_moving(single_run, inbox)
             inbox.add(tree)
             taken = inbox.take(0)
             stop = taken and taken[1]
         with _view(live=sys.stdout.isatty() and not json and not asks) as listener:
-            report = job.run(stop, [listener])
+            report = single_run.run(stop, [listener])
     if json:
         common.print_json(report.as_dict())
     else:

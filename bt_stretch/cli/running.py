@@ -88,7 +88,7 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
     return invoke
 
 
-def ask_before_moving(job: "SingleRun", inbox: "Inbox") -> None:
+def ask_before_moving(single_run: "SingleRun", inbox: "Inbox") -> None:
     from bt_stretch.frontends.terminal import is_typed
 
     def approve(cancelled: threading.Event) -> bool:
@@ -98,14 +98,14 @@ def ask_before_moving(job: "SingleRun", inbox: "Inbox") -> None:
             cancelled, lambda: notify(question), scripted=notify is common.tell and not is_typed()
         )
 
-    if job.ctx.dialogue.approve:
-        job.ctx.dialogue.approve = approve
+    if single_run.ctx.dialogue.approve:
+        single_run.ctx.dialogue.approve = approve
 
 
-def announce(job: "SingleRun", options: Options) -> None:
+def announce(single_run: "SingleRun", options: Options) -> None:
     place = f"in the simulator: world {options.world}, seed {options.seed}, person {options.person}"
     print(printable(f"Running {f'on the robot at {options.robot_ip}' if options.robot_ip else place}."), flush=True)
-    if options.robot_ip and options.holding and (options.holding != "none") != job.ctx.robot.is_holding:
+    if options.robot_ip and options.holding and (options.holding != "none") != single_run.ctx.robot.is_holding:
         common.warn(f"warning: --holding says {options.holding}, but the gripper measures otherwise")
     for what, path in (("Recording into", options.record), ("Saving the Rerun view as", options.save_rerun)):
         if path:

@@ -62,7 +62,7 @@ class Surroundings:
 
     @cached_property
     def colours(self) -> Array:
-        return self.view.frame.rgb[self._rows, self._columns].astype(float) + DARK_NOISE
+        return np.asarray(self.view.frame.rgb[self._rows, self._columns] + DARK_NOISE, np.float64)
 
     @cached_property
     def foreign(self) -> Mask:
