@@ -1,17 +1,19 @@
 """Unit-test behaviours and trees on the mock robot, in virtual time."""
 
 import inspect
+import json
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import name_of
 from bt_stretch.engine.clock import VirtualClock
-from bt_stretch.engine.loader import build, check_text, check_word, require_arguments
+from bt_stretch.engine.loader import build, check_text, require_arguments
 from bt_stretch.engine.registry import Plugin
-from bt_stretch.engine.syntax import Call
+from bt_stretch.engine.syntax import Call, Word
 from bt_stretch.perception.interfaces import Perception
 from bt_stretch.perception.labels import LabelCaptioner, LabelDetector, WordEncoder
 from bt_stretch.running.options import Options
@@ -60,8 +62,13 @@ class Bench:
             if name not in self._registry.words or self._registry.gives_way(name):
                 self._registry.add(node)
             node = name
-        word, given = self._registry.words.get(str(node)), python_arguments(arguments)
-        return self._run(check_word(word, self._registry, given) if word else check(str(node), self._registry, given))
+        name = str(node)
+        word = self._registry.words.get(name)
+        if word is None and name in self._registry.names.became_trees:
+            word = check(name, self._registry, {}).word
+        if word is None:
+            return self._run(check(name, self._registry, python_arguments(arguments)))
+        return self._run(self._calling(word, arguments))
 
     def run(self, tree: str | Path, params: Mapping[str, Any] | None = None) -> Report:
         """Run a tree: YAML text if it is a `str`, and a file if it is a `Path`."""
@@ -77,6 +84,17 @@ class Bench:
     def interrupt(self) -> None:
         """Stop the run, as Ctrl-C does."""
         self._stretch.stop()
+
+    def _calling(self, word: Word, arguments: Mapping[str, Any]) -> Call:
+        """The arguments reach it as variables, so a wrong one fails the node with `bad_value`, as in a tree."""
+        step = {name: f"${name}" for name in arguments}
+        tree: dict[str, Any] = {"params": {name: {"type": "any"} for name in arguments}, "do": [{word.name: step}]}
+        if word.result is not None and word.has_result_to_show:
+            step["into"], tree["returns"] = "outcome", "$outcome"
+        call = check_text(json.dumps(tree), Path("bench.yaml"), self._registry, {})
+        for name, value in arguments.items():  # as they are: a Thing has no written form
+            call.word.ports[name] = replace(call.word.ports[name], default=value)
+        return call
 
     def _run(self, call: Call) -> Report:
         require_arguments(call)

@@ -34,8 +34,9 @@ MIDDLE_PLANE = 0.012  # half its thickness
 HIDDEN_BY = 0.15  # what lies this far before the grasp centre hides it
 GRASPING_DISTANCE = 0.08  # from an object to the hand or the sleeve of whoever holds it
 LOWEST_HAND = 0.5  # above the floor
-TALLEST_OBJECT = 0.3
-UNSEEN_PART = 0.05  # by which an object may look larger, once it has been turned
+LARGEST_OBJECT = 0.35
+SHORTEST_SLEEVE = 0.27
+UNSEEN_PART = 0.09  # by which an object may look larger, once the gripper no longer hides its base
 LEAST_SHARE = 0.15  # of the object, that must show past the hand
 TOUCHING = 0.015  # points that are closer belong to one lump
 FINGER_SHADOW = 0.07  # the widest strip that a finger hides of someone behind it
@@ -105,6 +106,20 @@ class Surroundings:
         between = is_near & (np.abs(self._in_gripper_frame[:, 1]) < MIDDLE_PLANE)
         return np.median(self.colours[between], axis=0) if between.any() else None
 
+    def held_lump(self, colour: Array) -> Mask:
+        """The held object's points; only those at the grip, if it seems to go on into a sleeve."""
+        alike = self.foreign & self.coloured_like(colour) & (self.distances < ARMS_LENGTH)
+        at_the_grip = alike & (np.linalg.norm(self._in_gripper_frame, axis=1) < OBJECT_RADIUS)
+        held = at_the_grip.copy()
+        for lump in self.lumps(alike):
+            if (lump & at_the_grip).any() and _extent(self.points[lump]) <= LARGEST_OBJECT:
+                held |= lump
+        return held
+
+    def has_sleeve_like(self, colour: Array, held: Mask) -> bool:
+        at_arms = (self.distances < ARMS_LENGTH) & (self.points[:, 2] > self.grasp[2])
+        return self.is_enough(at_arms & self.foreign & ~held & self.coloured_like(colour))
+
     def lumps(self, chosen: Mask) -> Iterator[Mask]:
         """The chosen points, split wherever they do not touch. What one of our fingers cuts in two stays whole."""
         pixels = np.column_stack([self._rows, self._columns]) / self.view.block
@@ -154,11 +169,12 @@ class Offer:
         colour = before.held_colour() if before else None
         if before is None or colour is None:
             return False
-        held = before.foreign & before.coloured_like(colour) & (before.distances < OBJECT_RADIUS)
-        held &= np.abs(before.points[:, 2] - before.grasp[2]) < TALLEST_OBJECT
+        held = before.held_lump(colour)
         if not held.any():
             return False
         largest = _extent(before.points[held]) + UNSEEN_PART
+        if before.has_sleeve_like(colour, held):
+            largest = min(largest, SHORTEST_SLEEVE)
         least_area = max(LEAST_AREA, LEAST_SHARE * before.areas[held].sum())
 
         aloft = now.foreign & (now.points[:, 2] > LOWEST_HAND) & (now.distances < 2 * ARMS_LENGTH)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from bt_stretch.errors import Failed
 from bt_stretch.memory.objects import Thing
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.viewpoints import place_beside
@@ -14,6 +15,7 @@ ON_PLACE = 0.1  # metres
 
 class Goal(ABC):
     thing: Thing | None = None
+    refusal: Failed | None = None  # set by `choose_place` once it is clear that exploring cannot help
 
     @property
     def centre(self) -> tuple[float, float]:

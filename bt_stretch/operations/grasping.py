@@ -140,7 +140,8 @@ def _stance(ctx: Context, goal: Stance, planner: Planner) -> tuple[Pose, Array] 
     ):
         return stance  # if there is none, exploring may open a way
     if tried:
-        raise Failed("no_room", f"there is no room for the gripper around the {thing}")
+        goal.refusal = Failed("no_room", f"there is no room for the gripper around the {thing}")
+        return None
     return Pose(place[0], place[1], heading_for(place, centre)), centre  # a closer look may show some
 
 

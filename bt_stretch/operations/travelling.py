@@ -70,6 +70,8 @@ def plan_route(ctx: Context, goal: Goal) -> Steps[Route]:
 @behaviour(needs="arm_stowed", brings=())
 def explore_toward(ctx: Context, goal: Goal) -> Steps[None]:
     """Drive to a frontier that may open a way to the goal. It fails with `no_path` if there is nothing left to see."""
+    if goal.refusal:
+        raise goal.refusal
     has_set_off = yield from go_to_viewpoint(ctx, partial(best_frontier, ctx, toward=np.array(goal.centre)))
     looks = ctx.memory.viewpoints
     if not has_set_off and looks and ctx.robot.pose.distance_to(*looks[-1][:2]) < LOOKED_FROM_HERE:

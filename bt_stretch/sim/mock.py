@@ -38,7 +38,7 @@ class MockStretch:
         """Whether an object is between the fingers. When they open, whoever pulls has it, or else it falls."""
         self.pull = 0.0
         """The effort with which someone pulls the gripper outward. The cameras then see them, and their arm."""
-        self._was_taken = False
+        self._was_holding, self._was_taken = holding, False
         self.said: list[str] = []
         self._boxes: list[Box] = []
         self._scene: Scene | None = None
@@ -83,8 +83,11 @@ class MockStretch:
         self.motors.fingers.meet(self.object_width if self.holding else None)
         self.motors.payload = CUP_MASS if self.holding else 0.0
         self.motors.advance(seconds)
-        if self.holding and self.motors.is_opening and self.joints.gripper > self.object_width:
-            self.holding, self._was_taken = False, self.pull > 0
+        if self.motors.is_opening and self.joints.gripper > self.object_width:
+            self.holding = False
+        if self._was_holding and not self.holding:
+            self._was_taken = self.pull > 0
+        self._was_holding = self.holding
         self._was_taken &= self.joints.arm > _HELD_OUT
 
     def measure(self) -> tuple[Pose, Joints, Joints, Joints]:

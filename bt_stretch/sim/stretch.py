@@ -28,6 +28,7 @@ LIDAR_NOISE = 0.005
 EFFORT_NOISE, EFFORT_DRIFT, DRIFT_SECONDS = 0.5, 1.0, 30.0  # one newton reads as one percent
 NEAREST = {"head": 0.2, "gripper": 0.07}
 FINGER_EFFORT = 4.0  # percent, for each newton with which one finger presses
+SPRING_EFFORT = 2.4  # the same for spring fingers: eased to 18%, they still hold the rated payload of 1.5 kg
 _SLIP = 0.03  # how far the wheels' set point may run ahead of a base that is held back
 
 
@@ -136,7 +137,7 @@ class SimulatedStretch:
             return fingers.gap(position)
         if not self.motors.traits.spring:
             return position
-        effort_per_unit = FINGER_EFFORT * SERVOS["left_finger"][0] * OPENING_PER_UNIT / 2
+        effort_per_unit = SPRING_EFFORT * SERVOS["left_finger"][0] * OPENING_PER_UNIT / 2
         return max(fingers.gap(position), fingers.width) - fingers.load(position) / effort_per_unit
 
     def _on_arm(self, base: Pose, nominal: Array) -> Array:

@@ -100,13 +100,13 @@ def test_a_moved_thing_moves_in_memory(seen, node):
 
 
 def test_a_table_mistaken_for_a_cup_does_not_swell_the_cup(seen):
-    before, frame = seen.call("recall", target="cup").result, seen.mock.frame
+    before, frame = seen.call("recall", target="cup").result, seen.ctx.robot.frame
 
-    def mislabelled(*arguments):
-        true, seen.mock.frame = frame(*arguments), frame
+    def mislabelled(*arguments, **size):
+        true, seen.ctx.robot.frame = frame(*arguments, **size), frame
         return replace(true, segments=replace(true.segments, labels=("cup",) * len(true.segments.labels)))
 
-    seen.mock.frame = mislabelled
+    seen.ctx.robot.frame = mislabelled
     seen.call("look_at", target=before)
     assert seen.call("recall", target="cup").result.size == pytest.approx(before.size, abs=0.03)
 
@@ -145,8 +145,8 @@ def test_on_in_and_near(write):
     ],
 )
 def test_a_useless_frame_loses_nothing_and_is_reported(seen, spoil, cause):
-    before, frame, events = contents(seen.ctx.memory), seen.mock.frame, []
-    seen.mock.frame = lambda *arguments: spoil(frame(*arguments))
+    before, frame, events = contents(seen.ctx.memory), seen.ctx.robot.frame, []
+    seen.ctx.robot.frame = lambda *arguments, **size: spoil(frame(*arguments, **size))
     seen.ctx.events.subscribe(lambda time, event: events.append(event))
     assert seen.call("look_at", target={"x": 1.05, "y": 0, "z": 0.7}).status == "success"
     assert contents(seen.ctx.memory) == before
@@ -155,13 +155,13 @@ def test_a_useless_frame_loses_nothing_and_is_reported(seen, spoil, cause):
 
 @pytest.mark.parametrize("hole", [0.0, np.nan])
 def test_depth_full_of_holes_still_maps_and_forgets_nothing(bench, hole):
-    frame, dice = bench.mock.frame, np.random.default_rng(0)
+    frame, dice = bench.ctx.robot.frame, np.random.default_rng(0)
 
     def holed(camera, full_size):
-        whole = frame(camera, True)
+        whole = frame(camera, full_size=True)
         return replace(whole, depth=np.where(dice.random(whole.depth.shape) < 0.4, np.float32(hole), whole.depth))
 
-    bench.mock.frame = holed
+    bench.ctx.robot.frame = holed
     furnish(bench).call("look_at", target={"x": 1.05, "y": 0, "z": 0.7})
     assert bench.call("recall", target="red cup").result.centre == pytest.approx((1.05, 0, 0.775), abs=0.03)
 
@@ -189,8 +189,9 @@ def test_a_damaged_map_is_refused_and_left_alone(saved, write, spoil, cause):
     assert path.read_bytes() == spoil(saved[1])
 
 
-def test_a_map_from_another_encoder_is_refused_and_left_alone(saved, write):
-    memory = loaded(path := write(saved[1], "home.map"))
+def test_a_map_from_another_encoder_is_refused_and_left_alone(tmp_path):
+    bt_stretch.run("look_around", map=(path := tmp_path / "home.map"))
+    memory = loaded(path)
     memory.voxels.encoder = "another"
     save_map(memory, path)
     before = path.read_bytes()

@@ -103,7 +103,7 @@ def test_it_leaves_the_arm_a_way_past_a_door_frame():
     bench = Bench(room=5, holding=True)
     bench.mock.add("person", 1.5, 0)
     bench.mock.add(None, 0.95, 1.3, size=(0.1, 2.44, 2))
-    assert bench.call("handover", release="timer").status == "success"
+    assert bench.call("handover", release="timer").reason == "dropped"  # it got to the end; boxes take nothing
 
 
 def test_it_does_not_drive_on_with_the_arm_out(bench):

@@ -7,7 +7,7 @@ import pytest
 from bt_stretch import BadInput, Unavailable
 from bt_stretch.operations.calibrating import calibrate
 from bt_stretch.robot.kinematics import OPENING_PER_UNIT, PITCH_STOP
-from bt_stretch.telemetry.events import Commanded, Warned
+from bt_stretch.telemetry.events import Commanded, Said, Warned
 from bt_stretch.testing import Bench
 
 ROBOTS = [(condition, seed) for condition in ("typical", "worn") for seed in range(6)]
@@ -178,3 +178,17 @@ def test_an_object_lost_on_the_way_is_not_taken_for_an_empty_gripper():
     bench.after(2, lambda: setattr(bench.mock, "holding", False))
     assert bench.run(f"do: [{HOLD_OUT}, look_at_held]").reason == "dropped"
     assert bench.run("do: [wait: 1, look_at_held]").status == "success"
+
+
+@pytest.mark.parametrize("release", ["despot", "pull"])
+def test_an_object_that_is_pulled_from_the_fingers_is_handed_over(release):
+    bench = Bench(holding=True, robot_condition="worn")
+    bench.mock.add("person", 0, -1.3)
+
+    def snatch(time, event):
+        if isinstance(event, Said) and event.text == "Please take it.":
+            bench.mock.pull = 10.0
+            bench.after(0.5, lambda: setattr(bench.mock, "holding", False))
+
+    bench.ctx.events.subscribe(snatch)
+    assert bench.call("handover", release=release).reason == ""
