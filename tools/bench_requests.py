@@ -23,7 +23,8 @@ from ruamel.yaml import YAML
 from bt_stretch.engine.events import Event, Mounted, NodeEnded
 from bt_stretch.engine.loader import build
 from bt_stretch.evaluation.processes import over_seeds
-from bt_stretch.language.models import Message, Model, ModelUnavailable, Reply, load_model
+from bt_stretch.language.loading import load_model
+from bt_stretch.language.models import Message, Model, ModelUnavailable, Reply
 from bt_stretch.running.options import Options
 from bt_stretch.running.single_run import SingleRun
 from bt_stretch.running.words import check, make_registry, python_arguments

@@ -110,7 +110,7 @@ class Surroundings:
         """The held object's points; only those at the grip, if it seems to go on into a sleeve."""
         alike = self.foreign & self.coloured_like(colour) & (self.distances < ARMS_LENGTH)
         at_the_grip = alike & (np.linalg.norm(self._in_gripper_frame, axis=1) < OBJECT_RADIUS)
-        held = at_the_grip.copy()
+        held: Mask = at_the_grip.copy()
         for lump in self.lumps(alike):
             if (lump & at_the_grip).any() and _extent(self.points[lump]) <= LARGEST_OBJECT:
                 held |= lump

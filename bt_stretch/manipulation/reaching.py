@@ -16,6 +16,10 @@ HOVER = 0.12  # above the point
 NEAREST, BEST, FURTHEST = 0.44, 0.6, 0.9  # from the base to the point
 _SAFE_LIFT = 0.42  # at which the wrist can swing over the base
 _MOST_STANCES = 150
+_SURFACE_NOISE = 0.035  # metres; map points no higher above a surface are the surface
+_LEAST_SEEN = 0.7  # the share of the floor under the arm that the map must have
+_SAME_STANCE, _PATCH = 0.12, 0.1  # metres: from one that was tried; of floor, to each of which there is one candidate
+_METRES_PER_METRE_OFF = 10  # of driving, that it is worth to be at the best distance
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ def is_clear(base: Pose, now: Joints, reach: Reach, obstacles: Array, spare: flo
     above = hover_path(start, goal)
     descent = [{"lift": goal.lift}]
     over = goal._replace(lift=above[-1]["lift"], gripper=reach.opening)
-    raised = points[points[:, 2] > reach.support + 0.035]  # the surface itself is what it comes down to
+    raised = points[points[:, 2] > reach.support + _SURFACE_NOISE]  # the surface itself is what it comes down to
     return not (
         contacts(raised, over, descent, reach.load)
         or contacts(points, start, above, reach.load)
@@ -92,17 +96,18 @@ def find_stance(
     low, high = points[:, :2].min(axis=0) - FURTHEST, points[:, :2].max(axis=0) + FURTHEST
     near = ((places > low) & (places < high)).all(axis=1)
     for pose in avoid:
-        near &= np.hypot(*(places - pose[:2]).T) > 0.12
+        near &= np.hypot(*(places - pose[:2]).T) > _SAME_STANCE
     places, costs = places[near], costs[near]
     off = np.linalg.norm(places[:, None] - points[:, :2], axis=2)
     off = np.where((off > NEAREST) & (off < FURTHEST), np.abs(off - BEST), np.inf)
-    scores = costs + 10 * off.min(axis=1, initial=np.inf)
+    scores = costs + _METRES_PER_METRE_OFF * off.min(axis=1, initial=np.inf)
     order = np.argsort(scores, kind="stable")[: np.isfinite(scores).sum()]
-    order = order[np.sort(np.unique(np.floor(places[order] / 0.1) @ (1, 1j), return_index=True)[1])]
+    _, best_of_each_patch = np.unique(np.floor(places[order] / _PATCH), axis=0, return_index=True)
+    order = order[np.sort(best_of_each_patch)]
     for index in order[:_MOST_STANCES]:
         place, point = places[index], points[off[index].argmin()]
         pose = Pose(place[0], place[1], heading_for(place, point))
         seen = planner.grid.known[planner.grid.cells(np.linspace(place, point[:2], 20))]
-        if seen.mean() > 0.7 and fits(pose, point):
+        if seen.mean() > _LEAST_SEEN and fits(pose, point):
             return pose, point
     return None

@@ -26,6 +26,7 @@ QUICKEST = 1  # zlib's level
 _PICTURES = ("jpeg", "png")  # which are compressed already
 
 Snapshot = dict[str, NDArray[Any]]
+FITS_WITHIN, ON_MAPPED_FLOOR = 0.1, 0.5  # metres from the map: of a lidar return, and of the robot
 
 
 class _Object(BaseModel):
@@ -116,9 +117,9 @@ def disagreement(memory: Memory, scan: Array, view: View) -> str | None:
     obstacles, floor = memory.occupancy.obstacles, memory.occupancy.floor.points
     if not len(obstacles):
         return None
-    fits = np.asarray(KDTree(obstacles[:, :2]).query(scan)[0]) < 0.1
-    mapped = fits | (KDTree(floor[:, :2]).query(scan)[0] < 0.1)
-    if not mapped.any() or KDTree(floor[:, :2]).query(view.pose[:2])[0] > 0.5:
+    fits = np.asarray(KDTree(obstacles[:, :2]).query(scan)[0]) < FITS_WITHIN
+    mapped = fits | (KDTree(floor[:, :2]).query(scan)[0] < FITS_WITHIN)
+    if not mapped.any() or KDTree(floor[:, :2]).query(view.pose[:2])[0] > ON_MAPPED_FLOOR:
         return "the robot stands outside the mapped floor"
     if (share := fits[mapped].mean()) < AGREEMENT:
         return f"only {share:.0%} of the lidar's returns fit it"

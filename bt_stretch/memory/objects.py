@@ -15,6 +15,9 @@ from bt_stretch.perception.words import bare_name, means
 from bt_stretch.robot.kinematics import Array
 
 DETECTION_RANGE = 4.0
+GONE_SHARE = 0.6  # of a thing's points; once that many are seen through, all of it has gone
+RENAMED_SHARE = 0.7  # of its points under another label, for that to count against its own
+TOUCHING, TOUCHING_GROWTH = 0.04, 0.01  # metres between two sightings of one thing; and more for each metre away
 
 
 @dataclass(frozen=True)
@@ -159,16 +162,18 @@ class Objects:
         visible = np.abs(view.frame.depth[rows, columns] - depths) < depth_error(depths)
         rows, columns = rows[visible], columns[visible]
         others = [d for d in detections if d.label != instance.label and len(rows) >= max(3, len(points) // 10)]
-        denying = [d for d in others if d.mask[rows, columns].mean() > 0.7]
+        denying = [d for d in others if d.mask[rows, columns].mean() > RENAMED_SHARE]
         instance.denials += bool(denying)
         gone = view.seen_through(points)
         # What is left of a thing that has gone is the part that lay against the floor or a table.
-        instance.cloud.remove(np.arange(len(points)) if len(gone) > 0.6 * len(points) else gone)
+        instance.cloud.remove(np.arange(len(points)) if len(gone) > GONE_SHARE * len(points) else gone)
         return denying
 
     def _instance_for(self, label: str, points: Array, depth: float) -> Instance:
         """The instance that these points touch. Parts that they join become one."""
-        touching = [i for i in self.instances if i.label == label and i.gap_to(points) < 0.04 + 0.01 * depth]
+        touching = [
+            i for i in self.instances if i.label == label and i.gap_to(points) < TOUCHING + TOUCHING_GROWTH * depth
+        ]
         if not touching:
             self.instances.append(Instance(self.next_id(), label))
             return self.instances[-1]

@@ -9,6 +9,8 @@ from bt_stretch.robot.kinematics import LIDAR_AT, Array, Pose
 DEPTH_RANGE = 3.2
 ROBOT_HEIGHT = 1.5  # with a margin
 LIDAR_RANGE = 3.0
+FLOOR_NOISE, FLOOR_NOISE_GROWTH = 0.025, 0.004  # metres by which noise lifts the floor; and more for each m² of depth
+LIDAR_NOISE = 0.05  # metres by which a ray must pass an old return to erase it
 _LIDAR_BINS = 360
 _UNDERFOOT = np.array([(x, y) for x in np.arange(-0.45, 0.46, 0.03) for y in np.arange(-0.45, 0.46, 0.03)])
 _UNDERFOOT = _UNDERFOOT[np.hypot(*_UNDERFOOT.T) < 0.45]
@@ -26,7 +28,7 @@ class Occupancy:
         self.solid.remove(view.seen_through(self.solid.points))
         points, depths, _, _ = view.surface
         points, depths = points[depths < DEPTH_RANGE], depths[depths < DEPTH_RANGE]
-        level = 0.025 + 0.004 * depths**2  # what noise can lift the floor by
+        level = FLOOR_NOISE + FLOOR_NOISE_GROWTH * depths**2
         self.floor.add(points[np.abs(points[:, 2]) <= level] * (1, 1, 0))
         self.solid.add(points[(points[:, 2] > level) & (points[:, 2] < ROBOT_HEIGHT)])
 
@@ -39,7 +41,7 @@ class Occupancy:
         free[np.isinf(free)] = 0.0  # no return proves nothing
         free = np.minimum(free, np.minimum(np.roll(free, 1), np.roll(free, -1)))
         old_bins, old_ranges = _polar(pose.to_base(self.lidar.points[:, :2]))
-        self.lidar.remove(np.flatnonzero(old_ranges < free[old_bins] - 0.05))
+        self.lidar.remove(np.flatnonzero(old_ranges < free[old_bins] - LIDAR_NOISE))
         near = pose.to_world(scan[ranges < LIDAR_RANGE])
         self.lidar.add(np.column_stack([near, np.full(len(near), LIDAR_AT[2])]))
 

@@ -9,6 +9,8 @@ from bt_stretch.robot.kinematics import Array
 
 Relation = Literal["on", "in", "near"]
 NEAR = 0.5  # metres between two boxes
+ON_FLOOR, SAME_HEIGHT = 0.1, 0.05  # metres: the highest base of a thing on the floor; the error of a height
+AROUND, OVERHEAD, ABOVE_TOP = 0.06, 0.05, 0.02  # metres: beyond its side; from its axis; over it
 
 
 def relations_of(thing: Thing, objects: Objects, near: float = NEAR) -> list[tuple[Relation, Thing]]:
@@ -24,7 +26,7 @@ def relations_of(thing: Thing, objects: Objects, near: float = NEAR) -> list[tup
 
 
 def is_on_floor(thing: Thing, objects: Objects) -> bool:
-    return thing.bottom < 0.1 and all(relation == "near" for relation, _ in relations_of(thing, objects))
+    return thing.bottom < ON_FLOOR and all(relation == "near" for relation, _ in relations_of(thing, objects))
 
 
 def place_in_words(thing: Thing, objects: Objects) -> str:
@@ -40,10 +42,10 @@ def place_in_words(thing: Thing, objects: Objects) -> str:
 
 def _support(thing: Thing, points: Array) -> Relation | None:
     x, y = (points[:, :2] - (thing.x, thing.y)).T
-    rise, close = points[:, 2] - thing.bottom, np.hypot(x, y) < max(thing.size[:2]) / 2 + 0.06
-    if (close & (np.hypot(x, y) < 0.05) & (rise > thing.size[2] + 0.02)).any():
+    rise, close = points[:, 2] - thing.bottom, np.hypot(x, y) < max(thing.size[:2]) / 2 + AROUND
+    if (close & (np.hypot(x, y) < OVERHEAD) & (rise > thing.size[2] + ABOVE_TOP)).any():
         return None  # it is underneath
-    walls = rise > 0.05
+    walls = rise > SAME_HEIGHT
     if len(np.unique(np.floor(np.arctan2(y[walls], x[walls]) / (np.pi / 6)))) >= 12:
         return "in"
-    return "on" if thing.bottom > 0.05 and (close & (np.abs(rise) < 0.05)).any() else None
+    return "on" if thing.bottom > SAME_HEIGHT and (close & (np.abs(rise) < SAME_HEIGHT)).any() else None

@@ -10,12 +10,16 @@ from bt_stretch.robot.kinematics import Array, Joints, Pose, on_robot
 from bt_stretch.robot.link import Frame
 
 NEAREST = 0.05
+DEPTH_ERROR, DEPTH_ERROR_GROWTH = 0.02, 0.005  # metres; and more for each m² of depth. Raise them for a worse camera
+BLOCKS_ACROSS = 120  # the picture's short side
+LEAST_DEPTH_SHARE = 0.02  # of a picture that is of any use
+GRIPPER_REACH = 0.55  # metres from the base with the arm in; nothing further off is the robot
 Samples = tuple[Array, Array, NDArray[np.intp], NDArray[np.intp]]
 
 
 def depth_error(depth: NDArray[Any]) -> NDArray[Any]:
     """How far a reading at this depth may be off: stereo error grows with its square."""
-    error: NDArray[Any] = 0.02 + 0.005 * depth**2
+    error: NDArray[Any] = DEPTH_ERROR + DEPTH_ERROR_GROWTH * depth**2
     return error
 
 
@@ -27,7 +31,7 @@ class View:
     @cached_property
     def block(self) -> int:
         """Pixels along the side of a block. Not in __init__: a frame from the wire is decoded on first use."""
-        return max(1, round(min(self.frame.depth.shape) / 120))
+        return max(1, round(min(self.frame.depth.shape) / BLOCKS_ACROSS))
 
     @cached_property
     def _blocks(self) -> NDArray[np.float32]:
@@ -54,7 +58,7 @@ class View:
         """Why nothing can be learnt from it."""
         if not self._posed:
             return "came without its pose"
-        return "has next to no depth" if np.mean(self.block_depth > 0) < 0.02 else None
+        return "has next to no depth" if np.mean(self.block_depth > 0) < LEAST_DEPTH_SHARE else None
 
     @cached_property
     def _nearest(self) -> NDArray[np.float32]:
@@ -77,7 +81,7 @@ class View:
         """`everything` but the robot and what it holds."""
         points, depths, rows, columns = self.everything
         keep = np.ones(len(points), bool)
-        reach = 0.55 + self.joints.arm
+        reach = GRIPPER_REACH + self.joints.arm
         near = np.flatnonzero(
             (np.abs(points[:, 0] - self.pose.x) < reach) & (np.abs(points[:, 1] - self.pose.y) < reach)
         )

@@ -19,6 +19,7 @@ from bt_stretch.robot.link import Frame
 SCENERY = 100.0  # the size, in metres, that a whole picture counts as
 BETTER = 0.7  # a region improves a voxel only at this share of its owner's vagueness
 WORTH_ENCODING = 0.3  # the share of a region's voxels that it must improve
+STILL_THERE, VANISHED = 0.7, 0.3  # the shares of a region's voxels that must remain, and that may go
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +133,7 @@ class Voxels:
         return [self.regions[index] for index in np.argsort(-counts, kind="stable") if counts[index]]
 
     def still_holds(self, points: Array) -> bool:
-        return len(points) > 0 and bool(np.mean(self.cloud.find(points) >= 0) > 0.7)
+        return len(points) > 0 and bool(np.mean(self.cloud.find(points) >= 0) > STILL_THERE)
 
     def erase(self, points: Array) -> None:
         voxels = np.unique(self.cloud.find(points))
@@ -142,7 +143,7 @@ class Voxels:
         if len(gone):
             tags, length = self.cloud.tags, len(self.regions) + 1
             # What is left of a thing that has gone is the part that lay against the floor or a table.
-            vanished = np.bincount(tags[gone], minlength=length) > 0.3 * np.bincount(tags, minlength=length)
+            vanished = np.bincount(tags[gone], minlength=length) > VANISHED * np.bincount(tags, minlength=length)
             self.cloud.remove(gone)
             if vanished[1:].any():
                 self.cloud.tags[vanished[self.cloud.tags]] = 0

@@ -15,6 +15,7 @@ from bt_stretch.robot.kinematics import (
     TURN_RADIUS,
     WHEEL_ACCELERATION,
     WHEEL_SEPARATION,
+    Pose,
     sticks_out,
     wrap,
 )
@@ -23,6 +24,19 @@ from bt_stretch.robot.robot import Robot
 BRAKING = 0.8 * WHEEL_ACCELERATION
 TURN_BRAKING = BRAKING / (WHEEL_SEPARATION / 2)
 STALL_TICKS = 50  # of being sent a velocity and not moving
+HALF_A_TICK = 0.05  # seconds that a measurement waits, on average, for the next command
+
+# Lengths are in metres, angles in radians, and speeds in either a second.
+SHORTEST_LEG, LEG_TOLERANCE = 0.03, 0.015
+TURN_TOLERANCE, TURN_SETTLED = 0.02, 0.06  # the angle that is left, and the speed, at which a turn is over
+TURN_LOOKAHEAD = 0.15  # checked for obstacles beyond the angle that braking takes
+STOPPING_MARGIN = 0.2  # kept from an obstacle beyond the braking distance
+END_MARGIN = 0.05  # enough at a leg's end, where the robot stops anyway
+SIDE_MARGIN, TAIL_MARGIN = 0.025, 0.01  # around the base when it rolls, and when it turns
+STEER_TOWARD = 0.5  # ahead on the line, after drifting off it
+STEERING_GAIN, MOST_STEERING = 0.3, 0.2  # the share of the error that one round trip corrects; a turning speed
+MOST_ASKED_ACCELERATION = 0.14  # a little over the wheels' ramp
+TAIL_CHECKS = 8  # along the sweep
 
 
 class Follower:
@@ -35,11 +49,11 @@ class Follower:
     @property
     def _delay(self) -> float:
         """Seconds from measuring to the wheels' answer: a round trip, and the wait for the next."""
-        return 0.05 + 2 * self._robot.latency
+        return HALF_A_TICK + 2 * self._robot.latency
 
     def follow(self, legs: list[Leg], message: str) -> Steps[None]:
         for leg in legs:
-            if self._robot.pose.distance_to(leg.x, leg.y) > 0.03:
+            if self._robot.pose.distance_to(leg.x, leg.y) > SHORTEST_LEG:
                 if not leg.reverse:
                     yield from self.turn(
                         wrap(self._robot.pose.bearing_to(leg.x, leg.y) - self._robot.pose.heading), message
@@ -48,9 +62,9 @@ class Follower:
 
     def turn(self, angle: float, message: str) -> Steps[None]:
         heading = self._robot.pose.heading
-        while abs(angle) > 0.02 or abs(self._robot.velocity[1]) > 0.06:
+        while abs(angle) > TURN_TOLERANCE or abs(self._robot.velocity[1]) > TURN_SETTLED:
             rate = self._robot.velocity[1]
-            sweep = min(abs(angle), rate**2 / (2 * TURN_BRAKING) + abs(rate) * self._delay + 0.15)
+            sweep = min(abs(angle), rate**2 / (2 * TURN_BRAKING) + abs(rate) * self._delay + TURN_LOOKAHEAD)
             if self._tail_hits(math.copysign(sweep, angle)):
                 yield from self._give_up("blocked", "something is too close to turn")
             yield from self._command(0.0, _speed_for(angle, TURN_BRAKING, self._delay), message)
@@ -66,33 +80,40 @@ class Follower:
             pose, speed = self._robot.pose, abs(self._robot.velocity[0])
             dx, dy = leg.x - pose.x, leg.y - pose.y
             remaining = dx * math.cos(direction) + dy * math.sin(direction)
-            if remaining < 0.015:
+            if remaining < LEG_TOLERANCE:
                 break
-            if self._room(sign) < min(remaining + 0.05, speed**2 / (2 * BRAKING) + speed * self._delay + 0.2):
+            braking_distance = speed**2 / (2 * BRAKING) + speed * self._delay
+            if self._room(sign) < min(remaining + END_MARGIN, braking_distance + STOPPING_MARGIN):
                 yield from self._give_up("blocked", "something is in the way")
             aside = dy * math.cos(direction) - dx * math.sin(direction)
-            error = wrap(direction + math.atan2(aside, 0.5) - pose.heading + (math.pi if leg.reverse else 0.0))
+            error = wrap(direction + math.atan2(aside, STEER_TOWARD) - pose.heading + (math.pi if leg.reverse else 0.0))
             # Ask only for what the wheels can give soon: while both ramp at their limit they cannot steer.
             forward = min(
-                _speed_for(remaining, BRAKING, self._delay), self._robot.limits.forward, speed + 0.14 * self._delay
+                _speed_for(remaining, BRAKING, self._delay),
+                self._robot.limits.forward,
+                speed + MOST_ASKED_ACCELERATION * self._delay,
             )
-            yield from self._command(sign * forward, min(max(0.3 / self._delay * error, -0.2), 0.2), message)
+            steering = min(max(STEERING_GAIN / self._delay * error, -MOST_STEERING), MOST_STEERING)
+            yield from self._command(sign * forward, steering, message)
         yield from self._stop(message)
 
     def _room(self, sign: float) -> float:
         """How far the base can roll that way."""
         x, y = self._robot.scan().T
-        along = sign * x[np.abs(y) < BASE_HALF_WIDTH + 0.025]
+        along = sign * x[np.abs(y) < BASE_HALF_WIDTH + SIDE_MARGIN]
         return float(along[along > 0].min(initial=np.inf)) - (BASE_FRONT if sign > 0 else -BASE_BACK)
 
     def _tail_hits(self, angle: float) -> bool:
         scan = self._robot.scan()
-        near = scan[np.hypot(*scan.T) < TURN_RADIUS + 0.02]
+        near = scan[np.hypot(*scan.T) < TURN_RADIUS + 2 * TAIL_MARGIN]
         if not len(near):
             return False
-        turned = (near @ (1, 1j))[:, None] * np.exp(-1j * np.linspace(angle / 8, angle, 8))
-        inside = (turned.real > BASE_BACK - 0.01) & (turned.real < BASE_FRONT + 0.01)
-        return bool((inside & (np.abs(turned.imag) < BASE_HALF_WIDTH + 0.01)).any())
+        for turned in np.linspace(angle / TAIL_CHECKS, angle, TAIL_CHECKS):
+            ahead, aside = Pose(heading=turned).to_base(near).T
+            inside = (ahead > BASE_BACK - TAIL_MARGIN) & (ahead < BASE_FRONT + TAIL_MARGIN)
+            if (inside & (np.abs(aside) < BASE_HALF_WIDTH + TAIL_MARGIN)).any():
+                return True
+        return False
 
     def _command(self, forward: float, turn: float, message: str) -> Steps[None]:
         if sticks_out(self._robot.joints):

@@ -15,6 +15,14 @@ from bt_stretch.robot.kinematics import BASE_BACK, BASE_FRONT, BASE_HALF_WIDTH, 
 _AXES = ((1, 0), (1, 1), (0, 1), (-1, 1))
 _TURN_COST = 0.5  # metres of driving that a turn is worth
 _COMFORT = 0.55  # clearance beyond which more is no better
+_NARROW_TOLL = 3  # times the distance, that is added where there is no clearance at all
+
+# Metres.
+_SHORTCUT_SLACK = 0.03  # by which a straightened leg may pass closer to something than the path did
+_SAME_PLACE = 0.01
+_TURN_MARGIN, _SIDE_MARGIN, _END_MARGIN = 0.03, 0.02, 0.05  # around the base, on its way out of a tight spot
+_JUST_BESIDE, _LONGEST_WAY_OUT = 0.6, 1.5
+_SPOTS_TRIED = 50  # the nearest with room to turn
 
 
 @dataclass(frozen=True)
@@ -67,11 +75,11 @@ class Planner:
         points = self.grid.centres((self._cells[0][path], self._cells[1][path]))
         points[0], points[-1] = (self._exit.x, self._exit.y), goal
         legs = [self._exit] + [Leg(x, y) for x, y in self._straighten(points, self._turnable[path])]
-        return legs[1:] if self._pose.distance_to(self._exit.x, self._exit.y) < 0.01 else legs
+        return legs[1:] if self._pose.distance_to(self._exit.x, self._exit.y) < _SAME_PLACE else legs
 
     def _graph(self) -> sparse.csr_array:
         x, y = self._cells
-        toll = 1 + 3 * np.clip(1 - self.grid.clearance[x, y] / _COMFORT, 0, 1)
+        toll = 1 + _NARROW_TOLL * np.clip(1 - self.grid.clearance[x, y] / _COMFORT, 0, 1)
         turning = np.flatnonzero(self._turnable)
         edges = []
         for axis, (dx, dy) in enumerate(_AXES):
@@ -91,7 +99,7 @@ class Planner:
         while at < len(points) - 1:
             later = [stop for stop in stops if stop > at]
             for stop in reversed(later):
-                needed = max(DRIVE_CLEARANCE, min(room[at : stop + 1].min() - 0.03, TURN_CLEARANCE))
+                needed = max(DRIVE_CLEARANCE, min(room[at : stop + 1].min() - _SHORTCUT_SLACK, TURN_CLEARANCE))
                 if stop == later[0] or self.grid.narrowest(points[at], points[stop]) >= needed:
                     break
             at = stop
@@ -104,16 +112,16 @@ class Planner:
         if self.grid.clearance[self.grid.cells(here)] >= TURN_CLEARANCE:
             return Leg(*here)
         local = self._pose.to_base(self.grid.obstacles[:, :2])
-        if np.hypot(*local.T).min(initial=np.inf) > TURN_RADIUS + 0.03:
+        if np.hypot(*local.T).min(initial=np.inf) > TURN_RADIUS + _TURN_MARGIN:
             spots = self.grid.centres(self._cells)[self._turnable]
             distances = np.hypot(*(spots - here).T)
-            for index in np.argsort(distances)[:50]:
-                if distances[index] < 0.6 and self.grid.narrowest(here, spots[index]) >= DRIVE_CLEARANCE:
+            for index in np.argsort(distances)[:_SPOTS_TRIED]:
+                if distances[index] < _JUST_BESIDE and self.grid.narrowest(here, spots[index]) >= DRIVE_CLEARANCE:
                     return Leg(*spots[index])
-        beside = local[np.abs(local[:, 1]) < BASE_HALF_WIDTH + 0.02, 0]
-        ahead = beside[beside > 0].min(initial=np.inf) - BASE_FRONT - 0.05
-        behind = beside[beside < 0].max(initial=-np.inf) - BASE_BACK + 0.05
-        for travel in sorted(np.arange(-1.5, 1.51, CELL), key=abs):
+        beside = local[np.abs(local[:, 1]) < BASE_HALF_WIDTH + _SIDE_MARGIN, 0]
+        ahead = beside[beside > 0].min(initial=np.inf) - BASE_FRONT - _END_MARGIN
+        behind = beside[beside < 0].max(initial=-np.inf) - BASE_BACK + _END_MARGIN
+        for travel in sorted(np.arange(-_LONGEST_WAY_OUT, _LONGEST_WAY_OUT + CELL / 2, CELL), key=abs):
             spot = self._pose.to_world(np.array([travel, 0.0]))
             roomy = self.grid.clearance[self.grid.cells(spot)] >= TURN_CLEARANCE
             if roomy and behind < travel < ahead and self.grid.narrowest(here, spot) > 0:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from bt_stretch.memory.cloud import CELL
@@ -18,7 +19,20 @@ from bt_stretch.robot.kinematics import Array
 SPACING = 0.45  # between two viewpoints
 WORTHWHILE = 0.15  # square metres that a viewpoint must promise
 CLOSE = 2.3  # metres, within which a cup is wide enough for a detector
-_EYE = 1.3
+LOOK_AS_METRES = 6.0  # a look around takes as long as this drive
+
+# Metres.
+_PULL, _FURTHEST_PULL = 2.0, 100.0  # over which the draw toward a goal falls to 1/e; a cap, so that it is never 0
+_EYE, _HIGHEST_SURFACE = 1.3, 1.1  # the head camera's height, and that of what it can look down on
+_SMALLEST_THING = 0.08  # the height that must show above what stands before it
+_PROMISE_MARGIN = 0.2  # within CLOSE, so that what a viewpoint promises does get crossed off
+_PATCH = 0.3  # of floor, to each of which there is one candidate
+_TOO_NEAR, _TOO_FAR, _TOO_FAR_TO_STAY = 0.05, 0.25, 0.1  # against the distance that is wanted from a thing
+_METRES_PER_METRE_OFF = 25  # of driving, that it is worth to be at that distance
+_ARM_HALF_WIDTHS = (0.25, 0.15)  # of the way for the arm: roomy if possible
+_PART_OF_THING = 0.12  # around its box
+_LOWEST_ARM, _ARM_CLEARANCE = 0.2, 0.05
+
 _RANGES = np.arange(0.1, 2.8, CELL * 0.7)
 _ANGLES = np.linspace(0, 2 * np.pi, 72, endpoint=False)
 _RAYS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)[:, None] * _RANGES[:, None]
@@ -38,12 +52,14 @@ class Lead:
 
     @property
     def worth(self) -> float:
-        return self.gain / (self.cost + 6.0)  # a look takes as long as a 6 m drive
+        return self.gain / (self.cost + LOOK_AS_METRES)
 
 
 def best_of(leads: list[Lead], toward: Array | None = None) -> Array | None:
     def score(lead: Lead) -> float:
-        return lead.worth * (1.0 if toward is None else math.exp(-min(math.dist(lead.place, toward), 100.0) / 2))
+        if toward is None:
+            return lead.worth
+        return lead.worth * math.exp(-min(math.dist(lead.place, toward), _FURTHEST_PULL) / _PULL)
 
     return max(leads, key=score).place if leads else None
 
@@ -67,7 +83,7 @@ def close_leads(planner: Planner, memory: Memory, search: Search) -> list[Lead]:
 
     def shown(place: Array) -> Mask:
         cells, seen = sight.from_(place, _RAYS)
-        return sight.unsearched[cells] & seen & (_RANGES < CLOSE - 0.2)
+        return sight.unsearched[cells] & seen & (_RANGES < CLOSE - _PROMISE_MARGIN)
 
     return _leads(planner, [*memory.viewpoints[search.began :], *search.dead_ends], shown)
 
@@ -75,7 +91,7 @@ def close_leads(planner: Planner, memory: Memory, search: Search) -> list[Lead]:
 class CloseSight:
     def __init__(self, grid: Grid, memory: Memory, search: Search) -> None:
         self._grid, self._height = grid, ndimage.grey_closing(grid.height, (3, 3))
-        self.searchable: Mask = grid.known & (self._height < 1.1)
+        self.searchable: Mask = grid.known & (self._height < _HIGHEST_SURFACE)
         unsearched = self.searchable.copy()
         for pose in memory.viewpoints[search.began :]:
             (x, y), seen = self.from_(np.array(pose[:2]), _FINE_RAYS)
@@ -89,7 +105,8 @@ class CloseSight:
     def from_(self, place: Array, rays: Array) -> tuple[Cells, Mask]:
         cells = self._grid.cells(place + rays)
         slopes = (self._height[cells] - _EYE) / _RANGES
-        return cells, (slopes + 0.08 / _RANGES >= np.maximum.accumulate(slopes, axis=1)) & (_RANGES < CLOSE)
+        horizon = np.maximum.accumulate(slopes, axis=1)
+        return cells, (slopes + _SMALLEST_THING / _RANGES >= horizon) & (_RANGES < CLOSE)
 
 
 def _leads(planner: Planner, spent: Sequence[Sequence[float]], shown: Callable[[Array], Mask]) -> list[Lead]:
@@ -97,15 +114,21 @@ def _leads(planner: Planner, spent: Sequence[Sequence[float]], shown: Callable[[
     for x, y, *_ in spent:
         fresh = np.hypot(*(places - (x, y)).T) > SPACING
         places, costs = places[fresh], costs[fresh]
-    # One candidate to a patch of floor, the roomiest, so that narrow passages keep theirs.
-    order = np.argsort(-planner.grid.clearance[planner.grid.cells(places)], kind="stable")
-    chosen = order[np.unique(np.floor(places[order] / 0.3) @ (1, 1j), return_index=True)[1]]
+    chosen = _roomiest_in_each_patch(planner.grid, places)
     leads = []
     for place, cost in zip(places[chosen], costs[chosen].tolist(), strict=True):
         mask = shown(place)
         if (gain := float((mask @ _AREAS).sum())) >= WORTHWHILE:
             leads.append(Lead(place, cost, gain, place + np.tensordot(mask * _AREAS, _RAYS) / gain))
     return leads
+
+
+def _roomiest_in_each_patch(grid: Grid, places: Array) -> NDArray[np.intp]:
+    """Few candidates, and yet each narrow passage keeps one."""
+    roomiest_first = np.argsort(-grid.clearance[grid.cells(places)], kind="stable")
+    patches = np.floor(places[roomiest_first] / _PATCH)
+    _, first_of_each = np.unique(patches, axis=0, return_index=True)
+    return roomiest_first[first_of_each]
 
 
 def gap_to(thing: Thing, places: Array) -> Array:
@@ -121,9 +144,9 @@ def place_beside(planner: Planner, thing: Thing, distance: float) -> Array | Non
     if np.isfinite(planner.cost[planner.grid.cells(planner.here)]):
         places, costs = np.vstack([planner.here, places]), np.append(-np.inf, costs)
     off = gap_to(thing, places) - distance
-    near = np.flatnonzero((off > -0.05) & (off < 0.25) & (np.isfinite(costs) | (off < 0.1)))
-    places = places[near[np.argsort(costs[near] + 25 * np.abs(off[near]), kind="stable")]]
-    for half_width in (0.25, 0.15):
+    near = np.flatnonzero((off > -_TOO_NEAR) & (off < _TOO_FAR) & (np.isfinite(costs) | (off < _TOO_FAR_TO_STAY)))
+    places = places[near[np.argsort(costs[near] + _METRES_PER_METRE_OFF * np.abs(off[near]), kind="stable")]]
+    for half_width in _ARM_HALF_WIDTHS:
         for place in places:
             if _is_open(planner.grid, place, thing, half_width):
                 return np.array(place)
@@ -133,8 +156,9 @@ def place_beside(planner: Planner, thing: Thing, distance: float) -> Array | Non
 def _is_open(grid: Grid, place: Array, thing: Thing, half_width: float) -> bool:
     """Whether the strip from here to the thing has been seen, and holds nothing that reaches the thing's height."""
     line = np.linspace(place, (thing.x, thing.y), 80)
-    line = line[gap_to(thing, line) > 0.12]
-    across = (np.array([thing.y, -thing.x]) - place[::-1] * (1, -1)) / np.hypot(*(place - (thing.x, thing.y)))
+    line = line[gap_to(thing, line) > _PART_OF_THING]
+    dx, dy = thing.x - place[0], thing.y - place[1]
+    across = np.array([dy, -dx]) / np.hypot(dx, dy)
     strip = line[:, None] + np.linspace(-half_width, half_width, 15)[:, None] * across
-    height = grid.height[grid.cells(strip[gap_to(thing, strip) > 0.12])].max(initial=0.0)
-    return bool(grid.known[grid.cells(line)].all() and height < max(thing.z, 0.2) + 0.05)
+    height = grid.height[grid.cells(strip[gap_to(thing, strip) > _PART_OF_THING])].max(initial=0.0)
+    return bool(grid.known[grid.cells(line)].all() and height < max(thing.z, _LOWEST_ARM) + _ARM_CLEARANCE)

@@ -20,6 +20,7 @@ Pitch = Annotated[float, joint_range("wrist_pitch", "radians")]
 Roll = Annotated[float, joint_range("wrist_roll", "radians")]
 
 LOAD = 0.05  # the radius of something held
+RISES = np.arange(0, 0.5, 0.06)  # metres by which the lift may go up, to pull the arm in over something
 
 
 @behaviour(brings=lambda given: "arm_out" if (given["extension"] or 0) > 0.05 else "arm_moved", llm=True)
@@ -81,7 +82,7 @@ def _tuck(ctx: Context, to: Joints) -> Steps[None]:
 
     def clearest() -> list[Stage]:
         points = within_reach(base, ctx.memory.occupancy.obstacles)
-        paths = [over(min(lift, HIGHEST.lift)) for lift in (now.lift + np.arange(0, 0.5, 0.06)).tolist()]
+        paths = [over(min(lift, HIGHEST.lift)) for lift in (now.lift + RISES).tolist()]
         paths = [path for path in paths if not own_obstacle(now, path)] or paths
         clear = next((path for path in paths if not contacts(points, now, path, load)), None)
         return clear or min(paths, key=lambda path: contacts(points, now, path, load, enough=100))

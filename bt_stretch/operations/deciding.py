@@ -7,13 +7,13 @@ from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
+from bt_stretch.navigation.viewpoints import LOOK_AS_METRES
 from bt_stretch.operations.revisiting import first_stale
 from bt_stretch.questions.inquiry import SURE, Inquiry, Observation, Opening, Verdict
 from bt_stretch.telemetry.events import Noted
 
 MOST_UNREACHABLE = 3  # places in a row
 MOST_UNSEARCHED = 0.1  # the share of the map that "no" or a count may leave out
-LOOK_AS_METRES = 6.0  # a look around takes as long as this drive
 
 
 @behaviour(brings=())

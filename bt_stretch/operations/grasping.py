@@ -28,6 +28,12 @@ SEEN_TOO_LARGE = 0.1  # metres by which a thing may look wider from afar
 SPARE = 0.02  # of the arm's travel, kept for corrections
 STAND_OFF = 0.1
 
+# Metres.
+OWN_POINTS = 0.045  # around a thing's box, and above its surface, the map's points are not in the way
+SAME_PLACE = 0.03  # a thing that has moved less was not picked up
+NEARBY, CLOSER_LOOK = 1.5, 0.6  # what can matter to a stance; from where to look for one
+FEELING_SECONDS = 0.3  # after lifting, in which a poor grip slips
+
 
 @behaviour
 def goal_to_grasp(ctx: Context, target: Thing) -> Stance:
@@ -86,8 +92,8 @@ def grasp(ctx: Context, target: Thing, servo: bool = True) -> Steps[None]:
 
     def is_blocked() -> bool:
         points = ctx.memory.occupancy.obstacles
-        apart = (np.abs(points - target.centre) > np.array(target.size) / 2 + 0.045).any(axis=1)
-        points = within_reach(base, points[apart & (points[:, 2] > target.bottom + 0.045)])
+        apart = (np.abs(points - target.centre) > np.array(target.size) / 2 + OWN_POINTS).any(axis=1)
+        points = within_reach(base, points[apart & (points[:, 2] > target.bottom + OWN_POINTS)])
         return contacts(points, now, [{"lift": goal.lift}]) > 0
 
     if (yield from with_memory(ctx, is_blocked, "checking the way")):
@@ -97,7 +103,7 @@ def grasp(ctx: Context, target: Thing, servo: bool = True) -> Steps[None]:
     if not robot.is_holding:
         yield from move(ctx, "opening the gripper", gripper=reach.opening)
     yield from move(ctx, "lifting", lift=min(goal.lift + HOVER, HIGHEST.lift))
-    yield from ctx.sleep(0.3, "feeling the grip")
+    yield from ctx.sleep(FEELING_SECONDS, "feeling the grip")
     if not robot.is_holding:
         raise Failed("grasp_missed", f"the gripper closed without the {target}")
     ctx.memory.held = Held((), pitch, float(reach.point[2]) - target.bottom, target.size[0] / 2)
@@ -114,7 +120,7 @@ def confirm_grasp(ctx: Context, target: Thing) -> Steps[None]:
         raise Failed("grasp_missed", f"the {target} has slipped from the gripper")
     middle = np.array([[target.x, target.y, target.bottom + share * target.size[2]] for share in (0.6, 0.8)])
     left = yield from with_memory(ctx, partial(measure, view, target), "checking the grasp")
-    if left and np.hypot(left.x - target.x, left.y - target.y) < 0.03:
+    if left and np.hypot(left.x - target.x, left.y - target.y) < SAME_PLACE:
         raise Failed("wrong_object", f"the gripper holds something, but the {target} is still in its place")
     if not len(view.sees_past(middle)):
         raise Failed("not_confirmed", f"the gripper holds something, but the head cannot see where the {target} was")
@@ -129,14 +135,14 @@ def _can_grasp(ctx: Context, thing: Thing, base: Pose) -> bool:
 def _stance(ctx: Context, goal: Stance, planner: Planner) -> tuple[Pose, Array] | None:
     thing, tried = goal.thing, goal.tried
     points = ctx.memory.occupancy.obstacles
-    points = points[np.hypot(points[:, 0] - thing.x, points[:, 1] - thing.y) < 1.5]
+    points = points[np.hypot(points[:, 0] - thing.x, points[:, 1] - thing.y) < NEARBY]
     centre = np.array(thing.centre)
     stance = find_stance(
         planner, centre[None], lambda base, _: bool(choose_grasp(base, STOWED, thing, points, SPARE)), tried
     )
-    place = None if stance else place_beside(planner, thing, 0.6)
+    place = None if stance else place_beside(planner, thing, CLOSER_LOOK)
     if place is None or any(
-        math.dist(lead.centre, centre[:2]) < 1.5 for lead in frontier_leads(planner, ctx.memory, ctx.search)
+        math.dist(lead.centre, centre[:2]) < NEARBY for lead in frontier_leads(planner, ctx.memory, ctx.search)
     ):
         return stance  # if there is none, exploring may open a way
     if tried:

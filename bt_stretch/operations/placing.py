@@ -31,6 +31,9 @@ from bt_stretch.operations.looking import view_of
 from bt_stretch.operations.steps import Place, move, with_memory
 from bt_stretch.robot.kinematics import HIGHEST, STOWED, Array, Pose, wrap
 
+CLOSER_LOOK, EASIEST_REACH, NEARBY = 0.55, 0.62, 1.2  # metres: to look for a spot from; to a spot; of obstacles
+SPOTS_TRIED = 12
+
 
 @behaviour
 def goal_to_place(ctx: Context, receptacle: Thing) -> Stance:
@@ -94,7 +97,7 @@ def _stance(ctx: Context, goal: Stance, planner: Planner) -> tuple[Pose, Array] 
 
     if spots and (stance := find_stance(planner, spots.points, fits, tried)):
         return stance
-    place = None if tried else place_beside(planner, receptacle, 0.55)  # a closer look may show one
+    place = None if tried else place_beside(planner, receptacle, CLOSER_LOOK)  # a closer look may show one
     centre = np.array(receptacle.centre)
     return None if place is None else (Pose(place[0], place[1], heading_for(place, centre)), centre)
 
@@ -106,7 +109,7 @@ def _release(ctx: Context, receptacle: Thing, view: View | None) -> tuple[Reach,
     distances = np.hypot(*(spots.points[:, :2] - base[:2]).T)
     turns = np.array([abs(wrap(heading_for(base, spot) - base.heading)) for spot in spots.points])
     obstacles = _around(ctx, receptacle)
-    for index in np.argsort(np.abs(distances - 0.62) + turns, kind="stable")[:12]:
+    for index in np.argsort(np.abs(distances - EASIEST_REACH) + turns, kind="stable")[:SPOTS_TRIED]:
         spot = level_at(view, spots.points[index]) if view else spots.points[index]
         reach = distances[index] < FURTHEST + 0.05 and choose_release(base, STOWED, spot, spots.depth, held, obstacles)
         if reach:
@@ -116,5 +119,5 @@ def _release(ctx: Context, receptacle: Thing, view: View | None) -> tuple[Reach,
 
 def _around(ctx: Context, receptacle: Thing) -> Array:
     obstacles = ctx.memory.occupancy.obstacles
-    near: Array = obstacles[gap_to(receptacle, obstacles[:, :2]) < 1.2]
+    near: Array = obstacles[gap_to(receptacle, obstacles[:, :2]) < NEARBY]
     return near

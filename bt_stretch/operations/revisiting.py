@@ -22,6 +22,9 @@ from bt_stretch.robot.kinematics import Array
 # In seconds: for how long a search counts, as does a sighting of furniture; and one of anything that may be moved.
 SEARCH_LASTS, SIGHTING_LASTS = 1800.0, 60.0
 FURNITURE = 0.55  # metres wide, at least
+WORTH_A_GLANCE = CLOSE + 0.7  # metres, from which a look is tried before a drive
+LOOK_FROM = (1.4, 1.0, 0.6)  # metres from a thing, the best first
+SAME_THING = 0.2  # metres beyond its side
 
 
 def first_stale(ctx: Context, inquiry: Inquiry, verdict: Verdict) -> Thing | Source | None:
@@ -60,7 +63,7 @@ def pursue(ctx: Context, inquiry: Inquiry) -> Steps[None]:
 
 def _check(ctx: Context, inquiry: Inquiry, thing: Thing) -> Steps[bool]:
     """From here if it is close, and else from beside it. Return False if the robot cannot get there."""
-    if ctx.robot.pose.distance_to(thing.x, thing.y) < CLOSE + 0.7 and (yield from _sees(ctx, inquiry, thing)):
+    if ctx.robot.pose.distance_to(thing.x, thing.y) < WORTH_A_GLANCE and (yield from _sees(ctx, inquiry, thing)):
         return True
     if ctx.memory.objects.latest(thing):
         place = yield from with_planner(ctx, partial(_place_to_see, ctx, thing))
@@ -80,14 +83,14 @@ def _place_to_see(ctx: Context, thing: Thing, planner: Planner) -> Array | None:
     before = source.pose[:2, 3] if source else None
     if before is not None and math.dist(before, thing.centre[:2]) < CLOSE:
         return before
-    places = (place_beside(planner, thing, distance) for distance in (1.4, 1.0, 0.6))
+    places = (place_beside(planner, thing, distance) for distance in LOOK_FROM)
     return next((place for place in places if place is not None), before)
 
 
 def _sees(ctx: Context, inquiry: Inquiry, thing: Thing) -> Steps[bool]:
     since = ctx.now()
     view = yield from view_of(ctx, thing)
-    reach = max(thing.size[:2]) / 2 + 0.2
+    reach = max(thing.size[:2]) / 2 + SAME_THING
     sighted = ctx.memory.objects.things(seen_since=since)
     if ctx.perception.detector.pretrained and is_still_there(ctx, view, thing):
         sighted.append(thing)

@@ -19,16 +19,18 @@ RGB = {
     "black": (32, 32, 35),
 }
 _HUES = ((15, "red"), (42, "orange"), (70, "yellow"), (170, "green"), (255, "blue"), (300, "purple"), (345, "pink"))
+# Of value and saturation, from 0 to 1. They suit indoor light.
+_BLACK_BELOW, _GREY_BELOW, _WHITE_ABOVE, _BROWN_BELOW = 0.18, 0.2, 0.57, 0.56
 
 
 def colour_name(red: float, green: float, blue: float) -> str:
     hue, saturation, value = colorsys.rgb_to_hsv(red / 255, green / 255, blue / 255)
-    if value < 0.18:
+    if value < _BLACK_BELOW:
         return "black"
-    if saturation < 0.2:
-        return "white" if value > 0.57 else "grey"
+    if saturation < _GREY_BELOW:
+        return "white" if value > _WHITE_ABOVE else "grey"
     name = next((name for limit, name in _HUES if hue * 360 < limit), "red")
-    return "brown" if name == "orange" and value < 0.56 else name
+    return "brown" if name == "orange" and value < _BROWN_BELOW else name
 
 
 def colour_of(pixels: NDArray[np.uint8]) -> str:

@@ -69,6 +69,13 @@ WRIST_AT = (-0.0251, -0.1464, 0.1235)  # with lift and arm at zero
 GRASP_AHEAD, GRASP_BELOW = 0.2699, 0.024  # of the wrist, when level
 FINGERTIP_AHEAD = 0.02  # of the grasp centre
 
+STOWED_WITHIN, STOWED_ASIDE = 0.03, 0.01  # of the arm's travel; of the gripper beyond the base's side
+CLEAR_OF_BASE = 0.4  # the lift from which the gripper can hit neither the base nor the floor
+
+# How far from its parts a sensor's points are taken for the robot itself.
+MAST_RADIUS, BASE_MARGIN, ARM_RADIUS, GRIPPER_RADIUS = 0.07, 0.03, 0.11, 0.09
+HELD_RADIUS, FINGERS_RADIUS, FINGERS_PER_UNIT = 0.14, 0.07, 0.15
+
 # Columns: the optical axes (right, down, forward) of a camera that looks along +x.
 _OPTICAL = np.array([[0.0, 0.0, 1.0], [-1.0, 0.0, 0.0], [0.0, -1.0, 0.0]])
 
@@ -142,7 +149,7 @@ def head_toward(pose: Pose, x: float, y: float, z: float) -> tuple[float, float]
 def sticks_out(joints: Joints) -> bool:
     """Whether the arm or the gripper is beyond the base's footprint."""
     x, y, _ = grasp_pose(joints)[:3, 3]
-    return not (BASE_BACK < x < BASE_FRONT and abs(y) < BASE_HALF_WIDTH + 0.01 and joints.arm <= 0.03)
+    return not (BASE_BACK < x < BASE_FRONT and abs(y) < BASE_HALF_WIDTH + STOWED_ASIDE and joints.arm <= STOWED_WITHIN)
 
 
 def self_collision(joints: Joints) -> str | None:
@@ -160,7 +167,7 @@ def self_collision(joints: Joints) -> str | None:
 def collision_on_the_way(start: Joints, end: Joints) -> str | None:
     """What the gripper would hit if all joints set off together, each at its own speed."""
     travel = np.subtract(end, start)
-    if np.abs(travel[[0, 1, 4, 5]]).max() < 0.005 or min(start.lift, end.lift) > 0.4:
+    if np.abs(travel[[0, 1, 4, 5]]).max() < 0.005 or min(start.lift, end.lift) > CLEAR_OF_BASE:
         return None
     if self_collision(start):  # let it out, by any way that ends clear
         return self_collision(end)
@@ -176,19 +183,21 @@ def on_base(points: Array) -> NDArray[np.bool_]:
     """Which lidar returns come from the robot itself. Noise takes some of the mast's past the base's edge."""
     x, y = points.T
     inside: NDArray[np.bool_] = (x > BASE_BACK) & (x < BASE_FRONT) & (np.abs(y) < BASE_HALF_WIDTH)
-    inside |= np.hypot(x - MAST_AT[0], y - MAST_AT[1]) < 0.07
+    inside |= np.hypot(x - MAST_AT[0], y - MAST_AT[1]) < MAST_RADIUS
     return inside
 
 
 def on_robot(points: Array, joints: Joints, holding: bool) -> NDArray[np.bool_]:
     """Which base-frame points lie on the robot itself, or on what it holds."""
     x, y, _ = points.T
-    mine: NDArray[np.bool_] = (x > BASE_BACK - 0.03) & (x < BASE_FRONT + 0.03) & (np.abs(y) < BASE_HALF_WIDTH + 0.03)
+    mine: NDArray[np.bool_] = (x > BASE_BACK - BASE_MARGIN) & (x < BASE_FRONT + BASE_MARGIN)
+    mine &= np.abs(y) < BASE_HALF_WIDTH + BASE_MARGIN
     wrist, grasp = wrist_position(joints), grasp_pose(joints)[:3, 3]
     shoulder = wrist * (1, 0, 1)
-    mine |= distance_to_segment(points, shoulder + np.array((0, 0, 0.05)), wrist + np.array((0, 0, 0.05))) < 0.11
-    mine |= distance_to_segment(points, wrist, grasp) < 0.09
-    mine |= np.linalg.norm(points - grasp, axis=1) < (0.14 if holding else 0.07 + max(joints.gripper, 0) * 0.15)
+    mine |= distance_to_segment(points, shoulder + np.array((0, 0, 0.05)), wrist + np.array((0, 0, 0.05))) < ARM_RADIUS
+    mine |= distance_to_segment(points, wrist, grasp) < GRIPPER_RADIUS
+    at_the_grip = HELD_RADIUS if holding else FINGERS_RADIUS + max(joints.gripper, 0) * FINGERS_PER_UNIT
+    mine |= np.linalg.norm(points - grasp, axis=1) < at_the_grip
     return mine
 
 

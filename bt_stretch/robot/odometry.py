@@ -7,6 +7,8 @@ import numpy as np
 
 from bt_stretch.robot.kinematics import Pose, wrap
 
+STILL_SPEED, STILL_TURN = 0.003, 0.008  # metres and radians a second
+JITTER = 0.02  # metres or radians by which the localiser moves a robot at rest
 POSES_KEPT = 50  # ticks; longer than any scan that is still used
 JITTER_TICKS = 10  # over which the localiser's small changes are judged
 COASTING_SECONDS = 3.0  # the longest that the base rolls on after its last velocity
@@ -29,12 +31,12 @@ class Odometry:
             return False
         ahead = (pose.x - before.x) * math.cos(before.heading) + (pose.y - before.y) * math.sin(before.heading)
         self.velocity = (ahead / (now - then), wrap(pose.heading - before.heading) / (now - then))
-        self.is_creeping = abs(self.velocity[0]) >= 0.003 or abs(self.velocity[1]) >= 0.008
+        self.is_creeping = abs(self.velocity[0]) >= STILL_SPEED or abs(self.velocity[1]) >= STILL_TURN
         self.still = not self.is_creeping
-        self.is_creeping |= pose.distance_to(before.x, before.y) / (now - then) >= 0.003
+        self.is_creeping |= pose.distance_to(before.x, before.y) / (now - then) >= STILL_SPEED
         if now > self.driven_at + COASTING_SECONDS:  # then a small change is the localiser's, not the wheels'
             self.still |= (
-                pose.distance_to(oldest.x, oldest.y) < 0.02 and abs(wrap(pose.heading - oldest.heading)) < 0.02
+                pose.distance_to(oldest.x, oldest.y) < JITTER and abs(wrap(pose.heading - oldest.heading)) < JITTER
             )
         self._poses.append((now, pose))
         if not self.still:

@@ -10,6 +10,8 @@ from bt_stretch.robot.kinematics import Array, Joints
 SMOOTHING = 3  # samples in one reading
 LEAST_NOISE = 0.5
 STEP = 2.0  # times the noise; a change in either direction that drift does not explain
+FOLLOWS_DRIFT, FOLLOWS_ANYTHING = 0.1, 0.003  # the share of a small change, and of any, that each sample takes up
+_MEDIAN_JUMP = 0.954  # between two samples of normal noise, in standard deviations
 _FIRST_SAMPLES = 6
 _SAMPLES_KEPT = 30
 
@@ -32,7 +34,7 @@ class Touch:
     @property
     def noise(self) -> float:
         """The standard deviation of one sample, from the median jump between two."""
-        return max(LEAST_NOISE, float(np.median(self._jumps)) / 0.954) if self._jumps else LEAST_NOISE
+        return max(LEAST_NOISE, float(np.median(self._jumps)) / _MEDIAN_JUMP) if self._jumps else LEAST_NOISE
 
     @property
     def has_changed(self) -> bool:
@@ -70,7 +72,7 @@ class Touch:
         change = reading - self._baseline
         self.history.append((now, _load(change)))
         trust = math.exp(-float(change @ change) / (2 * self.noise) ** 2 / 2)
-        self._baseline = self._baseline + (0.1 * trust + 0.003) * change
+        self._baseline = self._baseline + (FOLLOWS_DRIFT * trust + FOLLOWS_ANYTHING) * change
 
     def is_pulled(self, threshold: float, seconds: float) -> bool:
         """Whether the load has been over `threshold` for this long."""

@@ -12,7 +12,7 @@ from bt_stretch.engine.events import Events
 from bt_stretch.engine.jobs import Jobs
 from bt_stretch.errors import Unavailable
 from bt_stretch.language.dialogue import Dialogue
-from bt_stretch.language.models import load_model
+from bt_stretch.language.loading import load_model
 from bt_stretch.memory.memory import Held, Memory
 from bt_stretch.perception.interfaces import Perception
 from bt_stretch.perception.labels import NO_DETECTIONS

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 import bt_stretch
-from bt_stretch.language.models import load_model
+from bt_stretch.language.loading import load_model
 from bt_stretch.operations.gripper import close_gripper, open_gripper
 from bt_stretch.telemetry.events import Commanded
 from bt_stretch.testing import Bench

@@ -14,7 +14,8 @@ from PIL import Image
 from bt_stretch import BadInput
 from bt_stretch.frontends import voice
 from bt_stretch.language import prompt
-from bt_stretch.language.models import Message, load_model
+from bt_stretch.language.loading import load_model
+from bt_stretch.language.models import Message
 from bt_stretch.memory.view import View
 from bt_stretch.memory.voxels import Source
 from bt_stretch.questions.evidence import as_jpeg

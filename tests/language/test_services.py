@@ -10,7 +10,8 @@ import pytest
 import bt_stretch
 import service_limits
 from bt_stretch.language import prompt, services
-from bt_stretch.language.models import Message, ModelUnavailable, load_model
+from bt_stretch.language.loading import load_model
+from bt_stretch.language.models import Message, ModelUnavailable
 from bt_stretch.running.words import make_registry
 from bt_stretch.testing import Bench
 from model_server import completion, scripted

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from bt_stretch import Unavailable
-from bt_stretch.language.models import load_model
+from bt_stretch.language.loading import load_model
 from bt_stretch.language.phrases import NotUnderstood
 from bt_stretch.language.questions import Question, read_question
 from bt_stretch.perception.words import HOUSEHOLD
