@@ -33,6 +33,7 @@ def evaluate(
     ] = 0.0,
     settings: common.Settings = None,
     world: common.World = "apartment",
+    assets: common.Assets = None,
     seed: common.Seed = 0,
     person: common.Person = "attentive",
     robot_condition: common.RobotCondition = "typical",
@@ -55,6 +56,7 @@ def evaluate(
     name, values = _comparison(compare)
     options = Options(
         world=world,
+        assets=assets and assets.absolute(),  # a worker may be in another folder
         seed=seed,
         person=person,
         robot_condition=robot_condition,
@@ -66,7 +68,9 @@ def evaluate(
         registry = make_registry(behaviours or [])
         variants = [[*(settings or []), *([f"{name}={value}"] if name else [])] for value in values]
         calls = [check(tree, registry, common.arguments_from(variant)) for variant in variants]
-        SingleRun(calls[0], replace(options, perception="none", device=None) if cluster else options).close()
+        first = SingleRun(calls[0], replace(options, perception="none", device=None) if cluster else options)
+        first.close()
+    common.warn(*(first.simulation.physics.world.notes if first.simulation else ()))
     if record:
         require_empty(record)
     reports: list[dict[int, Report]] = [{} for _ in values]

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 EXIT_STATUS = {"success": 0, "failure": common.FAILED, "interrupted": common.INTERRUPTED}
 _FLAGS = {
     "world": common.World,
+    "assets": common.Assets,
     "seed": common.Seed,
     "person": common.Person,
     "robot_condition": common.RobotCondition,

@@ -24,6 +24,7 @@ def serve(
     loss: Annotated[float, typer.Option(metavar="SHARE", help="Lose this share of the messages, each way.")] = 0.0,
     no_gripper_camera: Annotated[bool, typer.Option("--no-gripper-camera", help="As a robot without one.")] = False,
     world: common.World = "apartment",
+    assets: common.Assets = None,
     seed: common.Seed = 0,
     person: common.Person = "attentive",
     robot_condition: common.RobotCondition = "typical",
@@ -47,8 +48,9 @@ def serve(
                 check(tree, make_registry(behaviours or []), common.arguments_from(settings)), holding
             )
     simulation = make_simulation(
-        Options(world=world, seed=seed, person=person, robot_condition=robot_condition), staging
+        Options(world=world, assets=assets, seed=seed, person=person, robot_condition=robot_condition), staging
     )
+    common.warn(*simulation.physics.world.notes)
     # What the robot has seen is in the client's memory, where this judge cannot look.
     expect = {key: value for key, value in staging.expect.items() if key not in ("seen", "explored")}
 

@@ -15,6 +15,7 @@ from bt_stretch.running.bundle import SHIPPED_COPIES, Bundle, pack
 from bt_stretch.running.options import Options
 from bt_stretch.running.report import Report
 from bt_stretch.running.single_run import SingleRun
+from bt_stretch.running.wiring import files_beside_world
 from bt_stretch.running.words import check, make_registry
 
 Key = tuple[int, int]  # which of the calls, and the seed
@@ -32,7 +33,8 @@ class Trial:
     def __init__(self, calls: Sequence[Call], options: Options) -> None:
         tree = calls[0].word
         assert isinstance(tree, TreeFile)
-        self._tree, self._plugins, self._bundle = str(tree.path), tree.plugins, pack(calls[0], options.files)
+        self._tree, self._plugins = str(tree.path), tree.plugins
+        self._bundle = pack(calls[0], options.files, files_beside_world(options))
         self._arguments: list[Mapping[str, Value]] = [call.arguments for call in calls]
         self._options = options
         if options.perception is not None:  # it may name a folder beside itself

@@ -64,6 +64,7 @@ def run(
     params: Mapping[str, Any] | None = None,
     behaviours: Iterable[Plugin] = (),
     world: str | Path = "apartment",
+    assets: str | Path | None = None,
     seed: int = 0,
     person: str = "attentive",
     robot_condition: str = "typical",

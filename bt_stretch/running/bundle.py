@@ -1,6 +1,7 @@
 """The files that a tree reads, packed so that it loads the same way somewhere else."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -24,7 +25,7 @@ class Bundle:
             (folder / name).write_bytes(content)
 
 
-def pack(call: Call, others: tuple[Path, ...] = ()) -> Bundle:
+def pack(call: Call, others: tuple[Path, ...] = (), beside_others: Mapping[str, Path] | None = None) -> Bundle:
     """The user's trees keep their places beside each other, and a model goes where its tree will look for it."""
     trees = {each.word.path for each in call.walk() if isinstance(each.word, TreeFile)}
     trees = {path for path in trees if path.is_file()}  # a single node, or a tree made in Python, has no file
@@ -42,6 +43,7 @@ def pack(call: Call, others: tuple[Path, ...] = ()) -> Bundle:
         for place, path in places.items()
     }
     keys |= {f"{OTHER_COPIES}/{number}-{path.name}": path for number, path in enumerate(others)}
+    keys |= {f"{OTHER_COPIES}/{name}": path for name, path in (beside_others or {}).items()}
     try:
         contents = {key: path.read_bytes() for key, path in keys.items()}
     except OSError as error:

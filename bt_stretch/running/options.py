@@ -10,7 +10,7 @@ from bt_stretch.errors import BadInput
 if TYPE_CHECKING:
     from bt_stretch.perception.settings import Settings
 
-_SIMULATED = ("world", "person", "robot_condition", "speed")
+_SIMULATED = ("world", "assets", "person", "robot_condition", "speed")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +18,7 @@ class Options:
     """The fields are named as the command line's options are."""
 
     world: str | Path = "apartment"
+    assets: str | Path | None = None
     seed: int = 0
     person: str = "attentive"
     robot_condition: str = "typical"

@@ -19,6 +19,7 @@ from bt_stretch.memory.memory import Memory
 from bt_stretch.robot.kinematics import Pose
 from bt_stretch.running.bundle import pack
 from bt_stretch.running.options import Options
+from bt_stretch.running.wiring import files_beside_world
 from bt_stretch.views.recording import MAP, Header, Recorder, require_empty
 from bt_stretch.views.relay import Relay, Sink
 from bt_stretch.views.rerun_process import RerunProcess, check_rerun
@@ -64,7 +65,7 @@ def outputs(root: Subtree, options: Options, events: Events, originals: Mapping[
 
 
 def _recorder(root: Subtree, options: Options, rewrite: Callable[[str], str], redact: Redactor) -> Recorder:
-    bundle = pack(root.call, options.files)
+    bundle = pack(root.call, options.files, files_beside_world(options))
     chosen: dict[str, Any] = {name: value for name, value in vars(options).items() if name not in _NOT_RECORDED}
     chosen["perception"] = getattr(options.perception, "path", options.perception)
     header = Header(

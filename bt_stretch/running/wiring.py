@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bt_stretch.context import Context
@@ -75,9 +76,19 @@ def make_context(
 def make_simulation(options: Options, staging: Staging) -> "Simulation":
     from bt_stretch.sim.simulation import Simulation, load_world  # MuJoCo is slow to import
 
-    world = load_world(options.world, options.seed, options.person)
+    world = load_world(options.world, options.seed, options.person, options.assets)
     traits = traits_for(options.robot_condition, options.seed)
     return Simulation(world, options.seed, options.person, staging.holding, options.effort_noise, traits)
+
+
+def files_beside_world(options: Options) -> dict[str, Path]:
+    """The picture or the models that a world file reads from its folder, by their paths from there."""
+    world = Path(options.world)
+    if not world.is_file() or world.suffix.lower() == ".sh3d":  # which holds all that it needs
+        return {}
+    from bt_stretch.sim.loading import find_world
+
+    return {name: world.parent / name for name in find_world(world, options.seed, options.assets).files}
 
 
 def _make_dialogue(options: Options) -> Dialogue:
@@ -94,7 +105,14 @@ def _simulated(options: Options, choice: str | Settings | None, staging: Staging
     simulation = make_simulation(options, staging)
     clock = VirtualClock(options.speed)
     perception = lazy_perception(choice or "labels", options.device, options.seed, LABELS)
-    return Wiring(make_context(clock, Bridge(simulation, clock.now), perception, options), simulation)
+    ctx = make_context(clock, Bridge(simulation, clock.now), perception, options)
+    untold = list(simulation.physics.world.notes)
+
+    def tell_notes() -> None:
+        while untold:
+            ctx.events.emit(Warned(untold.pop(0)))
+
+    return Wiring(ctx, simulation, before_run=tell_notes)
 
 
 def _remote(options: Options, choice: str | Settings | None, link: RemoteLink) -> Wiring:

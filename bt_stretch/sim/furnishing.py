@@ -17,6 +17,8 @@ from bt_stretch.sim.solids import boxes_for
 from bt_stretch.sim.world import Form, Item, Resident, World
 
 PAINTED = ("cup",)  # kinds that are told apart by their colour, and so must keep it
+OWN_HEIGHT = ("bed", "sink")  # a headboard or a tap rises above the height of the kind
+LOOSE_SLACK = 1.2
 PERSON_BOXES = 8
 
 
@@ -43,12 +45,7 @@ class _Furnisher:
             surface = None if item.surface is None else item.surface - item.bottom
             detail = _DETAIL[item.kind](*item.size) if item.kind in _DETAIL else []
             return replace(item, form=Form(tuple(item.parts), item.mass, surface, detail=tuple(detail)))
-        if not item.movable:
-            mesh = mesh.standing(item.size)
-        else:
-            if mesh.size[1] > mesh.size[0]:  # a thing is held across its width
-                mesh = mesh.moved(turn_z(math.pi / 2))
-            mesh = mesh.moved(np.eye(3) * max(item.size) / max(mesh.size)) if item.kind != "cup" else mesh
+        mesh = _in_hand(mesh, item) if item.movable else _in_place(mesh, item)
         if item.kind in PAINTED and mesh.colour != item.colour:
             mesh = mesh.finished(Finish(RGB[item.colour]))
         return replace(item, colour=mesh.colour, size=mesh.size, form=form_of(mesh, item.mass))
@@ -69,6 +66,18 @@ class _Furnisher:
         except BadInput as error:
             self.notes.append(f"primitives stand in for a {kind}: {model.place}: {error}")
             return None
+
+
+def _in_place(mesh: Mesh, item: Item) -> Mesh:
+    depth, width, height = item.size
+    return mesh.standing((depth, width, mesh.size[2] if item.kind in OWN_HEIGHT else height))
+
+
+def _in_hand(mesh: Mesh, item: Item) -> Mesh:
+    """In its own proportions, and no longer than the space that was kept for it. It is held across its width."""
+    if mesh.size[1] > mesh.size[0]:
+        mesh = mesh.moved(turn_z(math.pi / 2))
+    return mesh.moved(np.eye(3) * min(1.0, LOOSE_SLACK * max(item.size) / max(mesh.size)))
 
 
 def _chicken(d: float, w: float, h: float) -> list[Part]:

@@ -24,11 +24,10 @@ HOW_TO_GET = (
 # Catalogue ids, by library and kind. Catalogue names mislead, so these kinds are model-labelled from pictures.
 _CHOSEN = {
     "Blend Swap CC-0": {
-        "table": "oakTable",
         "counter": "lowerCabinet",
         "sink": "sinkCabinet",
-        "sofa": "couch couch2",
-        "bed": "bed1 bed2",
+        "sofa": "couch",
+        "bed": "bed2",
         "cabinet": "drawersCabinet bedsideTable2",
         "wardrobe": "wardrobeWithSlidingDoors",
         "fridge": "largeFridge refrigerator",
@@ -48,14 +47,14 @@ _CHOSEN = {
     },
     "Kator Legaz": {"fridge": "fridge", "cup": "coffee-mug", "bottle": "red-wine-bottle-01"},
     "Scopia": {
-        "table": "wooden_office_alder_table wooden_office_pear_table_rect wooden_office_teak_table",
+        "table": "wooden_office_alder_table wooden_office_pear_table_rect",
         "sofa": "burlap_sofa leather_sofa rattanSofa",
         "bed": "bed1",
         "wardrobe": "wardrobe1",
         "chair": "chair3",
         "plant": "maceta",
         "box": "cardboard-box",
-        "basket": "clothes-basket shopping-basket",
+        "basket": "clothes-basket",
         "bottle": "wine_bottle",
         "shoe": "mocassin sneakers",
     },
@@ -82,7 +81,7 @@ class Model:
             mesh = read_model(Folder(self.place), self.file, warn)
         else:
             with closing(Archive(self.place)) as archive:
-                mesh = read_model(archive, self.file, warn)
+                mesh = read_model(archive, self.file, lambda flaw: None)  # which its user could not mend
         return mesh.moved(Y_UP @ rotation_of(self.rotation)).standing(self.size)
 
 

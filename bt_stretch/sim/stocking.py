@@ -152,7 +152,7 @@ class _Stocker:
             supports.sort(key=lambda support: not self._suits(kind, *support.pose[:2]))
         for support in supports:
             surface = support.surface or 0.0
-            for _ in range(TRIES // 5):
+            for _ in range(TRIES):
                 spot = support.pose.to_world(np.array([dice.uniform(-0.5, 0.5) * side for side in support.size[:2]]))
                 under = self._solids.tops(np.vstack([spot, spot + RIM * _ROUND]), surface + ABOVE)
                 around = self._solids.tops(spot + ELBOW_ROOM * _ROUND, surface + ABOVE)
