@@ -11,6 +11,8 @@ ROBOT_HEIGHT = 1.5  # with a margin
 LIDAR_RANGE = 3.0
 FLOOR_NOISE, FLOOR_NOISE_GROWTH = 0.025, 0.004  # metres by which noise lifts the floor; and more for each m² of depth
 LIDAR_NOISE = 0.05  # metres by which a ray must pass an old return to erase it
+DROP = 0.15  # metres below the floor; what is seen there lies down a stair
+DROP_MARK = 0.12  # the height of the obstacle that stands for it, so that seeing floor there erases it
 _LIDAR_BINS = 360
 _UNDERFOOT = np.array([(x, y) for x in np.arange(-0.45, 0.46, 0.03) for y in np.arange(-0.45, 0.46, 0.03)])
 _UNDERFOOT = _UNDERFOOT[np.hypot(*_UNDERFOOT.T) < 0.45]
@@ -27,6 +29,7 @@ class Occupancy:
     def add_view(self, view: View) -> None:
         self.solid.remove(view.seen_through(self.solid.points))
         points, depths, _, _ = view.surface
+        self.solid.add(_over_drops(view.frame.pose[:3, 3], points, depths))
         points, depths = points[depths < DEPTH_RANGE], depths[depths < DEPTH_RANGE]
         level = FLOOR_NOISE + FLOOR_NOISE_GROWTH * depths**2
         self.floor.add(points[np.abs(points[:, 2]) <= level] * (1, 1, 0))
@@ -44,6 +47,16 @@ class Occupancy:
         self.lidar.remove(np.flatnonzero(old_ranges < free[old_bins] - LIDAR_NOISE))
         near = pose.to_world(scan[ranges < LIDAR_RANGE])
         self.lidar.add(np.column_stack([near, np.full(len(near), LIDAR_AT[2])]))
+
+
+def _over_drops(camera: Array, points: Array, depths: Array) -> Array:
+    """Where rays went through the floor. Unseen floor is not enough to keep the robot off: see `add_scan`."""
+    below = points[:, 2] < -DROP - FLOOR_NOISE_GROWTH * depths**2
+    share = camera[2] / (camera[2] - points[below, 2])
+    crossings = camera + share[:, None] * (points[below] - camera)
+    crossings[:, 2] = DROP_MARK
+    marks: Array = crossings[share * depths[below] < DEPTH_RANGE]
+    return marks
 
 
 def _polar(points: Array) -> tuple[np.typing.NDArray[np.intp], Array]:

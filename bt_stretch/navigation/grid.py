@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from bt_stretch.memory.cloud import CELL
 from bt_stretch.memory.occupancy import Occupancy
@@ -17,13 +18,19 @@ Cells = tuple[NDArray[np.intp], NDArray[np.intp]]
 # Room that the wheel axle's centre needs. The base is 0.17 m to its sides and sweeps 0.315 m when it turns.
 DRIVE_CLEARANCE = 0.27
 TURN_CLEARANCE = 0.39
+# Where that leaves no way. These are measured to the map's points, and so need not allow for the size of a cell.
+TIGHT_DRIVE_CLEARANCE = 0.24
+TIGHT_TURN_CLEARANCE = 0.35
 _MARGIN = 1.0
 
 
 class Grid:
     """Arrays are indexed by x, then y. What has not been seen is treated as solid."""
 
-    def __init__(self, occupancy: Occupancy, pose: Pose) -> None:
+    def __init__(self, occupancy: Occupancy, pose: Pose, tight: bool = False) -> None:
+        self._tight = tight
+        self.to_drive = TIGHT_DRIVE_CLEARANCE if tight else DRIVE_CLEARANCE
+        self.to_turn = TIGHT_TURN_CLEARANCE if tight else TURN_CLEARANCE
         self.obstacles = occupancy.obstacles
         floor = occupancy.floor.points[:, :2]
         everything = np.vstack([floor, self.obstacles[:, :2], pose[:2]])
@@ -38,7 +45,13 @@ class Grid:
 
     @cached_property
     def clearance(self) -> Array:
-        return ndimage.distance_transform_edt(self.known & ~self.occupied) * CELL
+        clearance: Array = ndimage.distance_transform_edt(self.known & ~self.occupied) * CELL
+        if self._tight and len(self.obstacles):
+            doubtful = np.nonzero((clearance > self.to_drive - CELL) & (clearance < self.to_turn + CELL))
+            to_points, _ = KDTree(self.obstacles[:, :2]).query(self.centres(doubtful))
+            to_unknown = (ndimage.distance_transform_edt(self.known)[doubtful] - 0.5) * CELL  # to its cell's edge
+            clearance[doubtful] = np.minimum(to_points, to_unknown)
+        return clearance
 
     @cached_property
     def open_unknown(self) -> Mask:

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from bt_stretch.memory.cloud import CELL
 from bt_stretch.memory.occupancy import Occupancy
-from bt_stretch.navigation.grid import DRIVE_CLEARANCE, TURN_CLEARANCE, Grid
+from bt_stretch.navigation.grid import Grid
 from bt_stretch.robot.kinematics import BASE_BACK, BASE_FRONT, BASE_HALF_WIDTH, TURN_RADIUS, Array, Pose
 
 _AXES = ((1, 0), (1, 1), (0, 1), (-1, 1))
@@ -35,19 +35,20 @@ class Leg:
 class Planner:
     """The cost of reaching every place at which the robot could stop and turn.
 
-    The search runs over cells and the four axes of the grid, and changes axis only where a turn fits.
+    The search runs over cells and the four axes of the grid, and changes axis only where a turn fits. With `tight`
+    it leaves less room round the base.
     """
 
-    def __init__(self, occupancy: Occupancy, pose: Pose) -> None:
-        self.grid = grid = Grid(occupancy, pose)
+    def __init__(self, occupancy: Occupancy, pose: Pose, tight: bool = False) -> None:
+        self.grid = grid = Grid(occupancy, pose, tight)
         self._pose = pose
         self.here: Array = np.array(pose[:2])
-        drivable = grid.clearance >= DRIVE_CLEARANCE
+        drivable = grid.clearance >= self.grid.to_drive
         self._cells = np.nonzero(drivable)
         self._count = len(self._cells[0])
         self._node = np.full(grid.shape, -1)
         self._node[drivable] = np.arange(self._count)
-        self._turnable = grid.clearance[drivable] >= TURN_CLEARANCE
+        self._turnable = grid.clearance[drivable] >= self.grid.to_turn
         self.cost: Array = np.full(grid.shape, np.inf)
         self._exit = self._way_out()
         if self._exit is not None:
@@ -99,7 +100,7 @@ class Planner:
         while at < len(points) - 1:
             later = [stop for stop in stops if stop > at]
             for stop in reversed(later):
-                needed = max(DRIVE_CLEARANCE, min(room[at : stop + 1].min() - _SHORTCUT_SLACK, TURN_CLEARANCE))
+                needed = max(self.grid.to_drive, min(room[at : stop + 1].min() - _SHORTCUT_SLACK, self.grid.to_turn))
                 if stop == later[0] or self.grid.narrowest(points[at], points[stop]) >= needed:
                     break
             at = stop
@@ -109,21 +110,21 @@ class Planner:
     def _way_out(self) -> Leg | None:
         """The first place with room to turn: here, just beside here, or straight ahead or back."""
         here = self.here
-        if self.grid.clearance[self.grid.cells(here)] >= TURN_CLEARANCE:
+        if self.grid.clearance[self.grid.cells(here)] >= self.grid.to_turn:
             return Leg(*here)
         local = self._pose.to_base(self.grid.obstacles[:, :2])
         if np.hypot(*local.T).min(initial=np.inf) > TURN_RADIUS + _TURN_MARGIN:
             spots = self.grid.centres(self._cells)[self._turnable]
             distances = np.hypot(*(spots - here).T)
             for index in np.argsort(distances)[:_SPOTS_TRIED]:
-                if distances[index] < _JUST_BESIDE and self.grid.narrowest(here, spots[index]) >= DRIVE_CLEARANCE:
+                if distances[index] < _JUST_BESIDE and self.grid.narrowest(here, spots[index]) >= self.grid.to_drive:
                     return Leg(*spots[index])
         beside = local[np.abs(local[:, 1]) < BASE_HALF_WIDTH + _SIDE_MARGIN, 0]
         ahead = beside[beside > 0].min(initial=np.inf) - BASE_FRONT - _END_MARGIN
         behind = beside[beside < 0].max(initial=-np.inf) - BASE_BACK + _END_MARGIN
         for travel in sorted(np.arange(-_LONGEST_WAY_OUT, _LONGEST_WAY_OUT + CELL / 2, CELL), key=abs):
             spot = self._pose.to_world(np.array([travel, 0.0]))
-            roomy = self.grid.clearance[self.grid.cells(spot)] >= TURN_CLEARANCE
+            roomy = self.grid.clearance[self.grid.cells(spot)] >= self.grid.to_turn
             if roomy and behind < travel < ahead and self.grid.narrowest(here, spot) > 0:
                 return Leg(spot[0], spot[1], reverse=bool(travel < 0))
         return None

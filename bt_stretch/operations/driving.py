@@ -119,6 +119,18 @@ def with_planner(ctx: Context, use: Callable[[Planner], T]) -> Steps[T]:
     return with_memory(ctx, lambda: use(Planner(ctx.memory.occupancy, pose)), "planning", PLANNING_SECONDS)
 
 
+def by_any_way(ctx: Context, find: Callable[[Planner], T | None]) -> Steps[T | None]:
+    """With room to spare if that finds anything, and else through tight places."""
+    pose = ctx.robot.pose
+
+    def plan() -> T | None:
+        roomy = Planner(ctx.memory.occupancy, pose)
+        found = find(roomy) if len(roomy.places()[0]) else None
+        return find(Planner(ctx.memory.occupancy, pose, tight=True)) if found is None else found
+
+    return with_memory(ctx, plan, "planning", PLANNING_SECONDS)
+
+
 def route_to(ctx: Context, destination: Destination, message: str) -> Steps[Route | None]:
     """By the map, with a fresh scan in it. None if it holds no way there."""
 
@@ -128,7 +140,7 @@ def route_to(ctx: Context, destination: Destination, message: str) -> Steps[Rout
 
     yield from stow_if_out(ctx)
     yield from map_scan(ctx, message)
-    legs = yield from with_planner(ctx, plan)
+    legs = yield from by_any_way(ctx, plan)
     return None if legs is None else Route(legs, message)
 
 

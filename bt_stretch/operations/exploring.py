@@ -8,7 +8,7 @@ from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.viewpoints import best_of, close_leads, frontier_leads
-from bt_stretch.operations.driving import Destination, route_to, try_route, with_planner
+from bt_stretch.operations.driving import Destination, by_any_way, route_to, try_route
 from bt_stretch.robot.kinematics import Array
 
 
@@ -23,7 +23,7 @@ def go_to_frontier(ctx: Context) -> Steps[None]:
 @behaviour(brings=())
 def fully_explored(ctx: Context) -> Steps[None]:
     """Succeed if no place that the robot can reach would show anything new."""
-    if not ctx.memory.viewpoints or (yield from with_planner(ctx, partial(best_frontier, ctx))) is not None:
+    if not ctx.memory.viewpoints or (yield from by_any_way(ctx, partial(best_frontier, ctx))) is not None:
         raise Failed("unexplored", "there is more to see")
 
 
@@ -38,7 +38,7 @@ def go_to_unsearched(ctx: Context) -> Steps[None]:
 @behaviour(brings=())
 def fully_searched(ctx: Context) -> Steps[None]:
     """Succeed if the home is explored, and all that the robot can get near has been seen since `begin_search`."""
-    if not ctx.memory.viewpoints or (yield from with_planner(ctx, partial(_unsearched, ctx))) is not None:
+    if not ctx.memory.viewpoints or (yield from by_any_way(ctx, partial(_unsearched, ctx))) is not None:
         raise Failed("unsearched", "there is more to search")
 
 

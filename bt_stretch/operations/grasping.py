@@ -100,11 +100,16 @@ def grasp(ctx: Context, target: Thing, servo: bool = True) -> Steps[None]:
         raise Failed("arm_blocked", f"something is in the way of the {target}")
     yield from move(ctx, "coming down", lift=goal.lift)
     yield from close_gripper(ctx)
-    if not robot.is_holding:
+    had_it, raised = robot.is_holding, min(goal.lift + HOVER, HIGHEST.lift)
+    if not had_it:
         yield from move(ctx, "opening the gripper", gripper=reach.opening)
-    yield from move(ctx, "lifting", lift=min(goal.lift + HOVER, HIGHEST.lift))
+    yield from move(ctx, "lifting", lift=raised)
     yield from ctx.sleep(FEELING_SECONDS, "feeling the grip")
     if not robot.is_holding:
+        if had_it:  # it may hang by a part that is too thin to feel
+            yield from move(ctx, "putting it back", lift=goal.lift)
+            yield from move(ctx, "opening the gripper", gripper=reach.opening)
+            yield from move(ctx, "lifting", lift=raised)
         raise Failed("grasp_missed", f"the gripper closed without the {target}")
     ctx.memory.held = Held((), pitch, float(reach.point[2]) - target.bottom, target.size[0] / 2)
 

@@ -12,6 +12,7 @@ from bt_stretch.sim.polygons import blocks
 MOST_BOXES = 24
 FINEST, CELLS = 0.005, 40  # the grid's smallest cell in metres, and its most cells each way
 MOST_BLOCKS, MOST_POINTS = 350, 1_000_000  # beyond either, a coarser grid is taken
+OVERHEAD = 1.6  # metres; one box does for all that is higher, which the robot cannot touch
 THINNEST = 0.012  # metres; a falling thing would pass through less
 FREE_MERGE = 0.0005  # of the whole volume; two boxes are joined for this little even if there are few
 LEVEL = 0.01  # metres within which tops count as one surface
@@ -21,9 +22,11 @@ SURFACE_SHARE = 0.2  # of the footprint
 def boxes_for(mesh: Mesh, most: int = MOST_BOXES) -> tuple[Part, ...]:
     """Fill a grid from the triangles, join its blocks where that adds least, and shrink each box onto the mesh."""
     corners, low = mesh.corners, mesh.bounds[0]
-    cell = max(FINEST, max(mesh.size) / CELLS)
+    cell = max(FINEST, max(*mesh.size[:2], min(mesh.size[2], OVERHEAD)) / CELLS)
     while True:
         points = _points_on(corners, cell * 0.7)
+        is_overhead = points[:, 2] > low[2] + OVERHEAD
+        points, overhead = points[~is_overhead], points[is_overhead]
         cells = np.maximum((points - low) / cell, 0).astype(np.intp)
         filled = np.zeros(cells.max(axis=0) + 1, bool)
         filled[tuple(cells.T)] = True
@@ -36,7 +39,8 @@ def boxes_for(mesh: Mesh, most: int = MOST_BOXES) -> tuple[Part, ...]:
     tight = np.array([(lows[each].min(axis=(0, 1, 2)), highs[each].max(axis=(0, 1, 2))) for each in windows])
     tight = tight[np.isfinite(tight).all(axis=(1, 2))]  # the others lie wholly inside
     tight[:, 0] = np.minimum(tight[:, 0], np.maximum(tight[:, 1] - THINNEST, low))
-    return tuple(_box(*each) for each in _joined(tight, most))
+    upper = [_box(overhead.min(axis=0), overhead.max(axis=0))] if len(overhead) else []
+    return (*(_box(*each) for each in _joined(tight, most - len(upper))), *upper)
 
 
 def solids_to_hold(mesh: Mesh) -> tuple[Part, ...]:

@@ -3,10 +3,12 @@
 Only what no Stretch could reach is avoided. The limits below are those of its body, and not of our planner.
 """
 
+import itertools
 import math
 import random
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +23,10 @@ PASSING, TURNING = 0.25, 0.35  # the radii of the base, and of its turn on the s
 START = 0.5  # clearance at which the robot starts
 ARM_REACH = (0.4, 0.8)  # from the wheels, to a thing that it can grasp
 FLOOR_REACH = (0.3, 0.65)  # the gripper points down there
-HANDING = (0.7, 1.3)  # and to a person
+HANDING, BESIDE = (0.7, 1.3), (0.5, 1.0)  # to a person, and to the middle of new furniture
+HAND_HEIGHT = 0.8
+DOORWAY = 1.0  # metres round a door
+SHUT_IN = 1 / 3  # the share of its floor with less than which the robot is shut in
 TOP_HEIGHTS = (0.3, 1.0)
 ELBOW_ROOM, ABOVE = 0.1, 0.35  # metres that are free round a thing for the fingers, and over its support
 RIM = 0.06  # metres from its middle to the edge of its support
@@ -33,6 +38,14 @@ _ROUND = np.array([(math.cos(angle), math.sin(angle)) for angle in np.arange(8) 
 
 def stocked(home: World, seed: int) -> World:
     return _Stocker(replace(home, items=list(home.items), people=[], notes=list(home.notes)), seed).stock()
+
+
+class _Need(NamedTuple):
+    """A place that the arm must be able to reach."""
+
+    spot: Array
+    height: float
+    reach: tuple[float, float]
 
 
 class _Solids:
@@ -57,13 +70,14 @@ class _Solids:
 class _Stocker:
     def __init__(self, world: World, seed: int) -> None:
         self._world, self._dice = world, random.Random(f"stock {seed}")
+        self._needs: list[_Need] = []
         self._start_robot()
         self._survey()
 
     def stock(self) -> World:
         dice = self._dice
         self._add_person()
-        if not any(self._spots_on_tops("cup")):
+        if next(self._spots_on_tops("cup"), None) is None:
             self._add_furniture("table")
         self._add_furniture("basket")
         self._add_loose("cup", "red cup", "red", on_top=True)
@@ -90,49 +104,49 @@ class _Stocker:
 
     def _add_person(self) -> None:
         """Anywhere that they fit, a doorway too, unless they shut the robot in."""
-        world, before = self._world, len(self._stops)
         for spot in self._spots_on_floor("person", PERSON_RADIUS + 0.1, math.inf):
             pose = Pose(spot[0], spot[1], self._dice.uniform(-math.pi, math.pi))
-            if not self._in_reach(spot, 0.8, HANDING):
-                continue
-            world.people = [Resident("person", pose, self._dice.choice(list(RGB)))]
-            self._survey()
-            if len(self._stops) > before / 3 and self._in_reach(spot, 0.8, HANDING):
+            person = Resident("person", pose, self._dice.choice(list(RGB)))
+            if self._try(replace(self._world, people=[person]), _Need(spot, HAND_HEIGHT, HANDING), SHUT_IN):
                 return
-            world.people = []
-            self._survey()
-        world.notes.append("there is no place for a person that the robot could reach")
+        self._world.notes.append("there is no place for a person that the robot could reach")
 
     def _add_furniture(self, kind: str) -> None:
-        """Near a wall, and in nobody's way."""
-        world, size = self._world, KINDS[kind].size
-        radius, stops = math.hypot(*size[:2]) / 2 + 0.05, self._stops
+        """Near a wall, and like people's own, not in a doorway."""
+        size, doors = KINDS[kind].size, np.reshape([(door.x, door.y) for door in self._world.doors], (-1, 2))
+        radius = math.hypot(*size[:2]) / 2 + 0.05
         for spot in self._spots_on_floor(kind, radius, radius + 0.15):
             item = Item(self._name(kind), kind, KINDS[kind].colour, Pose(spot[0], spot[1]), size)
-            world.items.append(item)
-            self._survey()
-            elsewhere = np.count_nonzero(item.gap_to(stops) > TURNING)
-            people = (self._in_reach(np.array(person.pose[:2]), 0.8, HANDING) for person in world.people)
-            if len(self._stops) >= KEPT * elsewhere and self._in_reach(spot, size[2], (0.5, 1.0)) and all(people):
+            elsewhere = float(np.mean(item.gap_to(self._stops) > TURNING))
+            if (item.gap_to(doors) > DOORWAY).all() and self._try_item(item, _Need(spot, size[2], BESIDE), KEPT * elsewhere):
                 return
-            world.items.pop()
-            self._survey()
-        world.notes.append(f"there is no place for a {kind}")
+        self._world.notes.append(f"there is no place for a {kind}")
 
     def _add_loose(self, kind: str, name: str, colour: str, on_top: bool) -> None:
-        def on_floor() -> Iterator[tuple[Array, float, None]]:
-            for spot in self._spots_on_floor(kind, 2 * ELBOW_ROOM, math.inf):
-                if self._in_reach(spot, 0.0, FLOOR_REACH):
-                    yield spot, 0.0, None
+        on_floor = ((spot, 0.0, None) for spot in self._spots_on_floor(kind, 2 * ELBOW_ROOM, math.inf))
+        for spot, bottom, support in itertools.chain(self._spots_on_tops(kind) if on_top else (), on_floor):
+            pose = Pose(float(spot[0]), float(spot[1]), self._dice.uniform(-math.pi, math.pi))
+            item = Item(self._name(name), kind, colour, pose, KINDS[kind].size, bottom, support)
+            if self._try_item(item, _Need(spot, bottom, ARM_REACH if support else FLOOR_REACH), SHUT_IN):
+                return
+        self._world.notes.append(f"there is no place for the {name} that the robot could reach")
 
-        found = (next(self._spots_on_tops(kind), None) if on_top else None) or next(on_floor(), None)
-        if found is None:
-            self._world.notes.append(f"there is no place for the {name} that the robot could reach")
-            return
-        (x, y), bottom, support = found
-        pose = Pose(float(x), float(y), self._dice.uniform(-math.pi, math.pi))
-        self._world.items.append(Item(self._name(name), kind, colour, pose, KINDS[kind].size, bottom, support))
+    def _try_item(self, item: Item, need: _Need, kept: float) -> bool:
+        return self._try(replace(self._world, items=[*self._world.items, item]), need, kept)
+
+    def _try(self, world: World, need: _Need, kept: float) -> bool:
+        """Take this world if the robot keeps that share of its floor, and can reach all that has been added."""
+        if not self._in_reach(need):
+            return False
+        before = self._world, self._plan, self._stops, self._solids
+        enough = kept * len(self._stops)
+        self._world = world
         self._survey()
+        if len(self._stops) >= enough and all(map(self._in_reach, [need, *self._needs])):
+            self._needs.append(need)
+            return True
+        self._world, self._plan, self._stops, self._solids = before
+        return False
 
     def _spots_on_floor(self, kind: str, least: float, most: float) -> Iterator[Array]:
         """With this much clearance, and away from the robot. The rooms that suit the kind come first."""
@@ -158,15 +172,16 @@ class _Stocker:
                 around = self._solids.tops(spot + ELBOW_ROOM * _ROUND, surface + ABOVE)
                 is_level = np.abs(under - surface).max() < 0.004 and around.max() < surface + RUG_HEIGHT
                 is_apart = all(item.gap_to(spot) > 1.5 * ELBOW_ROOM for item in self._world.items if item.movable)
-                if is_level and is_apart and self._in_reach(spot, surface, ARM_REACH):
+                if is_level and is_apart and self._in_reach(_Need(spot, surface, ARM_REACH)):
                     yield spot, float(under.max()), support.name
 
-    def _in_reach(self, spot: Array, height: float, reach: tuple[float, float]) -> bool:
-        """Whether the robot can stop at this distance, with nothing higher between it and the spot."""
-        distances = np.linalg.norm(self._stops - spot, axis=1)
-        for stop in self._stops[(distances > reach[0]) & (distances < reach[1])][::5]:
-            line = np.linspace(stop, spot, 40)
-            if self._solids.tops(line, height + ABOVE).max() < height + RUG_HEIGHT:
+    def _in_reach(self, need: _Need) -> bool:
+        """Whether the robot can stop at that distance, with nothing higher between it and the spot."""
+        distances = np.linalg.norm(self._stops - need.spot, axis=1)
+        within = (distances > need.reach[0]) & (distances < need.reach[1])
+        for stop, distance in zip(self._stops[within][::3], distances[within][::3], strict=True):
+            line = np.linspace(stop, need.spot + (stop - need.spot) * ELBOW_ROOM / distance, 40)
+            if self._solids.tops(line, need.height + ABOVE).max() < need.height + RUG_HEIGHT:
                 return True
         return False
 
