@@ -7,8 +7,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from bt_stretch.robot.kinematics import Array, transform, turn_x
 from bt_stretch.sim.physics import Physics
-from bt_stretch.sim.world import HEADROOM, WALL_HEIGHT, FloorPlan, Room, World
 from bt_stretch.sim.polygons import inside
+from bt_stretch.sim.world import HEADROOM, WALL_HEIGHT, FloorPlan, Room, World
 
 WIDTH = 1100
 _SUPERSAMPLING = 2

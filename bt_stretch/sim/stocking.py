@@ -118,7 +118,9 @@ class _Stocker:
         for spot in self._spots_on_floor(kind, radius, radius + 0.15):
             item = Item(self._name(kind), kind, KINDS[kind].colour, Pose(spot[0], spot[1]), size)
             elsewhere = float(np.mean(item.gap_to(self._stops) > TURNING))
-            if (item.gap_to(doors) > DOORWAY).all() and self._try_item(item, _Need(spot, size[2], BESIDE), KEPT * elsewhere):
+            if (item.gap_to(doors) > DOORWAY).all() and self._try_item(
+                item, _Need(spot, size[2], BESIDE), KEPT * elsewhere
+            ):
                 return
         self._world.notes.append(f"there is no place for a {kind}")
 

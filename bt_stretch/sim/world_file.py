@@ -16,7 +16,7 @@ from bt_stretch.perception.colours import RGB
 from bt_stretch.perception.words import bare_name, words_of
 from bt_stretch.robot.kinematics import BASE_BACK, BASE_FRONT, BASE_HALF_WIDTH, Pose
 from bt_stretch.sim.arranging import free_spot
-from bt_stretch.sim.catalogue import KINDS, PERSON_RADIUS, POSTURES
+from bt_stretch.sim.catalogue import PERSON_RADIUS, POSTURES
 from bt_stretch.sim.own_things import OwnThings
 from bt_stretch.sim.polygons import area, crosses_itself, edges, gap_to_edge, inside
 from bt_stretch.sim.world import CELL, WALL, Change, Door, Item, Resident, Room, World
