@@ -13,6 +13,7 @@ from bt_stretch.navigation.grid import Grid
 from bt_stretch.robot.kinematics import BASE_BACK, BASE_FRONT, BASE_HALF_WIDTH, TURN_RADIUS, Array, Pose
 
 _AXES = ((1, 0), (1, 1), (0, 1), (-1, 1))
+_TIGHT_AXES = ((1, 0), (2, 1), (1, 1), (1, 2), (0, 1), (-1, 2), (-1, 1), (-2, 1))  # a narrow gap must be met squarely
 _TURN_COST = 0.5  # metres of driving that a turn is worth
 _COMFORT = 0.55  # clearance beyond which more is no better
 _NARROW_TOLL = 3  # times the distance, that is added where there is no clearance at all
@@ -36,12 +37,12 @@ class Planner:
     """The cost of reaching every place at which the robot could stop and turn.
 
     The search runs over cells and the four axes of the grid, and changes axis only where a turn fits. With `tight`
-    it leaves less room round the base.
+    it leaves less room round the base, and has eight axes.
     """
 
     def __init__(self, occupancy: Occupancy, pose: Pose, tight: bool = False) -> None:
         self.grid = grid = Grid(occupancy, pose, tight)
-        self._pose = pose
+        self._pose, self._axes = pose, _TIGHT_AXES if tight else _AXES
         self.here: Array = np.array(pose[:2])
         drivable = grid.clearance >= self.grid.to_drive
         self._cells = np.nonzero(drivable)
@@ -53,9 +54,9 @@ class Planner:
         self._exit = self._way_out()
         if self._exit is not None:
             start = int(self._node[grid.cells(np.array([self._exit.x, self._exit.y]))])
-            starts = start + self._count * np.arange(len(_AXES))
+            starts = start + self._count * np.arange(len(self._axes))
             costs, self._before, _ = dijkstra(self._graph(), False, starts, return_predecessors=True, min_only=True)
-            self._costs = costs.reshape(len(_AXES), -1)
+            self._costs = costs.reshape(len(self._axes), -1)
             self.cost[drivable] = np.where(self._turnable, self._costs.min(axis=0), np.inf)
 
     def places(self) -> tuple[Array, Array]:
@@ -83,14 +84,14 @@ class Planner:
         toll = 1 + _NARROW_TOLL * np.clip(1 - self.grid.clearance[x, y] / _COMFORT, 0, 1)
         turning = np.flatnonzero(self._turnable)
         edges = []
-        for axis, (dx, dy) in enumerate(_AXES):
+        for axis, (dx, dy) in enumerate(self._axes):
             neighbours, layer = self._node[x + dx, y + dy], axis * self._count
             here = np.flatnonzero(neighbours >= 0)
             edges.append((here + layer, neighbours[here] + layer, toll[here] * np.hypot(dx, dy) * CELL))
-            next_layer = (axis + 1) % len(_AXES) * self._count
+            next_layer = (axis + 1) % len(self._axes) * self._count
             edges.append((turning + layer, turning + next_layer, np.full(len(turning), _TURN_COST)))
         starts, ends, costs = (np.concatenate(column) for column in zip(*edges, strict=True))
-        return sparse.csr_array((costs, (starts, ends)), shape=(len(_AXES) * self._count,) * 2)
+        return sparse.csr_array((costs, (starts, ends)), shape=(len(self._axes) * self._count,) * 2)
 
     def _straighten(self, points: Array, turnable: np.typing.NDArray[np.bool_]) -> list[list[float]]:
         """Skip every corner that can be skipped without passing closer to anything than the path does."""

@@ -30,6 +30,7 @@ _PATCH = 0.3  # of floor, to each of which there is one candidate
 _TOO_NEAR, _TOO_FAR, _TOO_FAR_TO_STAY = 0.05, 0.25, 0.1  # against the distance that is wanted from a thing
 _METRES_PER_METRE_OFF = 25  # of driving, that it is worth to be at that distance
 _ARM_HALF_WIDTHS = (0.25, 0.15)  # of the way for the arm: roomy if possible
+_OFFER_HALF_WIDTH, _OFFER_LENGTH = 0.12, 0.7  # of the way for an arm that stops short of the thing
 _PART_OF_THING = 0.12  # around its box
 _LOWEST_ARM, _ARM_CLEARANCE = 0.2, 0.05
 
@@ -148,16 +149,25 @@ def place_beside(planner: Planner, thing: Thing, distance: float) -> Array | Non
     places = places[near[np.argsort(costs[near] + _METRES_PER_METRE_OFF * np.abs(off[near]), kind="stable")]]
     for half_width in _ARM_HALF_WIDTHS:
         for place in places:
-            if _is_open(planner.grid, place, thing, half_width):
+            if _is_open(planner.grid, place, np.array([thing.x, thing.y]), thing, half_width):
                 return np.array(place)
-    return None
+    return next((np.array(place) for place in places if _can_offer(planner.grid, place, thing)), None)
 
 
-def _is_open(grid: Grid, place: Array, thing: Thing, half_width: float) -> bool:
-    """Whether the strip from here to the thing has been seen, and holds nothing that reaches the thing's height."""
-    line = np.linspace(place, (thing.x, thing.y), 80)
+def _can_offer(grid: Grid, place: Array, thing: Thing) -> bool:
+    """Whether the arm can go part of the way, and some of the thing shows: someone in a doorway has a post each side."""
+    centre = np.array([thing.x, thing.y])
+    gripper = place + (centre - place) * min(1.0, _OFFER_LENGTH / math.dist(centre, place))
+    corners = centre + np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * thing.size[:2] / 2
+    shows = any(_is_open(grid, place, corner, thing, 0.0) for corner in corners)
+    return shows and _is_open(grid, place, gripper, thing, _OFFER_HALF_WIDTH)
+
+
+def _is_open(grid: Grid, place: Array, end: Array, thing: Thing, half_width: float) -> bool:
+    """Whether the strip from here to `end` has been seen, and holds nothing else that reaches the thing's height."""
+    line = np.linspace(place, end, 80)
     line = line[gap_to(thing, line) > _PART_OF_THING]
-    dx, dy = thing.x - place[0], thing.y - place[1]
+    dx, dy = end - place
     across = np.array([dy, -dx]) / np.hypot(dx, dy)
     strip = line[:, None] + np.linspace(-half_width, half_width, 15)[:, None] * across
     height = grid.height[grid.cells(strip[gap_to(thing, strip) > _PART_OF_THING])].max(initial=0.0)

@@ -8,28 +8,29 @@ import numpy as np
 
 from bt_stretch.errors import BadInput
 from bt_stretch.perception.colours import RGB
-from bt_stretch.robot.kinematics import turn_z
+from bt_stretch.robot.kinematics import Pose, turn_z
 from bt_stretch.sim.catalogue import Part, ball, rod, slab
 from bt_stretch.sim.forms import form_of
 from bt_stretch.sim.library import Model
 from bt_stretch.sim.mesh import Finish, Mesh
-from bt_stretch.sim.solids import boxes_for
+from bt_stretch.sim.solids import LEVEL, boxes_for
 from bt_stretch.sim.world import Form, Item, Resident, World
 
 PAINTED = ("cup",)  # kinds that are told apart by their colour, and so must keep it
 OWN_HEIGHT = ("bed", "sink")  # a headboard or a tap rises above the height of the kind
 LOOSE_SLACK = 1.2
+SEAM = 0.01  # metres between the boxes of one top
 PERSON_BOXES = 8
 
 
 def furnished(world: World, models: list[Model], seed: int) -> World:
-    """Each thing keeps its place. What has a form of its own already is left as it is."""
+    """Each thing keeps its place, as nearly as it can. What has a form of its own already is left as it is."""
     furnisher = _Furnisher(models, random.Random(f"furnish {seed}"))
     items = {item.name: item if item.form else furnisher.dress(item) for item in world.items}
     was = {item.name: item for item in world.items}
     for name, item in items.items():
         if item.on and items[item.on] is not was[item.on]:
-            items[name] = replace(item, bottom=items[item.on].surface or item.bottom)
+            items[name] = _set_down(item, items[item.on])
     people = [furnisher.clothe(person) for person in world.people]
     return replace(world, items=list(items.values()), people=people, notes=[*world.notes, *furnisher.notes])
 
@@ -66,6 +67,18 @@ class _Furnisher:
         except BadInput as error:
             self.notes.append(f"primitives stand in for a {kind}: {model.place}: {error}")
             return None
+
+
+def _set_down(item: Item, support: Item) -> Item:
+    """On a model's own top, and nearer to its middle if that top is round or has a piece cut out."""
+    surface = support.surface or item.bottom
+    top = [part for part in support.parts if abs(support.bottom + part.at[2] + part.half[2] - surface) < LEVEL]
+    at, half = (np.reshape([getattr(part, key)[:2] for part in top], (-1, 1, 2)) for key in ("at", "half"))
+    for x, y in np.linspace(item.pose[:2], support.pose[:2], 20).tolist():
+        moved = replace(item, pose=Pose(x, y, item.pose.heading), bottom=surface)
+        if (np.abs(support.pose.to_base(moved.corners) - at) <= half + SEAM).all(axis=2).any(axis=0).all():
+            break
+    return moved
 
 
 def _in_place(mesh: Mesh, item: Item) -> Mesh:
@@ -108,4 +121,9 @@ def _block(d: float, w: float, h: float) -> list[Part]:
     ]
 
 
-_DETAIL = {"toy chicken": _chicken, "hand sanitizer": _sanitizer, "apple": _apple, "block": _block}
+def _shoe(d: float, w: float, h: float) -> list[Part]:
+    laces = [slab(d * ahead, 0, h, d * 0.03, w * 0.6, 0.002, "white") for ahead in (0.05, 0.15, 0.25)]
+    return [slab(0, 0, 0, d + 0.002, w + 0.002, h * 0.2, "white"), rod(-d * 0.28, 0, h, w * 0.8, 0.002, "grey"), *laces]
+
+
+_DETAIL = {"shoe": _shoe, "toy chicken": _chicken, "hand sanitizer": _sanitizer, "apple": _apple, "block": _block}

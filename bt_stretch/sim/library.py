@@ -24,6 +24,7 @@ HOW_TO_GET = (
 # Catalogue ids, by library and kind. Catalogue names mislead, so these kinds are model-labelled from pictures.
 _CHOSEN = {
     "Blend Swap CC-0": {
+        "table": "oakTable",
         "counter": "lowerCabinet",
         "sink": "sinkCabinet",
         "sofa": "couch",
@@ -56,7 +57,6 @@ _CHOSEN = {
         "box": "cardboard-box",
         "basket": "clothes-basket",
         "bottle": "wine_bottle",
-        "shoe": "mocassin sneakers",
     },
     "Reallusion": {"person": "female01 female02 female03 male01 male03 boyStanding girlStanding"},
 }

@@ -64,10 +64,8 @@ def _free_cells(described: _Description, folder: Folder) -> Mask:
     else:
         shades = (np.asarray(picture.convert("RGB")).sum(axis=2, dtype=np.uint16) // 3).astype(np.uint8)
     levels = np.arange(256)
-    if described.mode == "raw":
-        occupancy = levels / 100  # and what is over 100 is unknown
-    else:
-        occupancy = levels / 255 if described.negate else 1 - levels / 255
+    darkness = levels / 255 if described.negate else 1 - levels / 255
+    occupancy = levels / 100 if described.mode == "raw" else darkness  # a raw level over 100 is unknown
     is_free = (occupancy < described.free_thresh) & (occupancy <= described.occupied_thresh)
     if described.mode == "trinary" and not described.negate:
         is_free[205] = False  # map_saver's grey for unknown, which Nav2's usual free_thresh of 0.25 would free

@@ -24,7 +24,8 @@ def room(name, corners, more=""):
 
 def piece(name, x, y, size=(75, 120, 74), more="", tag="pieceOfFurniture", model="1"):
     depth, width, height = size
-    return f"<{tag} name='{name}' model='{model}' x='{x}' y='{y}' depth='{depth}' width='{width}' height='{height}' {more}/>"
+    extent = f"x='{x}' y='{y}' depth='{depth}' width='{width}' height='{height}'"
+    return f"<{tag} name='{name}' model='{model}' {extent} {more}/>"
 
 
 def door(x, y, more="angle='1.5707964'"):

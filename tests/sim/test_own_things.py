@@ -166,7 +166,9 @@ def test_a_furnished_home_is_the_random_one_and_its_things_stay_put(seed):
     if not installed_models(None):
         pytest.skip("sweethome3d-furniture is not installed")
     home, plain = load_world("furnished", seed), load_world("random", seed)
-    assert [(item.name, item.pose) for item in home.items] == [(item.name, item.pose) for item in plain.items]
+    assert [(item.name, item.on or item.pose) for item in home.items] == [
+        (item.name, item.on or item.pose) for item in plain.items
+    ]
     assert all(item.mesh for item in home.items if not item.movable)
     assert (home.people[0].form is not None, home.notes) == (True, [])
     simulation = Simulation(home, seed, "attentive", None)

@@ -78,8 +78,9 @@ def test_a_round_wall_bulges_to_the_left_of_a_clockwise_arc(home):
 def test_a_model_is_turned_and_mirrored(home, more, back):
     body = FLAT + piece("Chair", 500, 200, (50, 50, 90), more, model="2")
     chair = read_sweet_home(home(body, {"2": obj_of("chair")})).items[-1]
-    highest = max(chair.solids, key=lambda part: part.at[2] + part.half[2])
-    assert np.subtract(highest.at[:2], (5, -2)) == pytest.approx(np.multiply(back, 0.22), abs=0.03)
+    points = chair.mesh.corners.reshape(-1, 3)
+    top = chair.pose.to_world(points[points[:, 2] > 0.8, :2])
+    assert (top.min(axis=0) + top.max(axis=0)) / 2 - (5, -2) == pytest.approx(np.multiply(back, 0.22), abs=0.03)
 
 
 @pytest.mark.parametrize("seed", range(4))
