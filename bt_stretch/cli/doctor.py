@@ -21,6 +21,7 @@ _EXTRAS = {
     "sounddevice": "voice",
     "discord.py": "discord",
     "distributed": "cluster",
+    "trimesh": "homes",
 }
 
 

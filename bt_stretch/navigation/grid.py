@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
-from scipy.spatial import KDTree
 
 from bt_stretch.memory.cloud import CELL
 from bt_stretch.memory.occupancy import Occupancy
@@ -47,6 +46,8 @@ class Grid:
     def clearance(self) -> Array:
         clearance: Array = ndimage.distance_transform_edt(self.known & ~self.occupied) * CELL
         if self._tight and len(self.obstacles):
+            from scipy.spatial import KDTree  # slow to import
+
             doubtful = np.nonzero((clearance > self.to_drive - CELL) & (clearance < self.to_turn + CELL))
             to_points, _ = KDTree(self.obstacles[:, :2]).query(self.centres(doubtful))
             to_unknown = (ndimage.distance_transform_edt(self.known)[doubtful] - 0.5) * CELL  # to its cell's edge

@@ -155,7 +155,7 @@ def place_beside(planner: Planner, thing: Thing, distance: float) -> Array | Non
 
 
 def _can_offer(grid: Grid, place: Array, thing: Thing) -> bool:
-    """Whether the arm can go part of the way, and some of the thing shows: someone in a doorway has a post each side."""
+    """Whether the arm can go part of the way, and some of the thing shows, as someone in a doorway does."""
     centre = np.array([thing.x, thing.y])
     gripper = place + (centre - place) * min(1.0, _OFFER_LENGTH / math.dist(centre, place))
     corners = centre + np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * thing.size[:2] / 2

@@ -26,7 +26,8 @@ def form_of(mesh: Mesh, mass: float | None = None) -> Form:
     if mass is not None:
         return Form(solids_to_hold(mesh), mass, mesh=mesh)
     if mesh.size[2] <= RUG_HEIGHT:
-        return Form((slab(0, 0, 0, *(max(side, 0.001) for side in mesh.size)),), None, mesh.size[2], mesh)
+        depth, width, height = (max(side, 0.001) for side in mesh.size)  # the physics needs some thickness
+        return Form((slab(0, 0, 0, depth, width, height),), None, height, mesh)
     parts = boxes_for(mesh)
     return Form(parts, None, surface_of(parts, mesh.size), mesh)
 

@@ -175,7 +175,7 @@ def _from_colours(corners: Any, colours: Pixels) -> Surface:
     palette, index = np.unique(colours & 0xF8, axis=0, return_inverse=True)
     uv = np.zeros((len(corners), 3, 2))
     uv[..., 0] = (index.reshape(-1, 1) + 0.5) / len(palette)
-    return Surface(corners, typical_colour(colours), palette[None], uv)
+    return Surface(corners, typical_colour(colours), palette[None].astype(np.uint8), uv)
 
 
 def _too_many(name: str) -> BadInput:

@@ -41,8 +41,10 @@ class Physics:
             owners[[model.body(f"hand {index}").id, model.body(f"forearm {index}").id]] = owners[person]
         owners[[body for body, item in self.items.items() if item.kind == UNNAMED]] = -1
         self._owners = owners[model.geom_bodyid[seen]]
-        forms = zip([*self.items, *self.people], [each.form for each in [*world.items, *world.people]], strict=True)
-        meshes = {body: form.mesh for body, form in forms if form and form.mesh}
+        forms = [item.form for item in world.items] + [person.form for person in world.people]
+        meshes = {
+            body: form.mesh for body, form in zip([*self.items, *self.people], forms, strict=True) if form and form.mesh
+        }
         meshes |= {0: world.building.mesh} if world.building else {}
         self._drawn = list(meshes)
         self._drawing = Drawing(list(meshes.values()), owners[self._drawn].tolist()) if meshes else None

@@ -37,7 +37,7 @@ def inside(outline: Array, points: Array) -> Mask:
 
 def gap_to_edge(start: Array, end: Array, points: Array) -> Array:
     along = end - start
-    share = ((points - start) @ along / max(along @ along, 1e-12)).clip(0, 1)
+    share = ((points - start) @ along / max(float(along @ along), 1e-12)).clip(0, 1)
     gaps: Array = np.linalg.norm(points - start - share[..., None] * along, axis=-1)
     return gaps
 

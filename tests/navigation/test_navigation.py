@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 
+import bt_stretch
 from bt_stretch.robot.kinematics import Pose, wrap
 from bt_stretch.testing import Bench
 
@@ -63,12 +64,24 @@ def test_it_keeps_clear_of_a_table_top_that_the_lidar_cannot_see():
     assert min(gaps) > 0.03
 
 
-@pytest.mark.parametrize(("door", "reason"), [(0.8, ""), (0.4, "no_path")])
+@pytest.mark.parametrize(("door", "reason"), [(0.8, ""), (0.56, ""), (0.4, "no_path")])
 def test_a_door_must_fit_the_base(door, reason):
     bench = Bench(room=5)
     for side in (-1, 1):
         bench.mock.add(None, 1.0, 0.6 + side * (door / 2 + 2), size=(0.1, 4, 2))
     assert bench.call("go_to", target={"x": 1.8, "y": -1.5}).reason == reason
+
+
+def test_it_goes_up_to_someone_in_a_doorway_off_a_narrow_hall(write):
+    world = """
+        rooms: [{name: hall, x: [0, 5], y: [0, 0.95]}, {name: den, x: [1.5, 4.5], y: [0.95, 4]}]
+        doors: [{at: [3, 0.95], width: 0.8}]
+        people: [{at: [3, 0.95], facing: 270}]
+        robot: {at: [0.7, 0.475]}
+    """
+    tree = "sim: {expect: {near: person}}\ndo: [find: {target: person, into: them}, go_to: $them]"
+    report = bt_stretch.run(write(tree), world=write(world, "hall.yaml"))
+    assert (report.status, report.sim.expected, report.sim.collisions) == ("success", True, 0)
 
 
 def test_it_pulls_away_from_a_wall_before_it_turns():

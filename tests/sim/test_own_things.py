@@ -129,18 +129,13 @@ def test_a_model_may_be_among_the_assets_but_not_behind_a_link(world, tmp_path, 
     ("posture", "furniture", "top"),
     [
         ("seated", "", 1.31),
-        ("seated", "{kind: sofa, at: [3, 2.5]}", 1.28),
+        ("seated", "{kind: sofa, at: [3, 2.5], facing: 180}", 1.28),
         ("lying", "{kind: bed, at: [2.9, 2.5]}", 0.72),
     ],
 )
 def test_people_sit_and_lie_on_what_is_there_and_take_a_cup(write, posture, furniture, top):
     things = f"things: [{{kind: cup, name: red cup, at: [0.5, 3]}}, {furniture}]\n"
-    path = write(
-        f"{ROOM}{things}people: [{{at: [2.9, 2.5], facing: 180, posture: {posture}}}]".replace(
-            "5]}]\np", "5], facing: 180}]\np"
-        ),
-        "world.yaml",
-    )
+    path = write(f"{ROOM}{things}people: [{{at: [2.9, 2.5], facing: 180, posture: {posture}}}]", "world.yaml")
     [person] = load_world(path, 0).people
     assert max(part.at[2] + part.half[2] for part in person.parts) == pytest.approx(top)
     if posture == "seated":
