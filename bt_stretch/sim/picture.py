@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from bt_stretch.robot.kinematics import Array, transform, turn_x
+from bt_stretch.sim.mesh import Finish, Mesh, boxes
 from bt_stretch.sim.physics import Physics
 from bt_stretch.sim.polygons import inside
 from bt_stretch.sim.world import HEADROOM, WALL_HEIGHT, FloorPlan, Room, World
@@ -13,6 +14,7 @@ from bt_stretch.sim.world import HEADROOM, WALL_HEIGHT, FloorPlan, Room, World
 WIDTH = 1100
 _SUPERSAMPLING = 2
 _CUT_WALLS = 0.45
+_CUT_FACE = Finish((120, 116, 110))
 _MOST_LABELS = 30  # with more things than this, only the loose ones are named
 _Box = tuple[float, float, float, float]
 
@@ -21,7 +23,10 @@ def cut_away(world: World) -> World:
     """With low walls, and without what hangs overhead."""
     if world.building is None:
         return world
-    building = replace(world.building, mesh=world.building.mesh.cut_down(_CUT_WALLS))
+    cut = [wall for wall in world.walls if abs(wall.at[2] - _CUT_WALLS) < wall.half[2]]
+    caps = [replace(wall, at=(*wall.at[:2], _CUT_WALLS), half=(*wall.half[:2], 0.005)) for wall in cut]
+    mesh = Mesh((*world.building.mesh.cut_down(_CUT_WALLS).surfaces, boxes(caps, _CUT_FACE)))
+    building = replace(world.building, mesh=mesh)
     return replace(world, building=building, items=[item for item in world.items if item.bottom < HEADROOM])
 
 

@@ -105,7 +105,7 @@ class _Stocker:
     def _add_person(self) -> None:
         """Anywhere that they fit, a doorway too, unless they shut the robot in."""
         for spot in self._spots_on_floor("person", PERSON_RADIUS + 0.1, math.inf):
-            pose = Pose(spot[0], spot[1], self._dice.uniform(-math.pi, math.pi))
+            pose = Pose(float(spot[0]), float(spot[1]), self._dice.uniform(-math.pi, math.pi))
             person = Resident("person", pose, self._dice.choice(list(RGB)))
             if self._try(replace(self._world, people=[person]), _Need(spot, HAND_HEIGHT, HANDING), SHUT_IN):
                 return
@@ -116,7 +116,7 @@ class _Stocker:
         size, doors = KINDS[kind].size, np.reshape([(door.x, door.y) for door in self._world.doors], (-1, 2))
         radius = math.hypot(*size[:2]) / 2 + 0.05
         for spot in self._spots_on_floor(kind, radius, radius + 0.15):
-            item = Item(self._name(kind), kind, KINDS[kind].colour, Pose(spot[0], spot[1]), size)
+            item = Item(self._name(kind), kind, KINDS[kind].colour, Pose(float(spot[0]), float(spot[1])), size)
             elsewhere = float(np.mean(item.gap_to(self._stops) > TURNING))
             if (item.gap_to(doors) > DOORWAY).all() and self._try_item(
                 item, _Need(spot, size[2], BESIDE), KEPT * elsewhere
