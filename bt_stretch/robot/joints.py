@@ -14,7 +14,8 @@ from bt_stretch.robot.servo import Servo
 
 STILL = Joints(0.005, 0.005, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05)  # units a second
 TOLERANCE = Joints(0.01, 0.01, 0.03, 0.02, 0.02, 0.02, 0.01, 0.01)
-AT_WORST = Joints(0.01, 0.01, 0.03, 0.15, 0.15, 0.15, 0.12, 0.12)  # accepted of a servo that can do no better
+# Accepted of a servo that can do no better. At the end of its travel, a worn head's offset and its miss add up.
+AT_WORST = Joints(0.01, 0.01, 0.03, 0.15, 0.15, 0.15, 0.2, 0.2)
 PUT_BACK = Joints(0.0, 0.0, 0.0, 0.001, 0.001, 0.001, 0.001, 0.001)  # so that runs do not add up to a creep
 NARROWEST_OPENING = 0.56  # gripper units; fully open, on the robots that open least
 ANSWER_SECONDS = 0.3  # after which a servo that has not moved is not going to

@@ -192,3 +192,9 @@ def test_an_object_that_is_pulled_from_the_fingers_is_handed_over(release):
 
     bench.ctx.events.subscribe(snatch)
     assert bench.call("handover", release=release).reason == ""
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_worn_head_gets_near_enough_to_both_ends_of_its_travel(seed):
+    tree = "do: [move_head: {pan: 1.5, tilt: 0.4}, move_head: {pan: -3.9, tilt: -1.53}]"
+    assert Bench(robot_condition="worn", seed=seed).run(tree).status == "success"
