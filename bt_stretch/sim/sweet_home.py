@@ -17,7 +17,7 @@ from bt_stretch.sim.mesh import Y_UP, Finish, Mesh, Surface, boxes
 from bt_stretch.sim.model_files import MOST_IN_A_WORLD, PLAIN, read_model, texture_of, typical_colour
 from bt_stretch.sim.polygons import area, rectangle
 from bt_stretch.sim.sources import Archive, open_picture
-from bt_stretch.sim.sweet_home_building import build, opening_of, outline_of
+from bt_stretch.sim.sweet_home_building import build, is_indoors, opening_of, outline_of
 from bt_stretch.sim.sweet_home_xml import Element, read_xml, rotation_of
 from bt_stretch.sim.world import FARTHEST, UNNAMED, Form, Item, Room, World, unused_name
 
@@ -87,6 +87,11 @@ class _Reader:
         rooms = [room for room in rooms if area(outline_of(room)) >= SMALLEST_ROOM]
         if not rooms:
             raise BadInput("it has no floor; in Sweet Home 3D, choose Create rooms and double-click inside the walls")
+        outdoors = [room for room in rooms if not is_indoors(room, walls)]
+        if outdoors and len(outdoors) < len(rooms):
+            names = ", ".join(room.text("name") or "a room with no name" for room in outdoors)
+            self._notes.append(f"what walls do not surround is taken to be outdoors; left out: {names}")
+            rooms = [room for room in rooms if room not in outdoors]
         floors = [outline_of(room) for room in rooms]
         if np.abs(np.vstack(floors)).max() > FARTHEST:
             raise BadInput(f"its rooms must lie within {FARTHEST:g} m of the plan's origin")

@@ -20,6 +20,7 @@ STEP_THROUGH = 0.35  # metres beyond a door's face at which to look for floor
 IN_WALL = 0.05  # metres by which an opening may miss its wall
 ALIGNED = 0.9  # the cosine between an opening and a wall that it cuts
 ARC_STEP = math.radians(15)
+WALLED_SHARE = 0.7  # of the directions from a room's floor
 PIT_DEPTH = 2.5
 FLOOR, PLASTER, PANE, PIT = (
     Finish(colour) for colour in ((205, 195, 175), (232, 228, 218), (205, 225, 240), (90, 90, 90))
@@ -62,6 +63,19 @@ def opening_of(piece: Element, floors: list[Array]) -> Opening:
 
 def outline_of(room: Element) -> Array:
     return np.reshape([point.point() for point in room.all("point")], (-1, 2))
+
+
+def is_indoors(room: Element, walls: list[Element]) -> bool:
+    """A garden is drawn as a room too. From most of a true room, there is a wall in nearly every direction."""
+    outline = outline_of(room)
+    spots = np.stack(np.meshgrid(*np.linspace(outline.min(axis=0), outline.max(axis=0), 12)[1:-1].T), axis=-1)
+    spots = spots[inside(outline, spots)]
+    ends = np.reshape([pair for wall in walls for pair in itertools.pairwise(_centre_line(wall))], (-1, 2, 2))
+    walled = []
+    for (x, y), heading in itertools.product(spots, np.linspace(0.1, 0.1 + math.tau, 8, endpoint=False)):
+        (x0, x1), (y0, y1) = Pose(x, y, heading).to_base(ends).T
+        walled.append(((y0 * y1 < 0) & ((x0 * y1 - x1 * y0) * (y1 - y0) > 0)).any())
+    return sum(walled) >= WALLED_SHARE * len(walled)
 
 
 def build(

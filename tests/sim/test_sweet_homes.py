@@ -65,6 +65,12 @@ def test_a_door_opens_a_wall_at_any_angle(tmp_path_factory, angle, x, y):
     assert plan.clearance[plan.cell(*beside)] == 0
 
 
+def test_a_garden_is_left_out_and_the_door_to_it_stays_shut(home):
+    world = read_sweet_home(home(FLAT + room("Garden", [(-500, -500), (1500, -500), (1500, 900), (-500, 900)])))
+    assert ([each.name for each in world.rooms], len(world.doors)) == (["kitchen", "bedroom 1"], 1)
+    assert "left out: Garden" in world.notes[0]
+
+
 def test_a_round_wall_bulges_to_the_left_of_a_clockwise_arc(home):
     world = read_sweet_home(home(FLAT + wall((450, 200), (650, 200), "arcExtent='3.14159'")))
     assert range_ahead(world, Pose(5.5, -2, math.pi / 2)) == pytest.approx(0.95, abs=0.02)
