@@ -202,13 +202,18 @@ class Parser:
         return path.resolve() in [calling.resolve() for calling in self._calling]
 
     def _is_copy(self, path: Path, original: Path) -> bool:
-        """While `go_to` was a behaviour, a user's go_to.yaml did not replace it. Only an edited copy of ours does."""
+        """While `go_to` was a behaviour, a user's go_to.yaml did not replace it. Only an edited copy of ours
+        does, which is known by its calling one of the newer nodes that ours calls."""
         if path == original:
             return True
+        if self._is_being_read(path):
+            return False
         try:
-            return not self._is_being_read(path) and _parameter_names(path) == _parameter_names(original)
-        except BadInput:  # too broken to tell, so let it be read and reported
-            return True
+            theirs, ours = read_yaml(path), read_yaml(original)
+        except BadInput:  # a copy with a slip in it must be reported, and not passed over
+            return path.suffix == original.suffix
+        newer_names = {*self._registry.words, *self._registry.trees} - self._registry.names.reserved
+        return bool(_keys_in(theirs) & _keys_in(ours) & newer_names)
 
     def _fill(self, call: Call, given: Fields) -> None:
         word = call.word
@@ -256,10 +261,19 @@ class Parser:
         return Call(SEQUENCE, where, slots={"do": self._list(value, title)}, title=title)
 
 
-def _parameter_names(path: Path) -> list[str]:
-    document = read_yaml(path)
-    params = document.values.get("params") if isinstance(document, Fields) else None
-    return list(params.values) if isinstance(params, Fields) else []
+def _keys_in(value: Value) -> set[str]:
+    keys, waiting, seen = set[str](), [value], set[int]()
+    while waiting:
+        part = waiting.pop()
+        if id(part) in seen:  # an alias
+            continue
+        seen.add(id(part))
+        if isinstance(part, Fields):
+            keys.update(part.values)
+            waiting.extend(part.values.values())
+        elif isinstance(part, Items):
+            waiting.extend(part.items)
+    return keys
 
 
 def _by_key(call: Call, body: Value | None) -> Fields:

@@ -1,6 +1,7 @@
 """Ticks a tree to its end and, however it ends, brings the machine to rest."""
 
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from bt_stretch.engine.subtree import Subtree
 from bt_stretch.errors import Unavailable
 
 SETTLE_SECONDS = 15.0
+ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 class Machine(Protocol):
@@ -163,17 +165,42 @@ def _settle(ctx: Runtime, machine: Machine) -> list[Exception]:
     return []
 
 
+class _Catcher:
+    def __init__(self, stop: threading.Event) -> None:
+        self.stop = stop
+        self.caught: list[int] = []
+
+    def __call__(self, number: int, frame: object) -> None:
+        self.caught.append(number)
+        self.stop.set()
+
+
 @contextmanager
-def stop_on_signals(stop: threading.Event) -> Iterator[None]:
-    """Ctrl-C, SIGTERM and a closed terminal ask for a stop; they never cut a tick or the braking short."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    numbers = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]  # as under nohup
-    previous = {number: signal.signal(number, lambda *_: stop.set()) for number in numbers}
+def stop_on_signals(stop: threading.Event) -> Iterator[list[int]]:
+    """Ctrl-C, SIGTERM and a closed terminal ask for a stop; they never cut a tick or the braking short. The list
+    gets those that came."""
+    catcher, previous = _Catcher(stop), {}
+    for number in (signal.SIGINT, *ENDING_SIGNALS) if threading.current_thread() is threading.main_thread() else ():
+        handler = signal.getsignal(number)
+        is_caught_already = isinstance(handler, _Catcher) and handler.stop is stop
+        if handler != signal.SIG_IGN and not is_caught_already:  # nohup ignores one
+            previous[number] = signal.signal(number, catcher)
     try:
-        yield
+        yield catcher.caught
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def exit_on_signals() -> Iterator[None]:
+    """SIGTERM and a closed terminal raise SystemExit, and so leave through `with` blocks, as Ctrl-C does."""
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = [number for number in ENDING_SIGNALS if is_main and signal.getsignal(number) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, lambda number, frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)

@@ -15,7 +15,9 @@ _ANSWERS = {"y": True, "yes": True, "ok": True, "okay": True, "go ahead": True, 
 class Request:
     text: str
     sender: object = None  # None for the terminal and its microphone
-    reply: Callable[[str], None] = lambda text: None  # to the sender: notices, the question before a plan, and the outcome
+    reply: Callable[[str], None] = lambda text: (
+        None
+    )  # to the sender: notices, the question before a plan, and the outcome
 
 
 class Inbox:

@@ -14,6 +14,7 @@ from bt_stretch.robot.servo import Servo
 
 STILL = Joints(0.005, 0.005, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05)  # units a second
 TOLERANCE = Joints(0.01, 0.01, 0.03, 0.02, 0.02, 0.02, 0.01, 0.01)
+ARRIVED = Joints(0.01, 0.01, 0.03, 0.05, 0.05, 0.05, 0.05, 0.05)  # a trimmed servo may still be pushed a little
 # Accepted of a servo that can do no better. At the end of its travel, a worn head's offset and its miss add up.
 AT_WORST = Joints(0.01, 0.01, 0.03, 0.15, 0.15, 0.15, 0.2, 0.2)
 PUT_BACK = Joints(0.0, 0.0, 0.0, 0.001, 0.001, 0.001, 0.001, 0.001)  # so that runs do not add up to a creep
@@ -32,6 +33,7 @@ class _Goal:
     reading: float
     tolerance: float
     trims: int = 0
+    has_moved: bool = False  # toward it, or at all
     answered_at: float | None = None  # when the bridge took the latest command
 
 
@@ -39,7 +41,6 @@ class JointControl:
     def __init__(self, state: State, now: float, calibration: Calibration | None) -> None:
         self.motions: list[Motion] = []
         self.must_hold = False  # a cancelled motion is still running on the robot
-        self.has_lost_grip = False  # what it held has gone, and nobody asked it to let go
         self.grip = Grip(calibration)
         self.grip.update(state.joints.gripper, state.efforts.gripper, closing=False)
         self._readings, self._read_at = state.joints, now
@@ -57,6 +58,8 @@ class JointControl:
         self._trim_is_due = False
         self._has_commanded = False
         self._has_gripped, self._slack_ticks = False, 0
+        self._is_loss_news = False  # it has held something in this run, and has not been asked to let go
+        self._excused: set[str] = set()  # servos that have done their best, and are not quite there
 
     @property
     def targets(self) -> Joints:
@@ -71,6 +74,10 @@ class JointControl:
     def still(self) -> bool:
         return not any(self._is_moving(name) for name in Joints._fields)
 
+    @property
+    def has_lost_grip(self) -> bool:
+        return self._is_loss_news and not self.grip.is_holding
+
     def keep_squeezing(self) -> None:
         self._plain["gripper"] = GRIPPER_CLOSED
 
@@ -81,12 +88,10 @@ class JointControl:
         for name in Joints._fields:
             self._still_ticks[name] = 0 if self._is_moving(name) else self._still_ticks[name] + 1
         self.grip.update(state.joints.gripper, state.efforts.gripper, closing=self._speeds.gripper < -STILL.gripper)
-        if not self.grip.is_holding and self._has_gripped:
-            self.has_lost_grip = True
         self._slack_ticks = 0 if self.grip.is_squeezing else self._slack_ticks + 1
         is_asked = any("gripper" in motion.targets for motion in self.motions)
         self._has_gripped = (self._has_gripped or self.grip.is_holding) and not is_asked
-        self.has_lost_grip &= not (self.grip.is_holding or is_asked)
+        self._is_loss_news = (self._is_loss_news or self.grip.is_holding) and not is_asked
         if self._has_gripped and self._slack_ticks >= SLACK_TICKS:
             # The object was pulled out of a grip that had backed off. The next command must not shut it on a hand.
             self._has_gripped = False
@@ -126,15 +131,17 @@ class JointControl:
                 self._hold(name)
             self._trim_is_due = False
 
-    def forget_grip(self) -> None:
-        """A loss is news only to the run in which it happened."""
-        self.has_lost_grip = False
-        self._has_gripped &= self.grip.is_holding or self._slack_ticks > 0
+    def begin_run(self) -> None:
+        """Between two runs, someone may have pushed the joints, or taken or given an object."""
+        self._has_gripped = self.grip.is_holding or (self._has_gripped and self._slack_ticks > 0)
+        self._is_loss_news = self.grip.is_holding
+        self.hold_everything()
 
     def hold_everything(self) -> None:
         """Under the run-stop, someone may have pushed the joints that were not moving."""
-        self._hold("lift")
-        self._hold("arm")
+        for name in ("lift", "arm"):
+            if abs(self._reading(name) - self._plain[name]) > getattr(TOLERANCE, name):
+                self._hold(name)
         for name, servo in self._servos.items():
             if servo.was_pushed(self._reading(name)):
                 self._hold(name)
@@ -162,6 +169,7 @@ class JointControl:
     def _begin(self, motion: Motion, now: float) -> None:
         for name, target in motion.targets.items():
             self._still_ticks[name] = 0
+            self._excused.discard(name)
             if name not in self._servos:
                 self._plain[name] = target
             elif abs(target - self._reading(name)) > getattr(TOLERANCE, name):
@@ -180,12 +188,15 @@ class JointControl:
         if not has_answered or self._still_ticks[name] < ticks_needed:
             return
         has_moved = servo.has_moved(reading)
+        goal.has_moved |= has_moved
         if has_moved or not is_there:
             servo.learn(reading)
         if not is_there and goal.trims < MOST_TRIMS and servo.can_do_better(goal.reading, reading):
             self._trim(name, goal)
             return
         del self._goals[name]
+        if not is_there and (goal.has_moved or servo.is_at_its_end):  # else it is jammed
+            self._excused.add(name)
         if not is_there and not has_moved:  # stop straining against whatever is there
             servo.hold(reading)
 
@@ -217,4 +228,5 @@ class JointControl:
             is_wide_open = min(target, reading + TOLERANCE.gripper) >= self._widest
             if has_stalled or is_wide_open:
                 return True
-        return bool(abs(reading - target) <= getattr(AT_WORST, name))
+        allowed = AT_WORST if name in self._excused else ARRIVED
+        return bool(abs(reading - target) <= getattr(allowed, name))

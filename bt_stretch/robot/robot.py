@@ -69,7 +69,7 @@ class Robot:
         self._quiet_at = 0.0
         self._drive: Drive | None = None
         self._blind_since: float | None = None  # when driving began to wait for the lidar
-        self._base_x_is_steady = False
+        self._base_x_is_steady = self._is_new_run = False
         self._has_stopped_joints = False  # by the command that needs no `base_x`
         self._measure_arm_error()
 
@@ -195,6 +195,10 @@ class Robot:
 
     # The runner's side: sense, tick, act.
 
+    def begin_run(self) -> None:
+        """What was measured before the pause between two runs is not relied on."""
+        self._is_new_run, self._base_x_is_steady = True, False
+
     def sense(self) -> None:
         before, self._state = self._state, self._link.poll()
         now = self._now()
@@ -205,6 +209,9 @@ class Robot:
             self._drove_at = None
         if self._state.fresh and self._base.update(now, self.pose):
             self._take_in(before, now)
+        if self._is_new_run and self._state.fresh:
+            self._is_new_run = False
+            self._joints.begin_run()
         self._follow_base(now)
         if self._acknowledged:
             self._joints.follow(now)
@@ -227,7 +234,6 @@ class Robot:
             handle.cancel()
         if self._joints.motions:
             self._joints.hold_everything()
-        self._joints.forget_grip()
 
     def assume_grip(self) -> None:
         """The user says that the gripper holds something, so keep squeezing whatever its effort reads."""

@@ -22,6 +22,10 @@ class Servo:
         self._start = reading
         self.command = self._command_for(reading, -offset)
 
+    @property
+    def is_at_its_end(self) -> bool:
+        return self.command in (self._lowest, self._highest)
+
     def aim(self, goal: float, reading: float) -> None:
         self._start = reading
         self._direction = UP if goal > reading else DOWN

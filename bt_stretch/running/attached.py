@@ -1,5 +1,6 @@
 """A py_trees `BehaviourTree` that its owner ticks, while the robot keeps the same promises as in any run."""
 
+import signal
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
@@ -11,7 +12,7 @@ from py_trees.trees import BehaviourTree
 
 from bt_stretch.context import Context
 from bt_stretch.engine.hosting import Host
-from bt_stretch.engine.runner import INTERRUPTED, Outcome, Run, crashed, release
+from bt_stretch.engine.runner import INTERRUPTED, Outcome, Run, crashed, release, stop_on_signals
 from bt_stretch.engine.subtree import Subtree
 
 StartRun = Callable[[Subtree, threading.Event], AbstractContextManager[Run]]
@@ -27,7 +28,7 @@ class AttachedTree:
         self._start_run, self._on_detach = start_run, on_detach
         self._own_tick: Callable[[], None] = tree.tick  # with its handlers and visitors
         self.root = Host(tree.root, lambda: self._own_tick())
-        self._stop = threading.Event()
+        self.stop_signal = threading.Event()
         self._lock = threading.RLock()
         self._is_ticking = self._is_detached = False
         self._run: Run | None = None
@@ -41,7 +42,7 @@ class AttachedTree:
 
     def stop(self) -> None:
         """Its owner may not tick again soon, so the caller's thread brings the robot to rest."""
-        self._stop.set()
+        self.stop_signal.set()
         with self._lock:
             if not self._is_ticking:  # else this is one of the tree's own behaviours, and the tick will end the run
                 self._end(INTERRUPTED)
@@ -56,10 +57,18 @@ class AttachedTree:
                 release(self.root)
 
     def _tick(self, *handlers: Any, **named_handlers: Any) -> None:
-        if not self._stop.is_set():
+        with stop_on_signals(self.stop_signal) as caught:
+            self._tick_when_due(*handlers, **named_handlers)
+            if caught:
+                self.stop()
+        if caught:  # now that the robot is at rest, it is the program's to deal with
+            signal.raise_signal(caught[0])
+
+    def _tick_when_due(self, *handlers: Any, **named_handlers: Any) -> None:
+        if not self.stop_signal.is_set():
             self._ctx.clock.next_tick()
         with self._lock:
-            if self._stop.is_set():  # py_trees would start the tree afresh, and move the robot after a stop
+            if self.stop_signal.is_set():  # py_trees would start the tree afresh, and move the robot after a stop
                 self._end(INTERRUPTED)
                 self._mark_as_stopped()
                 return
@@ -70,7 +79,7 @@ class AttachedTree:
 
     def _advance(self) -> Outcome | None:
         is_new = self._run is None
-        run = self._run = self._run or self._turn.enter_context(self._start_run(self.root, self._stop))
+        run = self._run = self._run or self._turn.enter_context(self._start_run(self.root, self.stop_signal))
         self._is_ticking = True
         try:
             if is_new:
@@ -78,7 +87,8 @@ class AttachedTree:
             return run.tick()
         except Exception as error:
             return crashed(error, self.root)
-        except BaseException:  # such as Ctrl-C
+        except BaseException:  # such as sys.exit
+            self.stop_signal.set()
             self._end(INTERRUPTED)
             raise
         finally:

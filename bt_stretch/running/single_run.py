@@ -24,7 +24,7 @@ class SingleRun:
         with ExitStack() as cleanup:
             cleanup.callback(release, self.root)
             staging = staging_for(self.root.call, options.holding) if options.robot_ip is None else None
-            self.stretch = cleanup.enter_context(Stretch(options, staging=staging, originals=originals))
+            self.stretch = cleanup.enter_context(closing(Stretch(options, staging=staging, originals=originals)))
             self.stretch.prepare(self.root)
             self._cleanup = cleanup.pop_all()
         self.ctx, self.simulation = self.stretch.ctx, self.stretch.simulation

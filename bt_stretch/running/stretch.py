@@ -1,5 +1,6 @@
 """One connected robot. It owns the link, the clock, the models and the memory; each run owns the rest."""
 
+import signal
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
@@ -14,7 +15,7 @@ from bt_stretch.engine.events import Event
 from bt_stretch.engine.hosting import as_root
 from bt_stretch.engine.loader import build, require_arguments
 from bt_stretch.engine.registry import Plugin, Registry
-from bt_stretch.engine.runner import Run, release, stop_on_signals
+from bt_stretch.engine.runner import Run, exit_on_signals, release, stop_on_signals
 from bt_stretch.engine.subtree import Subtree
 from bt_stretch.engine.usage import resources_used
 from bt_stretch.errors import BadInput, Unavailable
@@ -56,7 +57,9 @@ class Stretch:
         self._guard = threading.RLock()  # so that a stop never falls between a run's taking its turn and its signal
         self._stop: threading.Event | None = None  # of the run in progress
         self._attached: list[AttachedTree] = []
-        self._has_outputs = self._is_closed = False
+        self._runner: int | None = None  # the thread that has the turn
+        self._signals = ExitStack()
+        self._has_outputs = self._is_closed = self._must_disconnect = False
         staging = staging or Staging(None if options.holding == "none" else options.holding)
         with ExitStack() as cleanup:
             self._map = None if options.map is None else cleanup.enter_context(closing(KeptMap(Path(options.map))))
@@ -67,18 +70,29 @@ class Stretch:
             self._cleanup = cleanup.pop_all()
 
     def __enter__(self) -> Self:
+        self._signals.enter_context(exit_on_signals())
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.close()
+        with self._signals:
+            self.close()
 
     def run(self, tree: Tree, *, params: Mapping[str, Any] | None = None) -> Report:
-        """Run a shipped tree or a node by its name, a tree file, or any py_trees root, to its end."""
+        """Run a shipped tree or a node by its name, a tree file, or any py_trees root, to its end.
+
+        Ctrl-C or SIGTERM halts it, and reaches the program once the robot is at rest.
+        """
         stop = threading.Event()
         with self._taking_turn(stop):
             if self._registry is None:
                 self._registry = make_registry()
-            return self._perform(root_of(tree, params, self._registry), stop)
+            root = root_of(tree, params, self._registry)
+            self._prepare_or_release(root)
+            with stop_on_signals(stop) as caught:
+                report = self._perform(root, stop)
+        if caught:  # or the program would go on to its next run
+            signal.raise_signal(caught[0])
+        return report
 
     def chat(self, request: str) -> Report:
         """Carry out a request in words."""
@@ -96,29 +110,35 @@ class Stretch:
 
     def attach(self, tree: BehaviourTree) -> None:
         """Set a py_trees tree up. From now on each `tree.tick()` waits for its moment, and serves the robot."""
-        self._refuse_if_closed()
         for earlier in [attached for attached in self._attached if attached.tree is tree]:
             earlier.detach()
         attached = AttachedTree(tree, self.ctx, self._running, self._attached.remove)
+        with self._guard:  # first, so that a stop during a slow setup is not lost
+            self._refuse_if_closed()
+            self._attached.append(attached)
         self.prepare(attached.root)
         attached.take_over()
-        self._attached.append(attached)
 
     def stop(self) -> None:
         """Halt whatever runs, from any thread. Attached trees stay halted until they are attached again."""
-        with self._guard:
+        with ExitStack() as settling, self._guard:  # every tree is settled, even if one's cleanup raises
             if self._stop:
                 self._stop.set()
-        for attached in list(self._attached):
-            attached.stop()
+            for attached in self._attached:
+                attached.stop_signal.set()
+                settling.callback(attached.stop)
 
     def close(self) -> None:
+        """Halt whatever runs, wait for rest, and disconnect."""
         with self._guard:
             self._is_closed = True
-        self.stop()
-        with self._turn, self._cleanup:
-            for attached in list(self._attached):
-                attached.detach()
+        try:
+            self.stop()
+        finally:
+            if self._runner == threading.get_ident():  # a behaviour called this, and cannot wait for its own run
+                self._must_disconnect = True
+            else:
+                self._disconnect()
 
     # For our own commands.
 
@@ -135,15 +155,23 @@ class Stretch:
     def perform(self, root: Subtree, stop: threading.Event) -> Report:
         """As `run`, for a tree that has been built, and with a signal of the caller's own."""
         with self._taking_turn(stop):
+            self._prepare_or_release(root)
             return self._perform(root, stop)
 
-    def _perform(self, root: Subtree, stop: threading.Event) -> Report:
+    def _prepare_or_release(self, root: Subtree) -> None:
         try:
             self.prepare(root)
-            expect = staging_for(root.call, self._options.holding).expect if self.simulation else {}
         except BaseException:
             release(root)
             raise
+
+    def _disconnect(self) -> None:
+        with self._turn, self._cleanup:
+            for attached in list(self._attached):
+                attached.detach()
+
+    def _perform(self, root: Subtree, stop: threading.Event) -> Report:
+        expect = staging_for(root.call, self._options.holding).expect if self.simulation else {}
         began = self.ctx.now()
         with stop_on_signals(stop), self._collecting(Said) as spoken:  # no signal may cut the map's save short
             end = self._new_run(root, stop).to_end()
@@ -161,6 +189,7 @@ class Stretch:
 
     def _new_run(self, root: Subtree, stop: threading.Event) -> Run:
         self._wiring.before_run()
+        self.ctx.robot.begin_run()
         self.ctx.search = Search()
         return Run(root, self.ctx, ReportingRobot(self.ctx), stop)
 
@@ -179,12 +208,14 @@ class Stretch:
             self._refuse_if_closed()
             if not self._turn.acquire(blocking=False):
                 raise BadInput("the robot is in the middle of another run; let it end, or call stop() first")
-            self._stop = stop
+            self._stop, self._runner = stop, threading.get_ident()
         try:
             yield
         finally:
-            self._stop = None
+            self._stop = self._runner = None
             self._turn.release()
+            if self._must_disconnect:
+                self._disconnect()
 
     @contextmanager
     def _collecting(self, kind: type[Event]) -> Iterator[list[Any]]:

@@ -122,6 +122,13 @@ def test_only_an_edited_copy_replaces_go_to(write, tmp_path):
     assert Bench().run(caller).said == ["Edited."]
 
 
+@pytest.mark.parametrize(("name", "text"), [("go_home.yaml", "do: [say: Mine.]"), ("go_home.json", '{"x": 1}')])
+def test_an_unrelated_file_does_not_replace_go_home(write, name, text):
+    write(text, name)
+    report = Bench().run(write("do: [go_home]"))
+    assert (report.status, report.said) == ("success", [])
+
+
 def test_a_copy_of_every_shipped_tree_loads(tmp_path):
     for path in SHIPPED.glob("*.yaml"):
         shutil.copy(path, tmp_path)

@@ -173,9 +173,10 @@ def test_calibration_measures_this_robot(condition, seed):
     assert (measured.head_pan_offset, measured.head_tilt_offset) == pytest.approx(traits.head_offset, abs=0.002)
 
 
-def test_an_object_lost_on_the_way_is_not_taken_for_an_empty_gripper():
+@pytest.mark.parametrize("at", [0.05, 2])
+def test_an_object_lost_on_the_way_is_not_taken_for_an_empty_gripper(at):
     bench = Bench(holding=True)
-    bench.after(2, lambda: setattr(bench.mock, "holding", False))
+    bench.after(at, lambda: setattr(bench.mock, "holding", False))
     assert bench.run(f"do: [{HOLD_OUT}, look_at_held]").reason == "dropped"
     assert bench.run("do: [wait: 1, look_at_held]").status == "success"
 
@@ -198,3 +199,18 @@ def test_an_object_that_is_pulled_from_the_fingers_is_handed_over(release):
 def test_a_worn_head_gets_near_enough_to_both_ends_of_its_travel(seed):
     tree = "do: [move_head: {pan: 1.5, tilt: 0.4}, move_head: {pan: -3.9, tilt: -1.53}]"
     assert Bench(robot_condition="worn", seed=seed).run(tree).status == "success"
+
+
+def test_a_joint_that_was_pushed_between_two_runs_is_left_there(bench):
+    bench.call("nod_head")
+    motors = bench.mock.motors
+    motors.joints, motors.targets = motors.joints._replace(lift=0.8), motors.targets._replace(lift=0.8)
+    bench.ctx.clock.next_tick()
+    assert bench.call("nod_head").status == "success"
+    assert bench.mock.joints.lift == 0.8
+
+
+def test_a_small_move_of_a_jammed_servo_is_no_success():
+    bench = Bench(robot_condition="typical")
+    bench.mock.faults.drop_wrist()
+    assert bench.run("do: [wait: 0.2, move_arm: {yaw: 0.1}]").reason == "joint_stuck"

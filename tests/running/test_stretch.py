@@ -1,6 +1,7 @@
 """One connection and many runs, and py_trees' own ways of building and ticking a tree."""
 
 import gc
+import signal
 import threading
 import tracemalloc
 
@@ -197,3 +198,45 @@ def test_render_folds_subtrees(cli):
     alone, one_deep = (cli("render", "handover", "--depth", depth).stdout for depth in (0, 1))
     assert ("go_to $person …" in alone, "travel" in alone) == (True, False)
     assert ("travel $goal …" in one_deep, "plan_route" in one_deep) == (True, False)
+
+
+@pytest.mark.parametrize(("number", "raised"), [(signal.SIGINT, KeyboardInterrupt), (signal.SIGTERM, SystemExit)])
+@pytest.mark.parametrize("is_attached", [False, True])
+def test_a_signal_reaches_the_program_once_the_robot_is_at_rest(stretch, number, raised, is_attached):
+    class Signals(py_trees.behaviour.Behaviour):
+        def update(self):
+            if stretch.ctx.robot.joints.lift > 0.7:
+                signal.raise_signal(number)
+            return Status.RUNNING
+
+    root = Parallel("both", py_trees.common.ParallelPolicy.SuccessOnAll(), [node("move_arm", lift=1.1), Signals("s")])
+    if is_attached:
+        stretch.attach(tree := BehaviourTree(root))
+    with pytest.raises(raised):
+        tick_to_end(tree) if is_attached else stretch.run(root)
+    assert (stretch.simulation.motors.moving, stretch.simulation.motors.joints.lift < 0.8) == (False, True)
+
+
+@pytest.mark.parametrize("is_attached", [False, True])
+def test_a_behaviour_may_close_the_connection(stretch, is_attached):
+    class Closes(py_trees.behaviour.Behaviour):
+        def update(self):
+            stretch.close()
+            return Status.RUNNING
+
+    if is_attached:
+        stretch.attach(tree := BehaviourTree(Closes("closes")))
+        assert tick_to_end(tree) == Status.FAILURE
+    else:
+        assert stretch.run(Closes("closes")).status == "interrupted"
+    with pytest.raises(BadInput, match="closed"):
+        stretch.run("nod_head")
+
+
+def test_a_stop_during_a_slow_setup_is_not_lost(stretch):
+    class StoppedMeanwhile(py_trees.behaviours.Success):
+        def setup(self, **kwargs):
+            stretch.stop()
+
+    stretch.attach(tree := BehaviourTree(Sequence("up", True, [StoppedMeanwhile("s"), node("move_arm", lift=1.1)])))
+    assert (tick_to_end(tree), stretch.simulation.motors.joints.lift) == (Status.FAILURE, 0.6)
