@@ -4,13 +4,17 @@ The effort says how far the springs are bent. Add that to the servo's position, 
 fingers met something: each other, or an object. This stays true when the servo backs off.
 """
 
+import statistics
+from collections import deque
+
 from bt_stretch.robot.calibration import Calibration
 
 SQUEEZING = 8.0  # percent effort; well under the 20% to which a servo backs off
 THINNEST = 0.03  # gripper units, about 1 cm; anything thinner reads as air
 STIFFEST = 200.0  # percent for each gripper unit; assumed until measured, since it errs toward "empty"
 BENDING = 2.0  # percent effort from which the springs are surely bent
-ENOUGH_RISE = 12.0  # percent effort over which a stiffness is worth measuring
+OPENING_STEP = 0.025  # gripper units between two readings; more than a back-off, so a new squeeze will follow
+FEWEST_SLOPES, MOST_SLOPES = 2, 25
 
 
 class Grip:
@@ -20,7 +24,7 @@ class Grip:
         self.measured_stiffness: float | None = None  # in the latest squeeze
         self._calibration = calibration
         self._position = 0.0
-        self._rise_began: tuple[float, float] | None = None  # position and load
+        self._slopes: deque[float] = deque(maxlen=MOST_SLOPES)  # of the effort, between two readings
 
     @property
     def is_squeezing(self) -> bool:
@@ -40,10 +44,10 @@ class Grip:
         return self._position + self.load / (self.measured_stiffness or STIFFEST)
 
     def _measure_stiffness(self, position: float, load: float, closing: bool) -> None:
-        if not closing or load < BENDING:
-            self._rise_began = None
-        elif self._rise_began is None or load <= self.load:
-            self._rise_began = (position, load)
-        elif load - self._rise_began[1] >= ENOUGH_RISE:
-            first_position, first_load = self._rise_began
-            self.measured_stiffness = (load - first_load) / (first_position - position)
+        """The median over one squeeze, since the effort jumps whenever the object turns between the fingers."""
+        if position > self._position + OPENING_STEP:
+            self._slopes.clear()
+        elif closing and load > self.load >= BENDING:
+            self._slopes.append((load - self.load) / (self._position - position))
+            if len(self._slopes) >= FEWEST_SLOPES:
+                self.measured_stiffness = statistics.median_low(self._slopes)

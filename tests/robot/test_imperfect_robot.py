@@ -214,3 +214,14 @@ def test_a_small_move_of_a_jammed_servo_is_no_success():
     bench = Bench(robot_condition="typical")
     bench.mock.faults.drop_wrist()
     assert bench.run("do: [wait: 0.2, move_arm: {yaw: 0.1}]").reason == "joint_stuck"
+
+
+@on_many_robots
+def test_an_object_that_turns_in_the_grip_is_still_held(condition, seed):
+    bench = Bench(robot_condition=condition, seed=seed)
+    bench.call("open_gripper")
+    bench.mock.holding, bench.mock.object_width = True, 0.31
+    bench.call("close_gripper")
+    bench.after(0.1, lambda: setattr(bench.mock, "object_width", 0.0))
+    bench.after(0.3, lambda: setattr(bench.mock, "object_width", 0.22))
+    assert bench.run("do: [nod_head, wait: 1, is_holding]").status == "success"
