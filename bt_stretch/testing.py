@@ -15,7 +15,7 @@ from bt_stretch.engine.loader import build, check_text, require_arguments
 from bt_stretch.engine.registry import Plugin
 from bt_stretch.engine.syntax import Call, Word
 from bt_stretch.perception.interfaces import Perception
-from bt_stretch.perception.labels import LabelCaptioner, LabelDetector, WordEncoder
+from bt_stretch.perception.labels import NO_ERRORS, LabelCaptioner, LabelDetector, WordEncoder
 from bt_stretch.running.options import Options
 from bt_stretch.running.report import Report
 from bt_stretch.running.stretch import Stretch
@@ -47,7 +47,7 @@ class Bench:
     ) -> None:
         self.mock = MockStretch(holding=holding, room=room, robot_condition=robot_condition, seed=seed)
         self._clock = _WatchedClock()
-        detector = LabelDetector(0, (), miss=0.0, mislabel=0.0)
+        detector = LabelDetector(0, NO_ERRORS)
         perception = Perception(detector, WordEncoder(), LabelCaptioner(detector))
         options = Options()
         self.ctx: Context = make_context(self._clock, Bridge(self.mock, self._clock.now), perception, options)

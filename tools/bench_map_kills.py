@@ -26,7 +26,7 @@ MOST_LOST = 60.0
 
 def fingerprint(memory: Memory) -> str:
     clouds = (memory.occupancy.floor, memory.occupancy.solid, memory.occupancy.lidar, memory.voxels.cloud)
-    sightings = sum(instance.sightings for instance in memory.objects.instances)
+    sightings = sum(len(instance.belief.sightings) for instance in memory.objects.instances)
     return ",".join(map(str, [*map(len, clouds), sightings]))
 
 

@@ -14,7 +14,6 @@ from bt_stretch.perception.interfaces import Detection, NoDetector, Perception
 from bt_stretch.perception.labels import LabelDetector, WordEncoder
 from bt_stretch.robot.kinematics import STOWED, Pose, camera_pose
 from bt_stretch.robot.link import Frame
-from bt_stretch.sim.catalogue import LABELS
 from bt_stretch.sim.physics import Physics
 from bt_stretch.sim.simulation import load_world
 from bt_stretch.sim.stretch import DEPTH_NOISE
@@ -35,7 +34,7 @@ def fill(frames: int) -> Memory:
     physics, dice = Physics(load_world("apartment", 0)), np.random.default_rng(0)
     physics.refresh()
     plan = FloorPlan(physics.world, with_people=True)
-    places, detector = plan.points[plan.clearance > 0.4], LabelDetector(0, LABELS)
+    places, detector = plan.points[plan.clearance > 0.4], LabelDetector(0)
     memory, ready, seconds = Memory(Pose()), Ready(), []
     for number in range(1, frames + 1):
         x, y = dice.choice(places)

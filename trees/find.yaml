@@ -1,4 +1,4 @@
-description: Search the home until the robot has seen the target, and return it. It does not go up to it.
+description: Search the home until the robot has seen the target, and return it. It goes up to it only to make sure of it.
 params:
   target: {type: str, description: "What to look for, such as person or red cup"}
   match:
@@ -18,11 +18,18 @@ do:
             - switch: &remember
                 on: $match
                 cases:
-                  name: [recall: {target: $target, into: found}]
+                  name: [recall: {target: $target, sure: true, into: found}]
                   feature: [locate: {target: $target, into: found}]
-            - fully_searched
+            - sequence:
+                - not: [in_doubt: $target]
+                - fully_searched
       do:
-        - go_to_unsearched
-        - look_around
+        - fallback:
+            - sequence:
+                - in_doubt: {target: $target, into: maybe}
+                - fallback:
+                    - look_closer: $maybe
+                    - succeed          # it may be out of reach; the search goes on
+            - sequence: [go_to_unsearched, look_around]
   - switch: *remember
 returns: $found

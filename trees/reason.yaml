@@ -1,6 +1,6 @@
 description: >
   Ask the reasoner for an answer, or else for the image to go to. "No" and counts wait for the whole search, and old
-  sightings for a second look, however sure it is. The result is the next step: answer, explore or look_again.
+  or doubtful sightings for a second look, however sure it is. The result is the next step: answer, explore or look_again.
 params:
   inquiry: {type: any, description: From begin_question}
   observations: {type: list, description: From mark_observations}
@@ -14,6 +14,7 @@ do:
       - sequence:
           - answer_is_sure: $inquiry
           - fallback:
+              - choose_doubt: $inquiry
               - choose_rest_of_search: $inquiry
               - choose_old_sighting: $inquiry
               - accept_answer: $inquiry

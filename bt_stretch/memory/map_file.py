@@ -4,13 +4,14 @@ import zipfile
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Annotated, Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, FiniteFloat, NonNegativeInt, PositiveFloat
+from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt, PositiveFloat
 
 from bt_stretch.errors import BadInput
+from bt_stretch.memory.belief import Belief, Sighting
 from bt_stretch.memory.cloud import Cloud
 from bt_stretch.memory.memory import Memory
 from bt_stretch.memory.objects import Instance
@@ -19,22 +20,45 @@ from bt_stretch.memory.view import View
 from bt_stretch.memory.voxels import Region, Source
 from bt_stretch.robot.kinematics import Array
 
-VERSION = 1
+VERSION = 2
 MOST_BYTES = 2_000_000_000
 AGREEMENT = 0.75  # the share of the first measurements that must fit a saved map
 QUICKEST = 1  # zlib's level
+_OLD_BELIEF, _OLD_GLIMPSE = 0.2, 0.05  # weights, which give confidences of 0.5 and 0.2
 _PICTURES = ("jpeg", "png")  # which are compressed already
 
 Snapshot = dict[str, NDArray[Any]]
 FITS_WITHIN, ON_MAPPED_FLOOR = 0.1, 0.5  # metres from the map: of a lidar return, and of the robot
 
 
+_Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class _Sighting(BaseModel):
+    viewpoint: tuple[FiniteFloat, FiniteFloat] | None
+    weight: _Share
+    guesses: dict[str, _Share]
+
+
 class _Object(BaseModel):
+    colours: dict[str, int]
+    sightings: list[_Sighting]
+    by_likeness: bool
+
+
+class _ObjectOfVersion1(BaseModel):
     label: str
     colours: dict[str, int]
     sightings: int
     denials: int
     trusted: bool
+
+    def upgraded(self) -> _Object:
+        """What was believed is listed still, but it takes a new look to be sure of it."""
+        was_believed = self.trusted or (self.sightings >= 2 and self.sightings > self.denials)
+        weight = _OLD_BELIEF if was_believed else _OLD_GLIMPSE
+        sighting = _Sighting(viewpoint=None, weight=weight, guesses={self.label: 1.0})
+        return _Object(colours=self.colours, sightings=[sighting], by_likeness=False)
 
 
 class _Region(BaseModel):
@@ -46,7 +70,7 @@ class _Region(BaseModel):
 
 class _Index(BaseModel):
     encoder: str
-    objects: list[_Object]
+    objects: list[_Object | _ObjectOfVersion1]
     regions: list[_Region]
     sources: int
     seen: dict[int, dict[str, tuple[FiniteFloat, FiniteFloat]]] = {}  # by source
@@ -64,7 +88,7 @@ def snapshot(memory: Memory) -> Snapshot:
     sources = {source: n for n, source in enumerate(voxels.sources)}
     index = _Index(
         encoder=voxels.encoder,
-        objects=[_Object.model_validate(instance, from_attributes=True) for instance in instances],
+        objects=[_stored(instance) for instance in instances],
         regions=[_Region.model_validate(vars(r) | {"source": sources[r.source]}) for r in voxels.regions],
         sources=len(sources),
         seen={n: source.seen for source, n in sources.items()},
@@ -98,8 +122,8 @@ def load_map(path: Path, memory: Memory) -> None:
             if sum(entry.file_size for entry in archive.infolist()) > MOST_BYTES:
                 raise BadInput(f"{path}: a map may unpack to {MOST_BYTES // 10**9} GB at most")
         with np.load(path, allow_pickle=False) as arrays:
-            if arrays["version"] != VERSION:
-                raise BadInput(f"{path}: this bt-stretch reads maps of version {VERSION}; upgrade it")
+            if arrays["version"] not in range(1, VERSION + 1):
+                raise BadInput(f"{path}: this bt-stretch reads maps up to version {VERSION}; upgrade it")
             _fill(memory, arrays)
     except BadInput:
         raise
@@ -130,6 +154,17 @@ def disagreement(memory: Memory, scan: Array, view: View) -> str | None:
     return None
 
 
+def _stored(instance: Instance) -> _Object:
+    sightings = [_Sighting.model_validate(sighting, from_attributes=True) for sighting in instance.belief.sightings]
+    return _Object(colours=instance.colours, sightings=sightings, by_likeness=instance.by_likeness)
+
+
+def _instance(entry: _Object | _ObjectOfVersion1, number: int) -> Instance:
+    stored = entry.upgraded() if isinstance(entry, _ObjectOfVersion1) else entry
+    belief = Belief(Sighting(seen.viewpoint, seen.weight, seen.guesses) for seen in stored.sightings)
+    return Instance(number, belief, colours=Counter(stored.colours), by_likeness=stored.by_likeness)
+
+
 def _clouds(memory: Memory) -> dict[str, Cloud]:
     occupancy = memory.occupancy
     clouds = {"floor": occupancy.floor, "solid": occupancy.solid, "lidar": occupancy.lidar}
@@ -145,10 +180,7 @@ def _fill(memory: Memory, arrays: Mapping[str, NDArray[Any]]) -> None:
         return array
 
     index, voxels = _Index.model_validate_json(arrays["index"].tobytes()), memory.voxels
-    memory.objects.instances = [
-        Instance(memory.objects.next_id(), colours=Counter(entry.colours), **entry.model_dump(exclude={"colours"}))
-        for entry in index.objects
-    ]
+    memory.objects.instances = [_instance(entry, memory.objects.next_id()) for entry in index.objects]
     for name, cloud in _clouds(memory).items():
         cloud.add(numbers(name, -1, 3))
     memory.objects.publish(memory.objects.instances)

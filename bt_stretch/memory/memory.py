@@ -1,19 +1,20 @@
 """Everything that one robot remembers of its home."""
 
 import threading
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bt_stretch.memory.objects import Objects, Thing
+from bt_stretch.memory.objects import LIKENESS_SCORE, Objects, Thing
 from bt_stretch.memory.occupancy import Occupancy
 from bt_stretch.memory.view import View
 from bt_stretch.memory.voxels import SCENERY, Voxels
 from bt_stretch.perception.colours import colour_of
-from bt_stretch.perception.interfaces import Detector, Encoder, Perception
+from bt_stretch.perception.interfaces import Detection, Detector, Encoder, Perception
 from bt_stretch.perception.masks import mask_in_box
-from bt_stretch.perception.words import bare_name, split_colour
+from bt_stretch.perception.words import HOUSEHOLD, bare_name, split_colour
 from bt_stretch.robot.kinematics import Pose
 from bt_stretch.robot.link import Frame
 
@@ -42,15 +43,21 @@ class Memory:
     changed_at: float = -np.inf  # when a thing was last found to have gone, which voids any search before
     lock: threading.Lock = field(default_factory=threading.Lock)  # held by the background job that maps or plans
 
-    def add_view(self, view: View, perception: Perception, now: float, *, map_it: bool = True) -> bool:
-        """Return whether something was seen that another look should confirm."""
-        if map_it:
-            self.occupancy.add_view(view)
-        detections = perception.detect(view.frame)
+    def add_view(self, view: View, perception: Perception, now: float) -> None:
+        """Map a frame, and have the detector look at all of it."""
+        self.occupancy.add_view(view)
+        self.add_detections(view, perception.detect(view.frame), perception, now)
+
+    def add_detections(
+        self, view: View, detections: list[Detection], perception: Perception, now: float, subject: Thing | None = None
+    ) -> None:
+        """`subject` is what the robot looked at, to make sure of it."""
         if perception.keeps_features and perception.encoder:
             self.voxels.add_view(view, detections, perception.encoder, now)
-        named = [detection for detection in detections if detection.label]
-        return self.objects.add_view(view, named, now, trusted=perception.detector.pretrained)
+        instance = self.objects.instance_of(subject) if subject else None
+        if instance and instance.by_likeness and perception.encoder:
+            detections = _named_by_likeness(instance.label, view.frame, detections, perception.encoder)
+        self.objects.add_view(view, detections, now, subject)
 
     def note_look(self, pose: Pose, now: float) -> None:
         self.viewpoints.append(pose)
@@ -60,7 +67,9 @@ class Memory:
         self.voxels.erase(self.objects.points_of(thing))
         self.objects.forget(thing)
 
-    def locate(self, text: str, encoder: Encoder, detector: Detector) -> Thing | None:
+    def locate(
+        self, text: str, encoder: Encoder, detector: Detector, vocabulary: Sequence[str] = HOUSEHOLD
+    ) -> Thing | None:
         """Ask the detector about the pictures most like the text. Failing that, take a region whose feature matches."""
         text, (colour, label) = bare_name(text), split_colour(text)
         ranked = self.voxels.rank(encoder.encode_texts([text])[0], 20)
@@ -73,10 +82,10 @@ class Memory:
                 return self.objects.adopt(label, seen, points)
             return None
 
-        for source in (source for source in sources if detector.pretrained and text not in source.lacks):
+        for source in (source for source in sources if text not in source.lacks):
             frame = source.frame()
-            for found in detector.detect(frame, wanted=[text]):
-                if found.label and (thing := adopt(frame, found.mask)):
+            for found in detector.detect(frame, vocabulary, [text]):
+                if found.label == label and (thing := adopt(frame, found.mask)):
                     return thing
             source.lacks.add(text)
         for cosine, region in ranked:
@@ -85,3 +94,14 @@ class Memory:
                 if thing := adopt(frame, mask_in_box(frame, region.box)):
                     return thing
         return None
+
+
+def _named_by_likeness(text: str, frame: Frame, detections: list[Detection], encoder: Encoder) -> list[Detection]:
+    """The detections, with the text as the name of those whose features match it."""
+    if not detections:
+        return []
+    cosines = encoder.encode_regions(frame, detections) @ encoder.encode_texts([text])[0]
+    return [
+        replace(found, label=text, score=LIKENESS_SCORE, guesses={}) if cosine >= encoder.threshold else found
+        for found, cosine in zip(detections, cosines, strict=True)
+    ]

@@ -3,26 +3,36 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from bt_stretch.memory.belief import BELIEVED, NOT_SEEN, POSSIBLE, SURE, Belief, Sighting, weight_of_view
 from bt_stretch.memory.cloud import Cloud
-from bt_stretch.memory.view import View, depth_error
+from bt_stretch.memory.view import View
 from bt_stretch.perception.colours import colour_of
 from bt_stretch.perception.interfaces import Detection
-from bt_stretch.perception.words import bare_name, means
+from bt_stretch.perception.masks import Mask, area, is_cut_off, shared_area
+from bt_stretch.perception.words import bare_name, means, usual_name
 from bt_stretch.robot.kinematics import Array
 
 DETECTION_RANGE = 4.0
 GONE_SHARE = 0.6  # of a thing's points; once that many are seen through, all of it has gone
-RENAMED_SHARE = 0.7  # of its points under another label, for that to count against its own
+SAME_SHARE = 0.6  # of the points of each, that must lie in the other's box, for two to be one whatever their names
 TOUCHING, TOUCHING_GROWTH = 0.04, 0.01  # metres between two sightings of one thing; and more for each metre away
+JOINS_FROM = 0.3  # the score from which a detection is taken for a part of what it touches, if that has its name
+FEWEST_POINTS = 3
+IN_FRONT_SHARE, MUCH_SMALLER = 0.8, 0.3  # of a box that lies in a larger one's, and takes its pixels from it
+KEPT_PICTURE, LIKENESS_SCORE = 0.5, 0.85  # the weight of a sighting in one; the score of a feature that matches
 
 
 @dataclass(frozen=True)
 class Thing:
-    """Something that the robot has seen: the centre and size of its box, in metres in the map."""
+    """Something that the robot has seen: the centre and size of its box, in metres in the map.
+
+    `confidence`, from 0 to 1, is the share of its sightings' weight that speaks for its label.
+    """
 
     id: int
     label: str
@@ -31,6 +41,7 @@ class Thing:
     y: float
     z: float
     size: tuple[float, float, float]
+    confidence: float = 1.0
 
     def __str__(self) -> str:
         return self.label
@@ -55,92 +66,153 @@ class Thing:
 @dataclass(eq=False)
 class Instance:
     id: int
-    label: str
+    belief: Belief = field(default_factory=Belief)
     cloud: Cloud = field(default_factory=lambda: Cloud(0.03))
     colours: Counter[str] = field(default_factory=Counter)
-    sightings: int = 0
-    denials: int = 0  # frames in which the detector called it something else
-    trusted: bool = False  # a pretrained model named it, and may well have other names for it too
+    by_likeness: bool = False  # `locate` gave it its name, so the detector's other names do not count against that
     seen_at: float = -np.inf
     thing: Thing | None = None  # as it last looked
 
     @property
-    def confirmed(self) -> bool:
-        return self.trusted or (self.sightings >= 2 and self.sightings > self.denials)
+    def label(self) -> str:
+        return next(iter(self.belief.names()), "")
 
     def gap_to(self, points: Array) -> float:
-        mine, theirs = self.cloud.points.T.copy(), points.T.copy()  # NumPy reduces along rows much faster
-        return float(np.maximum(mine.min(axis=1) - theirs.max(axis=1), theirs.min(axis=1) - mine.max(axis=1)).max())
+        (my_low, my_high), (low, high) = _bounds(self.cloud.points), _bounds(points)
+        return float(np.maximum(my_low - high, low - my_high).max())
 
     def describe(self) -> Thing:
         stray = len(self.cloud) // 100
         low, high = np.sort(self.cloud.points, axis=0)[[stray, -1 - stray]]
         x, y, z = ((low + high) / 2).round(3).tolist()
         size = tuple((high - low).round(3).tolist())
-        return Thing(self.id, self.label, self.colours.most_common(1)[0][0], x, y, z, size)
+        confidence = round(max(self.belief.names().values(), default=0.0), 3)
+        return Thing(self.id, self.label, self.colours.most_common(1)[0][0], x, y, z, size, confidence)
+
+
+class _Published(NamedTuple):
+    thing: Thing
+    seen_at: float
+    names: dict[str, float]
 
 
 class Objects:
-    """The stand-in detector's instances are believed once seen twice, and more often under their label than not."""
-
     def __init__(self) -> None:
         self.instances: list[Instance] = []
         self.next_id = itertools.count(1).__next__
-        self._believed: list[tuple[Thing, float]] = []  # replaced whole, so that a tick can read it without the lock
+        self._published: list[_Published] = []  # replaced whole, so that a tick can read it without the lock
+        self._joined: dict[int, int] = {}  # the id of a part, and of what it became one with
 
     def things(self, *, seen_since: float = -np.inf) -> list[Thing]:
-        return [thing for thing, seen_at in self._believed if seen_at >= seen_since]
+        recent = (entry.thing for entry in self._published if entry.seen_at >= seen_since)
+        return [thing for thing in recent if thing.confidence >= BELIEVED]
+
+    def doubts(self, name: str, least: float = POSSIBLE) -> list[Thing]:
+        """What may go by this name, but is not surely so, nor surely something else. The likeliest comes first."""
+        chances = {}
+        for thing, _, names in self._published:
+            fitting = (share for label, share in names.items() if replace(thing, label=label).is_called(name))
+            chance = max(fitting, default=0.0)
+            if least <= chance < SURE and thing.confidence < SURE + chance:
+                chances[thing] = chance
+        return sorted(chances, key=chances.__getitem__, reverse=True)
 
     def latest(self, thing: Thing) -> Thing | None:
-        """The same thing as it is now believed to be, unless it has been forgotten."""
-        return next((other for other in self.things() if other.id == thing.id), None)
+        """The same thing as it is now believed to be, perhaps under another name, unless it has been forgotten."""
+        return next((entry.thing for entry in self._published if entry.thing.id == self._id_of(thing)), None)
 
     def seen_at(self, thing: Thing) -> float:
-        return next((when for other, when in self._believed if other.id == thing.id), -np.inf)
+        return next((entry.seen_at for entry in self._published if entry.thing.id == self._id_of(thing)), -np.inf)
+
+    def instance_of(self, thing: Thing) -> Instance | None:
+        return next((instance for instance in self.instances if instance.id == self._id_of(thing)), None)
 
     def points_of(self, thing: Thing) -> Array:
-        return next((i.cloud.points for i in self.instances if i.id == thing.id), np.empty((0, 3)))
+        instance = self.instance_of(thing)
+        return instance.cloud.points if instance else np.empty((0, 3))
 
-    def add_view(self, view: View, detections: list[Detection], now: float, trusted: bool = False) -> bool:
-        """Return whether something was seen that another look should confirm."""
-        disputed: list[Detection] = []  # one that joined a cup would make it as large as its table for good
+    def add_view(self, view: View, detections: list[Detection], now: float, subject: Thing | None = None) -> None:
+        """`subject` is what the robot looked at. If the detector finds nothing there, that counts against it."""
         for instance in self._in_view(view):
-            denying = self._check(instance, view, [] if instance.trusted else detections)
-            disputed += denying if instance.confirmed else []
-        self.instances = [i for i in self.instances if len(i.cloud) and i.denials <= i.sightings]
-        points, depths, rows, columns = view.surface
-        seen = set()
-        for detection in detections:
-            inside = np.flatnonzero(view.within(detection.mask) & (depths < DETECTION_RANGE))
-            if len(inside) >= 3 and detection not in disputed:
-                instance = self._instance_for(detection.label, points[inside], float(depths[inside].max()))
-                instance.cloud.add(points[inside])
-                instance.colours[colour_of(view.frame.rgb[rows[inside], columns[inside]])] += len(inside)
+            _drop_what_has_gone(instance, view)
+        self.instances = [instance for instance in self.instances if len(instance.cloud)]
+        seen: set[Instance] = set()
+        for detection in sorted(detections, key=lambda detection: detection.score):  # from here, the last one stays
+            if detection.guesses and (instance := self._add_detection(view, detection, detections)):
+                instance.seen_at = now
                 seen.add(instance)
-        for instance in seen:
-            instance.sightings += 1
-            instance.seen_at, instance.trusted = now, instance.trusted or trusted
+        looked_at = self.instance_of(subject) if subject else None
+        if looked_at and looked_at not in seen and _note_miss(looked_at, view):
+            seen.add(looked_at)
         self.publish(seen)
-        return any(not instance.confirmed for instance in seen)
 
-    def adopt(self, label: str, colour: str, points: Array) -> Thing:
-        """Believe in a thing that was found in a kept picture."""
-        instance = self._instance_for(label, points, 1.0)
-        if not instance.confirmed:
+    def adopt(self, label: str, colour: str, points: Array) -> Thing | None:
+        """Believe in a thing that was found in a kept picture, unless a closer look has already spoken against that."""
+        instance = next((i for i in self.instances if i.label == label and i.gap_to(points) < TOUCHING), None)
+        if instance is None:
+            instance = Instance(self.next_id(), by_likeness=True)
             instance.cloud.add(points)
-            instance.trusted = True
+            self.instances.append(instance)
+        elif instance.belief.was_missed and instance.describe().confidence < SURE:
+            return None
+        if all(sighting.viewpoint for sighting in instance.belief.sightings):  # a second match is no new evidence
+            instance.belief.add(Sighting(None, KEPT_PICTURE, {label: LIKENESS_SCORE}))
         instance.colours[colour] += instance.colours.total() + 1
         self.publish([instance])
         return instance.describe()
 
     def forget(self, thing: Thing) -> None:
-        self.instances = [instance for instance in self.instances if instance.id != thing.id]
+        self.instances = [instance for instance in self.instances if instance.id != self._id_of(thing)]
         self.publish([])
 
     def publish(self, changed: Iterable[Instance]) -> None:
         for instance in changed:
             instance.thing = instance.describe()
-        self._believed = [(i.thing, i.seen_at) for i in self.instances if i.thing and i.confirmed]
+        self._published = [_Published(i.thing, i.seen_at, i.belief.names()) for i in self.instances if i.thing]
+        remaining = {instance.id for instance in self.instances}
+        self._joined = {part: whole for part, whole in self._joined.items() if whole in remaining}
+
+    def _id_of(self, thing: Thing) -> int:
+        return self._joined.get(thing.id, thing.id)
+
+    def _add_detection(self, view: View, detection: Detection, others: list[Detection]) -> Instance | None:
+        all_points, depths, rows, columns = view.surface
+        inside = np.flatnonzero(view.within(_own_pixels(detection, others)) & (depths < DETECTION_RANGE))
+        if len(inside) < FEWEST_POINTS:
+            return None
+        points, distance = all_points[inside], float(np.median(depths[inside]))
+        instance = self._join(self._instances_of(view, detection, points, TOUCHING + TOUCHING_GROWTH * distance))
+        instance.cloud.add(points)
+        instance.colours[colour_of(view.frame.rgb[rows[inside], columns[inside]])] += len(inside)
+        low, high = _bounds(points)
+        weight = weight_of_view(distance, float(max(high - low)), is_cut_off=is_cut_off(detection.box, view.frame))
+        instance.belief.add(Sighting(_viewpoint(view), weight, detection.guesses))
+        return instance
+
+    def _instances_of(self, view: View, detection: Detection, points: Array, slack: float) -> list[Instance]:
+        """Those that fill the same space, whatever their names. Failing that, those of its name that it touches."""
+        name = usual_name(detection.name)
+        touching = [instance for instance in self.instances if instance.gap_to(points) < slack]
+        namesakes = [i for i in touching if usual_name(i.label) == name]
+        same = [i for i in touching if not i.by_likeness and _fills_same_space(i, view, points, slack)]
+        if same and not any(instance in namesakes for instance in same):
+            return [min(same, key=lambda instance: abs(len(instance.cloud) - len(points)))]
+        return namesakes if detection.score >= JOINS_FROM else [i for i in same if i in namesakes]
+
+    def _join(self, parts: list[Instance]) -> Instance:
+        if not parts:
+            self.instances.append(Instance(self.next_id()))
+            return self.instances[-1]
+        whole, *others = parts
+        for part in others:
+            whole.cloud.add(part.cloud.points)
+            whole.colours += part.colours
+            for sighting in part.belief.sightings:
+                whole.belief.add(sighting)
+            self.instances.remove(part)
+            self._joined = {old: whole.id if new == part.id else new for old, new in self._joined.items()}
+            self._joined[part.id] = whole.id
+        return whole
 
     def _in_view(self, view: View) -> list[Instance]:
         """Those whose bounding sphere reaches into the camera's cone, and is not out of its range."""
@@ -153,34 +225,51 @@ class Objects:
         ahead &= (x - z * wide < radii * np.hypot(1, wide)) & (y - z * high < radii * np.hypot(1, high))
         return list(itertools.compress(self.instances, ahead))
 
-    def _check(self, instance: Instance, view: View, detections: list[Detection]) -> list[Detection]:
-        """Forget what has gone, and return the detections that call it something else."""
-        points = instance.cloud.points
-        indices, rows, columns, depths = view.frame.project(points)
-        if not len(indices):
-            return []
-        visible = np.abs(view.frame.depth[rows, columns] - depths) < depth_error(depths)
-        rows, columns = rows[visible], columns[visible]
-        others = [d for d in detections if d.label != instance.label and len(rows) >= max(3, len(points) // 10)]
-        denying = [d for d in others if d.mask[rows, columns].mean() > RENAMED_SHARE]
-        instance.denials += bool(denying)
-        gone = view.seen_through(points)
-        # What is left of a thing that has gone is the part that lay against the floor or a table.
-        instance.cloud.remove(np.arange(len(points)) if len(gone) > GONE_SHARE * len(points) else gone)
-        return denying
 
-    def _instance_for(self, label: str, points: Array, depth: float) -> Instance:
-        """The instance that these points touch. Parts that they join become one."""
-        touching = [
-            i for i in self.instances if i.label == label and i.gap_to(points) < TOUCHING + TOUCHING_GROWTH * depth
-        ]
-        if not touching:
-            self.instances.append(Instance(self.next_id(), label))
-            return self.instances[-1]
-        kept, *parts = touching
-        for part in parts:
-            kept.cloud.add(part.cloud.points)
-            kept.colours += part.colours
-            kept.sightings, kept.denials = kept.sightings + part.sightings, kept.denials + part.denials
-            self.instances.remove(part)
-        return kept
+def _bounds(points: Array) -> tuple[Array, Array]:
+    axes = points.T.copy()  # NumPy reduces along rows much faster
+    return axes.min(axis=1), axes.max(axis=1)
+
+
+def _viewpoint(view: View) -> tuple[float, float]:
+    x, y = view.frame.pose[:2, 3].round(2).tolist()
+    return x, y
+
+
+def _drop_what_has_gone(instance: Instance, view: View) -> None:
+    gone, count = view.seen_through(instance.cloud.points), len(instance.cloud)
+    # What is left of a thing that has gone is the part that lay against the floor or a table.
+    instance.cloud.remove(np.arange(count) if len(gone) > GONE_SHARE * count else gone)
+
+
+def _own_pixels(detection: Detection, others: list[Detection]) -> Mask:
+    """A table's box also holds what stands on it."""
+    mask = detection.mask
+    for other in others:
+        is_within = shared_area(other.box, detection.box) > IN_FRONT_SHARE * area(other.box)
+        if other.label and is_within and area(other.box) < MUCH_SMALLER * area(detection.box):
+            mask = mask & ~other.mask
+    return mask
+
+
+def _fills_same_space(instance: Instance, view: View, points: Array, slack: float) -> bool:
+    def lies_in(some: Array, others: Array) -> bool:
+        low, high = _bounds(others)
+        return bool(((some > low - slack) & (some < high + slack)).all(axis=1).mean() > SAME_SHARE)
+
+    known = instance.cloud.points
+    in_picture = known[view.frame.project(known)[0]]
+    return len(in_picture) > 0 and lies_in(points, known) and lies_in(in_picture, points)
+
+
+def _note_miss(instance: Instance, view: View) -> bool:
+    """Return whether it was in sight, so that the detector could have found it."""
+    points = instance.cloud.points
+    _, rows, columns, depths = view.frame.project(points[view.confirms(points)])
+    if len(rows) < FEWEST_POINTS:
+        return False
+    box = (int(rows.min()), int(rows.max()), int(columns.min()), int(columns.max()))
+    length = max(instance.describe().size)
+    weight = weight_of_view(float(np.median(depths)), length, is_cut_off=is_cut_off(box, view.frame))
+    instance.belief.add(Sighting(_viewpoint(view), NOT_SEEN * weight, {}))
+    return True

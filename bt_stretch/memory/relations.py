@@ -10,18 +10,23 @@ from bt_stretch.robot.kinematics import Array
 Relation = Literal["on", "in", "near"]
 NEAR = 0.5  # metres between two boxes
 ON_FLOOR, SAME_HEIGHT = 0.1, 0.05  # metres: the highest base of a thing on the floor; the error of a height
+OWN_POINTS = 0.03  # metres around a thing's box
 AROUND, OVERHEAD, ABOVE_TOP = 0.06, 0.05, 0.02  # metres: beyond its side; from its axis; over it
+
+
+def gap_between(one: Thing, other: Thing) -> float:
+    apart = np.abs(np.subtract(one.centre, other.centre)) - np.add(one.size, other.size) / 2
+    return float(np.linalg.norm(np.maximum(apart, 0)))
 
 
 def relations_of(thing: Thing, objects: Objects, near: float = NEAR) -> list[tuple[Relation, Thing]]:
     """What holds it up comes first, then its neighbours, nearest first."""
     edges: list[tuple[float, Relation, Thing]] = []
     for other in objects.things():
-        apart = np.abs(np.subtract(thing.centre, other.centre)) - np.add(thing.size, other.size) / 2
-        gap = float(np.linalg.norm(np.maximum(apart, 0)))
+        gap = gap_between(thing, other)
         if other.id != thing.id and gap < near:
             relation = _support(thing, objects.points_of(other)) if max(other.size[:2]) > max(thing.size[:2]) else None
-            edges.append((-1.0, relation, other) if relation else (gap, "near", other))
+            edges.append((-other.confidence, relation, other) if relation else (gap, "near", other))
     return [(relation, other) for _, relation, other in sorted(edges, key=lambda edge: edge[0])]
 
 
@@ -41,6 +46,9 @@ def place_in_words(thing: Thing, objects: Objects) -> str:
 
 
 def _support(thing: Thing, points: Array) -> Relation | None:
+    # A mask that is cut from a table's box takes in the cup on it.
+    is_its_own = (np.abs(points - thing.centre) < np.array(thing.size) / 2 + OWN_POINTS).all(axis=1)
+    points = points[~is_its_own | (points[:, 2] < thing.bottom + OWN_POINTS)]
     x, y = (points[:, :2] - (thing.x, thing.y)).T
     rise, close = points[:, 2] - thing.bottom, np.hypot(x, y) < max(thing.size[:2]) / 2 + AROUND
     if (close & (np.hypot(x, y) < OVERHEAD) & (rise > thing.size[2] + ABOVE_TOP)).any():

@@ -1,16 +1,20 @@
 """Where the base should end up. A goal chooses its exact place anew for each plan, since the map grows."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
 
 from bt_stretch.errors import Failed
 from bt_stretch.memory.objects import Thing
 from bt_stretch.navigation.planner import Planner
+from bt_stretch.navigation.search import Spot
 from bt_stretch.navigation.viewpoints import place_beside
 from bt_stretch.robot.kinematics import Array, Pose
 
 ON_PLACE = 0.1  # metres
+VIEW_LENGTHS = 1.2  # times a thing's length, from which all of it is in the picture
+NEAREST_VIEW, FURTHEST_VIEW, OTHER_VIEWS = 0.7, 1.9, (1.4, 1.0, 0.6)  # metres from its side
 
 
 class Goal(ABC):
@@ -64,6 +68,23 @@ class BesideThing(Goal):
 
     def heading_from(self, pose: Pose) -> float:
         return pose.bearing_to(*self.centre) + self._turned_by
+
+
+class ViewOfThing(Goal):
+    """Where all of a thing fills the picture, and not where the robot has already looked from."""
+
+    thing: Thing
+
+    def __init__(self, thing: Thing, tried: Sequence[Spot]) -> None:
+        self.thing, self._tried = thing, tried
+
+    def choose_place(self, planner: Planner) -> Array | None:
+        best = min(max(VIEW_LENGTHS * max(self.thing.size), NEAREST_VIEW), FURTHEST_VIEW)
+        places = (place_beside(planner, self.thing, gap, self._tried) for gap in (best, *OTHER_VIEWS))
+        return next((place for place in places if place is not None), None)
+
+    def heading_from(self, pose: Pose) -> float:
+        return pose.bearing_to(*self.centre)
 
 
 def nearest_stop(planner: Planner, place: Array, within: float) -> Array | None:

@@ -1,7 +1,10 @@
 """How far one run has got with searching the home."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass, field
+
+from bt_stretch.memory.attention import Attention
 
 Spot = tuple[float, float]
 SAME_SPOT = 0.5  # metres
@@ -13,6 +16,8 @@ class Search:
     began: int = 0  # the first of the memory's viewpoints that counts
     dead_ends: list[Spot] = field(default_factory=list)  # that it could not reach
     blocks: list[Spot] = field(default_factory=list)  # the viewpoint that it was driving to, each time it was blocked
+    attention: Attention = field(default_factory=Attention)  # what the detector has studied
+    closer_looks: Counter[int] = field(default_factory=Counter)  # how many it has set off for, by the thing's id
 
     def note_block(self, viewpoint: Spot) -> None:
         self.blocks.append(viewpoint)

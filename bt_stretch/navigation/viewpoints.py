@@ -13,7 +13,7 @@ from bt_stretch.memory.memory import Memory
 from bt_stretch.memory.objects import Thing
 from bt_stretch.navigation.grid import Cells, Grid, Mask
 from bt_stretch.navigation.planner import Planner
-from bt_stretch.navigation.search import Search
+from bt_stretch.navigation.search import Search, Spot
 from bt_stretch.robot.kinematics import Array
 
 SPACING = 0.45  # between two viewpoints
@@ -25,6 +25,7 @@ LOOK_AS_METRES = 6.0  # a look around takes as long as this drive
 _PULL, _FURTHEST_PULL = 2.0, 100.0  # over which the draw toward a goal falls to 1/e; a cap, so that it is never 0
 _EYE, _HIGHEST_SURFACE = 1.3, 1.1  # the head camera's height, and that of what it can look down on
 _SMALLEST_THING = 0.08  # the height that must show above what stands before it
+_ANOTHER_SIDE = 0.6  # metres from a place that was tried
 _PROMISE_MARGIN = 0.2  # within CLOSE, so that what a viewpoint promises does get crossed off
 _PATCH = 0.3  # of floor, to each of which there is one candidate
 _TOO_NEAR, _TOO_FAR, _TOO_FAR_TO_STAY = 0.05, 0.25, 0.1  # against the distance that is wanted from a thing
@@ -139,11 +140,14 @@ def gap_to(thing: Thing, places: Array) -> Array:
     return gaps
 
 
-def place_beside(planner: Planner, thing: Thing, distance: float) -> Array | None:
+def place_beside(planner: Planner, thing: Thing, distance: float, tried: Sequence[Spot] = ()) -> Array | None:
     """A reachable place about `distance` from the thing, with a clear way for the arm; here, if this is one."""
     places, costs = planner.places()
     if np.isfinite(planner.cost[planner.grid.cells(planner.here)]):
         places, costs = np.vstack([planner.here, places]), np.append(-np.inf, costs)
+    for spot in tried:
+        is_new = np.hypot(*(places - spot).T) > _ANOTHER_SIDE
+        places, costs = places[is_new], costs[is_new]
     off = gap_to(thing, places) - distance
     near = np.flatnonzero((off > -_TOO_NEAR) & (off < _TOO_FAR) & (np.isfinite(costs) | (off < _TOO_FAR_TO_STAY)))
     places = places[near[np.argsort(costs[near] + _METRES_PER_METRE_OFF * np.abs(off[near]), kind="stable")]]

@@ -88,9 +88,10 @@ def has_looked_around(ctx: Context, lately: bool = False) -> None:
 @uses("detector", "captioner")
 @behaviour(brings=())
 def list_clues(ctx: Context) -> Steps[None]:
-    """Have the small vision-language model list the objects in each newly kept picture, beside the detector's names."""
+    """Have the small vision-language model list the objects in each newly kept picture, beside the detector's names.
+    It does so only for a language model to read."""
     captioner = ctx.perception.captioner
-    if captioner and ctx.perception.detector.pretrained:  # the stand-in would only repeat its detector
+    if captioner and ctx.dialogue.model:  # it takes seconds a picture, and only a language model can read much from it
 
         def list_in(source: Source) -> None:
             source.listed.extend([name[:40] for name in captioner.list_objects([source.frame()])[0][:5]] or [""])

@@ -7,7 +7,11 @@ from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
+from bt_stretch.language.phrases import with_article
+from bt_stretch.memory import belief
+from bt_stretch.memory.objects import Thing
 from bt_stretch.navigation.viewpoints import LOOK_AS_METRES
+from bt_stretch.operations.identifying import may_look_closer
 from bt_stretch.operations.revisiting import first_stale
 from bt_stretch.questions.inquiry import SURE, Inquiry, Observation, Opening, Verdict
 from bt_stretch.telemetry.events import Noted
@@ -21,6 +25,7 @@ def weigh_evidence(ctx: Context, inquiry: Inquiry, observations: list[Observatio
     """Ask the reasoner for an answer, or else for the image to go to. If it has neither, the inquiry is over."""
     inquiry.rounds += 1
     inquiry.next = inquiry.decision = None
+    inquiry.next_is_doubt = False
     inquiry.openings = {seen.image: seen.borders for seen in observations if seen.borders}
     cancelled = threading.Event()
     try:  # without the memory's lock, which a silent server would hold past a stop
@@ -38,6 +43,19 @@ def answer_is_sure(ctx: Context, inquiry: Inquiry) -> None:
     """Succeed if the reasoner is sure of its answer."""
     if _verdict(inquiry).confidence < SURE:
         raise Failed("unsure", "the reasoner is not sure")
+
+
+@behaviour
+def choose_doubt(ctx: Context, inquiry: Inquiry) -> None:
+    """Choose a closer look at a thing that the answer turns on, if the robot is not sure of it or has seen it only from
+    afar. It fails if there is none."""
+    verdict, pose = _verdict(inquiry), ctx.robot.pose
+    doubts = [*verdict.doubts, *(thing for thing in verdict.things if _needs_closer_look(ctx, thing))]
+    doubts = [thing for thing in doubts if may_look_closer(ctx, thing)]
+    if not doubts:
+        raise Failed("not_needed", "no closer look would help")
+    inquiry.next = min(doubts, key=lambda thing: pose.distance_to(thing.x, thing.y))
+    inquiry.next_is_doubt, inquiry.decision = True, f"It makes sure of what may be {with_article(inquiry.next.label)}."
 
 
 @behaviour
@@ -72,8 +90,15 @@ def choose_old_sighting(ctx: Context, inquiry: Inquiry) -> None:
 
 @behaviour
 def accept_answer(ctx: Context, inquiry: Inquiry) -> None:
-    """Take the reasoner's answer as the robot's."""
-    inquiry.confident, inquiry.decision = True, "That is the answer."
+    """Take the reasoner's answer as the robot's, unless it turns on a thing that is still in doubt."""
+    verdict = _verdict(inquiry)
+    unsure = [thing for thing in verdict.things if thing.confidence < belief.SURE]
+    if verdict.is_undecided or unsure:
+        thing = (unsure or verdict.doubts)[0]
+        inquiry.ended_because = f"I cannot tell what the {thing.colour} thing at ({thing.x:.1f}, {thing.y:.1f}) is"
+        inquiry.decision = "That turns on a thing that is still in doubt."
+    else:
+        inquiry.confident, inquiry.decision = True, "That is the answer."
 
 
 @behaviour
@@ -105,6 +130,12 @@ def _verdict(inquiry: Inquiry) -> Verdict:
     if inquiry.verdict is None:
         raise Failed("bad_value", "there is no verdict yet; `weigh_evidence` comes first")
     return inquiry.verdict
+
+
+def _needs_closer_look(ctx: Context, thing: Thing) -> bool:
+    instance = ctx.memory.objects.instance_of(thing)
+    only_from_afar = instance is not None and not instance.belief.had_good_view
+    return thing.confidence < belief.SURE or (only_from_afar and not ctx.search.closer_looks[thing.id])
 
 
 def _worth(opening: Opening) -> float:

@@ -13,12 +13,14 @@ from bt_stretch.errors import Failed
 from bt_stretch.manipulation.grasps import WIDEST, choose_grasp, measure, reaches_for
 from bt_stretch.manipulation.paths import contacts, own_obstacle, within_reach
 from bt_stretch.manipulation.reaching import HOVER, Stance, find_stance, heading_for, hover_path, joints_for
+from bt_stretch.memory.belief import SURE
 from bt_stretch.memory.memory import Held
 from bt_stretch.memory.objects import Thing
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.viewpoints import frontier_leads, place_beside
 from bt_stretch.operations.arm import follow_path, stow_if_out
 from bt_stretch.operations.gripper import close_gripper
+from bt_stretch.operations.identifying import as_believed_now, require_sure
 from bt_stretch.operations.looking import view_of
 from bt_stretch.operations.steps import move, take_view, with_memory
 from bt_stretch.robot.kinematics import HIGHEST, STOWED, Array, Pose
@@ -47,7 +49,8 @@ def goal_to_grasp(ctx: Context, target: Thing) -> Stance:
 @behaviour(brings=())
 def confirm_grasp_stance(ctx: Context, stance: Stance) -> Steps[Thing]:
     """Measure the thing from here; that is the result. If the arm cannot reach it after all, the goal moves to
-    another side, and this fails with `out_of_reach`."""
+    another side, and this fails with `out_of_reach`. It fails with `target_lost` if from here it proves to be
+    something else, and with `unsure` if the robot cannot tell."""
     thing = stance.thing = yield from _measure_again(ctx, stance.thing)
     if (yield from with_memory(ctx, partial(_can_grasp, ctx, thing, ctx.robot.pose), "checking the way")):
         return thing
@@ -118,9 +121,10 @@ def grasp(ctx: Context, target: Thing, servo: bool = True) -> Steps[None]:
 @behaviour(brings=("holding", "arm_stowed"))
 def confirm_grasp(ctx: Context, target: Thing) -> Steps[None]:
     """Succeed if the fingers squeeze something and the head sees that the thing has left its place. From then on,
-    `is_holding` knows it by name."""
+    `is_holding` knows it by name. It fails with `unsure` if the robot was never sure what the thing is."""
+    believed = ctx.memory.objects.latest(target) or target
     yield from stow_if_out(ctx)
-    view = yield from view_of(ctx, target)
+    view = yield from view_of(ctx, target, whole=False)
     if not ctx.robot.is_holding:
         raise Failed("grasp_missed", f"the {target} has slipped from the gripper")
     middle = np.array([[target.x, target.y, target.bottom + share * target.size[2]] for share in (0.6, 0.8)])
@@ -129,6 +133,8 @@ def confirm_grasp(ctx: Context, target: Thing) -> Steps[None]:
         raise Failed("wrong_object", f"the gripper holds something, but the {target} is still in its place")
     if not len(view.sees_past(middle)):
         raise Failed("not_confirmed", f"the gripper holds something, but the head cannot see where the {target} was")
+    if believed.confidence < SURE or not believed.is_called(target.label):
+        raise Failed("unsure", f"the robot has picked up what it took for the {target}, but is not sure that it is one")
     ctx.memory.held = replace(ctx.memory.held or Held(()), names=(target.label, f"{target.colour} {target.label}"))
     yield from with_memory(ctx, partial(ctx.memory.forget, target), "checking the grasp")
 
@@ -165,6 +171,10 @@ def _measure_again(ctx: Context, thing: Thing) -> Steps[Thing]:
     if not seen or seen.size[0] > WIDEST:  # its box may have taken in a neighbour; seen afresh, it will not
         yield from with_memory(ctx, partial(ctx.memory.forget, thing), f"measuring the {thing}")
         raise Failed("target_lost", f"nothing that the gripper could hold is where the {thing} was seen")
+    now = as_believed_now(ctx, thing)
+    if now.colour != thing.colour:
+        raise Failed("target_lost", f"what seemed to be a {thing.colour} {thing} is {now.colour}")
+    require_sure(now, "has not touched it")
     return seen
 
 

@@ -59,10 +59,12 @@ def look_at(ctx: Context, target: Thing | Place) -> Steps[None]:
     yield from view_of(ctx, target)
 
 
-def view_of(ctx: Context, target: Thing | Place) -> Steps[View]:
+def view_of(ctx: Context, target: Thing | Place, *, whole: bool = True) -> Steps[View]:
+    """Without `whole`, the look is mainly for its depth, and the detector is spent only on what is new."""
     pan, tilt = head_toward(ctx.robot.pose, target.x, target.y, target.z)
     yield from move(ctx, f"looking at {target}", head_pan=pan, head_tilt=tilt)
-    return (yield from observe(ctx, f"looking at {target}"))
+    subject = target if whole and isinstance(target, Thing) else None
+    return (yield from observe(ctx, f"looking at {target}", whole=whole, subject=subject))
 
 
 @behaviour(brings=(), llm={"params": ["camera"]})

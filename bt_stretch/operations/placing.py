@@ -27,12 +27,14 @@ from bt_stretch.navigation.viewpoints import gap_to, place_beside
 from bt_stretch.operations.arm import follow_path, stow_arm, stow_if_out
 from bt_stretch.operations.grasping import SPARE
 from bt_stretch.operations.gripper import is_holding
+from bt_stretch.operations.identifying import as_believed_now, require_sure
 from bt_stretch.operations.looking import view_of
 from bt_stretch.operations.steps import Place, move, with_memory
 from bt_stretch.robot.kinematics import HIGHEST, STOWED, Array, Pose, wrap
 
 CLOSER_LOOK, EASIEST_REACH, NEARBY = 0.55, 0.62, 1.2  # metres: to look for a spot from; to a spot; of obstacles
 SPOTS_TRIED = 12
+KEPT = "has put nothing there"
 
 
 @behaviour
@@ -45,11 +47,11 @@ def goal_to_place(ctx: Context, receptacle: Thing) -> Stance:
 @behaviour(brings=())
 def confirm_place_stance(ctx: Context, stance: Stance) -> Steps[None]:
     """Look for a bare spot from here. If the arm can reach none, the goal moves to another side, and this fails with
-    `no_room`."""
+    `no_room`. It fails with `target_lost` if the receptacle proves to be something else, and with `unsure` if the
+    robot cannot tell."""
     receptacle = stance.thing
     view = yield from view_of(ctx, Place(*stance.point.tolist()))
-    if not len(ctx.memory.objects.points_of(receptacle)):
-        raise Failed("target_lost", f"the {receptacle} is no longer where it was seen")
+    require_sure(as_believed_now(ctx, receptacle), KEPT)
     if (yield from with_memory(ctx, partial(_release, ctx, receptacle, view), "checking the way")):
         return
     stance.tried.append(ctx.robot.pose)
@@ -67,13 +69,14 @@ def put_down(ctx: Context, receptacle: Thing) -> Steps[Place]:
     chosen = yield from with_memory(ctx, partial(find, None), "checking the way")
     if chosen:
         place = Place(*chosen[1].round(3).tolist())
-        before = yield from view_of(ctx, place)
+        before = yield from view_of(ctx, place, whole=False)
         chosen = yield from with_memory(ctx, partial(find, before), "checking the way")
     goal = chosen and joints_for(ctx.robot.pose, chosen[0].point, chosen[0].pitch, ctx.robot.arm_error)
     if not chosen or not goal:
         raise Failed("no_room", f"the arm can reach no bare spot of the {receptacle} from here")
     if before.problem:
         raise Failed("no_depth", f"the head camera's picture {before.problem}")
+    require_sure(as_believed_now(ctx, receptacle), KEPT)
     reach, spot, spots = chosen
     yield from follow_path(ctx, [*hover_path(ctx.robot.joints, goal), {"lift": goal.lift}], "reaching out")
     is_holding(ctx)

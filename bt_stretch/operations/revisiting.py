@@ -11,7 +11,8 @@ from bt_stretch.memory.view import View
 from bt_stretch.memory.voxels import Source
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.viewpoints import CLOSE, place_beside
-from bt_stretch.operations.driving import with_planner
+from bt_stretch.operations.driving import route_to, try_route, with_planner
+from bt_stretch.operations.identifying import goal_to_see
 from bt_stretch.operations.looking import view_of
 from bt_stretch.operations.steps import Place, with_memory
 from bt_stretch.operations.travelling import drive_near, is_still_there
@@ -41,6 +42,9 @@ def first_stale(ctx: Context, inquiry: Inquiry, verdict: Verdict) -> Thing | Sou
 
 def pursue(ctx: Context, inquiry: Inquiry) -> Steps[None]:
     target = inquiry.next
+    if isinstance(target, Thing) and inquiry.next_is_doubt:
+        yield from _look_closer(ctx, inquiry, target)
+        return
     if isinstance(target, Thing):
         if not (yield from _check(ctx, inquiry, target)):
             inquiry.ended_because = f"I saw the {target} earlier, but cannot get there to look again"
@@ -61,6 +65,12 @@ def pursue(ctx: Context, inquiry: Inquiry) -> Steps[None]:
     inquiry.history += [] if arrived else ["The robot could not get there."]
 
 
+def _look_closer(ctx: Context, inquiry: Inquiry, thing: Thing) -> Steps[None]:
+    route = yield from route_to(ctx, goal_to_see(ctx, thing).choose_place, f"driving to the {thing}")
+    if route and (yield from try_route(ctx, route)):
+        yield from _sees(ctx, inquiry, thing)
+
+
 def _check(ctx: Context, inquiry: Inquiry, thing: Thing) -> Steps[bool]:
     """From here if it is close, and else from beside it. Return False if the robot cannot get there."""
     if ctx.robot.pose.distance_to(thing.x, thing.y) < WORTH_A_GLANCE and (yield from _sees(ctx, inquiry, thing)):
@@ -69,7 +79,7 @@ def _check(ctx: Context, inquiry: Inquiry, thing: Thing) -> Steps[bool]:
         place = yield from with_planner(ctx, partial(_place_to_see, ctx, thing))
         if place is None or not (yield from drive_near(ctx, Place(*place[:2].tolist()))):
             return False
-        if (yield from _sees(ctx, inquiry, thing)) or (yield from _sees(ctx, inquiry, thing)):
+        if (yield from _sees(ctx, inquiry, thing)):
             return True
         yield from with_memory(ctx, partial(ctx.memory.forget, thing), "recalling")
     ctx.memory.changed_at = ctx.now()
@@ -92,7 +102,7 @@ def _sees(ctx: Context, inquiry: Inquiry, thing: Thing) -> Steps[bool]:
     view = yield from view_of(ctx, thing)
     reach = max(thing.size[:2]) / 2 + SAME_THING
     sighted = ctx.memory.objects.things(seen_since=since)
-    if ctx.perception.detector.pretrained and is_still_there(ctx, view, thing):
+    if is_still_there(ctx, view, thing):
         sighted.append(thing)
     for seen in sighted:
         if seen.id == thing.id or (seen.label == thing.label and math.dist(seen.centre, thing.centre) < reach):

@@ -1,5 +1,6 @@
 """Asking the memory, and the models, where things are."""
 
+from functools import partial
 from typing import Annotated
 
 from pydantic import Field
@@ -8,10 +9,13 @@ from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour, uses
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
+from bt_stretch.memory.attention import Attention
+from bt_stretch.memory.belief import SURE
 from bt_stretch.memory.objects import Thing
 from bt_stretch.memory.relations import place_in_words
 from bt_stretch.navigation.search import Search
 from bt_stretch.operations.steps import hold_still, with_memory
+from bt_stretch.perception.words import bare_name
 
 Name = Annotated[str, Field(max_length=100, pattern=r"[^\s_]", description="up to 100 characters")]
 
@@ -19,6 +23,8 @@ Name = Annotated[str, Field(max_length=100, pattern=r"[^\s_]", description="up t
 @behaviour
 def watch_for(ctx: Context, target: Name) -> None:
     """Have the detector look for this name from now on, even if its vocabulary lacks it. It keeps the last eight."""
+    if bare_name(target) not in ctx.perception.wanted:
+        ctx.search.attention = Attention()  # it has studied nothing with this name in mind
     ctx.perception.watch_for(target)
 
 
@@ -30,12 +36,18 @@ def begin_search(ctx: Context, target: Name) -> None:
 
 
 @behaviour
-def recall(ctx: Context, target: Name) -> Thing:
-    """The nearest thing seen so far with this name: a detector's label, with a colour before it if you like."""
+def recall(ctx: Context, target: Name, sure: bool = False) -> Thing:
+    """The nearest thing seen so far with this name: a detector's label, with a colour before it if you like. One that
+    the robot is sure of comes first. With `sure` it takes no other, and fails with `unsure` if there is one."""
     named = [thing for thing in ctx.memory.objects.things() if thing.is_called(target)]
+    certain = [thing for thing in named if thing.confidence >= SURE]
     if not named:
         raise Failed("not_found", f"the robot has seen no {target}")
-    return min(named, key=lambda thing: ctx.robot.pose.distance_to(thing.x, thing.y))
+    nearest = min(certain or named, key=lambda thing: ctx.robot.pose.distance_to(thing.x, thing.y))
+    if sure and not certain:
+        where = f"({nearest.x:.1f}, {nearest.y:.1f})"
+        raise Failed("unsure", f"the robot has seen what may be the {target} at {where}, but cannot tell")
+    return nearest
 
 
 @uses("detector", "encoder")
@@ -44,9 +56,10 @@ def locate(ctx: Context, target: Name) -> Steps[Thing]:
     """The thing that looks most like these words, by the features of everything seen so far. The detector checks
     the best pictures, so that `not_found` is an answer."""
     encoder, detector = ctx.perception.encoder, ctx.perception.detector
-    found = encoder and (
-        yield from with_memory(ctx, lambda: ctx.memory.locate(target, encoder, detector), "recalling", detector.seconds)
-    )
+    found = None
+    if encoder:
+        work = partial(ctx.memory.locate, target, encoder, detector, ctx.perception.vocabulary)
+        found = yield from with_memory(ctx, work, "recalling", detector.seconds)
     if not found:
         raise Failed("not_found", f"the robot has seen nothing like {target}")
     return found

@@ -10,7 +10,9 @@ from pydantic import Field
 from bt_stretch.context import Context
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed, Unavailable
+from bt_stretch.memory.objects import Thing
 from bt_stretch.memory.view import View
+from bt_stretch.perception.masks import Mask
 from bt_stretch.robot.kinematics import HIGHEST, LOWEST, CameraName
 from bt_stretch.robot.robot import LATE_LIDAR, SENSOR_WAIT_SECONDS
 from bt_stretch.telemetry.events import Noticed, Warned
@@ -92,23 +94,32 @@ def take_view(
     return view
 
 
-def observe(ctx: Context, message: str) -> Steps[View]:
-    """Add what the head sees to memory. The stand-in detector gets two frames, and more if in doubt."""
-    if not ctx.perception.has_loaded("detector"):  # a plug-in called us, so nobody knew that it would be needed
-        yield from ctx.background(partial(ctx.perception.load, ["detector"]), message="loading the detector")
-    detector, taken, before = ctx.perception.detector, 0, ctx.memory.objects.things()
-    while True:
-        now = ctx.now()
-        view = yield from take_view(ctx, message, full_size=detector.pretrained, report=taken == 0)
-        if view.problem:
-            return view
-        remember = partial(ctx.memory.add_view, view, ctx.perception, now, map_it=taken == 0)
-        in_doubt = yield from with_memory(ctx, remember, message, detector.seconds)
-        taken += 1
-        if detector.pretrained or taken >= (5 if in_doubt else 2):
-            if ctx.memory.objects.things() != before:
-                ctx.events.emit(Noticed(ctx.memory.objects.things()))
-            return view
+def observe(ctx: Context, message: str, *, whole: bool = False, subject: Thing | None = None) -> Steps[View]:
+    """Add what the head sees to memory. The detector is spent only on what is new to it, unless `whole` is set.
+    `subject` is the thing that the head is pointed at."""
+    perception, memory = ctx.perception, ctx.memory
+    if not perception.has_loaded("detector"):  # a plug-in called us, so nobody knew that it would be needed
+        yield from ctx.background(partial(perception.load, ["detector"]), message="loading the detector")
+    now, before, attention = ctx.now(), memory.objects.things(), ctx.search.attention
+    view = yield from take_view(ctx, message, full_size=True)
+    if view.problem:
+        return view
+
+    def map_it() -> Mask | None:
+        memory.occupancy.add_view(view)
+        return attention.study(view)
+
+    new = yield from with_memory(ctx, map_it, message)
+    is_worth_it = whole or new is not None
+
+    def name_things() -> None:
+        detections = perception.detect(view.frame, None if whole else new) if is_worth_it else []
+        memory.add_detections(view, detections, perception, now, subject)
+
+    yield from with_memory(ctx, name_things, message, perception.detector.seconds if is_worth_it else 0.0)
+    if memory.objects.things() != before:
+        ctx.events.emit(Noticed(memory.objects.things()))
+    return view
 
 
 def map_scan(ctx: Context, message: str) -> Steps[None]:

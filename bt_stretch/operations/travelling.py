@@ -17,6 +17,7 @@ from bt_stretch.navigation.goals import AtPlace, BesideThing, Goal, nearest_stop
 from bt_stretch.navigation.viewpoints import gap_to
 from bt_stretch.operations.driving import Route, route_to, try_route, turn_by
 from bt_stretch.operations.exploring import best_frontier, go_to_viewpoint
+from bt_stretch.operations.identifying import as_believed_now
 from bt_stretch.operations.looking import view_of
 from bt_stretch.operations.steps import Place
 from bt_stretch.robot.kinematics import wrap
@@ -26,7 +27,6 @@ AT_GOAL = 0.05  # metres, within which there is no point in driving
 LOOKED_FROM_HERE = 0.1  # metres
 AIMED = 0.15  # radians between where a thing was thought to be and where it is
 TOO_CLOSE, TOO_FAR = 0.1, 0.3  # metres, against the distance that was asked for
-GLANCES = 3  # the stand-in detector misses one frame in ten
 CONFIRMING_POINTS, CONFIRMING_SHARE = 10, 0.1  # of a thing's points, that depth must find in their place
 
 
@@ -81,7 +81,8 @@ def explore_toward(ctx: Context, goal: Goal) -> Steps[None]:
 @behaviour
 def goal_still_exists(ctx: Context, goal: Goal) -> None:
     """Fail with `target_lost` if the goal is at a thing, and the robot no longer knows of any of its kind."""
-    if goal.thing and not any(thing.label == goal.thing.label for thing in ctx.memory.objects.things()):
+    objects = ctx.memory.objects
+    if goal.thing and not objects.latest(goal.thing) and not any(t.label == goal.thing.label for t in objects.things()):
         raise Failed("target_lost", f"{goal} is no longer where it was seen")
 
 
@@ -116,7 +117,7 @@ def drive_near(ctx: Context, place: Place) -> Steps[bool]:
 
 
 def is_still_there(ctx: Context, view: View, thing: Thing) -> bool:
-    """By depth alone: a pretrained detector may not know a thing from another side, or a person from their middle."""
+    """By depth alone: a detector may not know a thing from another side, or a person from their middle."""
     points = ctx.memory.objects.points_of(thing)
     needed = max(min(CONFIRMING_POINTS, 1 + len(points) // 2), int(CONFIRMING_SHARE * len(points)))
     return len(view.confirms(points)) >= needed
@@ -124,13 +125,11 @@ def is_still_there(ctx: Context, view: View, thing: Thing) -> bool:
 
 def _see_again(ctx: Context, thing: Thing) -> Steps[Thing]:
     since = ctx.now()
-    for _ in range(GLANCES):
-        view = yield from view_of(ctx, thing)
-        seen = [other for other in ctx.memory.objects.things(seen_since=since) if other.label == thing.label]
-        if seen:
-            return min(seen, key=lambda other: math.hypot(other.x - thing.x, other.y - thing.y))
-        if ctx.perception.detector.pretrained:  # it would say the same of another frame
-            if is_still_there(ctx, view, thing):
-                return ctx.memory.objects.latest(thing) or thing
-            break
-    raise Failed("target_lost", f"{thing} is no longer where it was seen")
+    view = yield from view_of(ctx, thing)
+    seen = [other for other in ctx.memory.objects.things(seen_since=since) if other.is_called(thing.label)]
+    latest = ctx.memory.objects.latest(thing)
+    if latest and latest not in seen and is_still_there(ctx, view, thing):
+        seen.append(as_believed_now(ctx, thing))
+    if not seen:
+        raise Failed("target_lost", f"{thing} is no longer where it was seen")
+    return min(seen, key=lambda other: math.hypot(other.x - thing.x, other.y - thing.y))

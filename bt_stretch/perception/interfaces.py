@@ -2,13 +2,13 @@
 
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bt_stretch.perception.masks import Box, box_around
+from bt_stretch.perception.masks import Box, Mask, box_around
 from bt_stretch.perception.words import HOUSEHOLD, bare_name
 from bt_stretch.robot.link import Frame
 
@@ -20,22 +20,31 @@ _NO_BOX: Box = (0, 0, 0, 0)
 @dataclass(frozen=True, eq=False)
 class Detection:
     label: str  # empty for something that stands out but has no sure name
-    score: float
-    mask: NDArray[np.bool_]
+    score: float  # from 0 to 1
+    mask: Mask
     box: Box = _NO_BOX  # top, bottom, left, right, as the detector drew it; by default the one around the mask
+    guesses: Mapping[str, float] = field(default_factory=dict)  # a score for each likely name; by default the label
 
     def __post_init__(self) -> None:
+        if self.label and not self.guesses:
+            object.__setattr__(self, "guesses", {self.label: self.score})
         if self.box == _NO_BOX and self.mask.any():
             object.__setattr__(self, "box", box_around(self.mask))
+
+    @property
+    def name(self) -> str:
+        """The best guess, sure or not."""
+        return max(self.guesses, key=self.guesses.__getitem__, default="")
 
 
 class Detector(Protocol):
     seconds: float  # of robot time that one frame takes in simulation
-    outlines: bool  # whether it is quick and exact enough to tell a hand from the object in it
-    pretrained: bool  # if so it reads any words and full-size pixels, and a second look would only repeat the first
 
-    def detect(self, frame: Frame, vocabulary: Sequence[str] = (), wanted: Sequence[str] = ()) -> list[Detection]:
-        """A wanted word that fits well enough wins over a better one from the vocabulary."""
+    def detect(
+        self, frame: Frame, vocabulary: Sequence[str] = (), wanted: Sequence[str] = (), where: Mask | None = None
+    ) -> list[Detection]:
+        """It looks harder for a wanted word, which must still beat the others. `where` marks the pixels that are
+        worth the work; a thing that has few of them is left out."""
 
 
 class Encoder(Protocol):
@@ -57,9 +66,11 @@ class Captioner(Protocol):
 class NoDetector:
     """For mapping and driving alone."""
 
-    seconds, outlines, pretrained = 0.1, False, False
+    seconds = 0.1
 
-    def detect(self, frame: Frame, vocabulary: Sequence[str] = (), wanted: Sequence[str] = ()) -> list[Detection]:
+    def detect(
+        self, frame: Frame, vocabulary: Sequence[str] = (), wanted: Sequence[str] = (), where: Mask | None = None
+    ) -> list[Detection]:
         return []
 
 
@@ -129,5 +140,5 @@ class Perception:
         name = bare_name(name)
         self.wanted = (*(word for word in self.wanted if word != name), name)[-MOST_WANTED:]
 
-    def detect(self, frame: Frame) -> list[Detection]:
-        return self.detector.detect(frame, self.vocabulary, self.wanted)
+    def detect(self, frame: Frame, where: Mask | None = None) -> list[Detection]:
+        return self.detector.detect(frame, self.vocabulary, self.wanted, where)

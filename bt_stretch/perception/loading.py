@@ -1,14 +1,15 @@
 """From `--perception` to loaded models."""
 
-from collections.abc import Callable, Collection, Sequence
+import importlib
+from collections.abc import Callable, Collection
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from bt_stretch.errors import BadInput, loading_model, missing_extra, suggest
+from bt_stretch.perception.combined import CombinedDetector
 from bt_stretch.perception.interfaces import Detector, Perception
 from bt_stretch.perception.labels import LabelCaptioner, LabelDetector, WordEncoder
-from bt_stretch.perception.people import WithPeople
 from bt_stretch.perception.settings import PRESETS, Choice, Settings, read_settings
 from bt_stretch.perception.words import HOUSEHOLD
 
@@ -34,14 +35,12 @@ def load_perception(choice: str | Settings, roles: Collection[Role], device: str
     return perception
 
 
-def lazy_perception(
-    choice: str | Settings, device: str | None = None, seed: int = 0, labels: Sequence[str] = ()
-) -> Perception:
-    """Nothing is loaded or imported yet. `seed` and `labels` are for the errors of the stand-in detector."""
+def lazy_perception(choice: str | Settings, device: str | None = None, seed: int = 0) -> Perception:
+    """Nothing is loaded or imported yet. `seed` is for the errors of the stand-in detector."""
     if choice == "none":
         return Perception()
     if choice == "labels":
-        detector = LabelDetector(seed, labels)
+        detector = LabelDetector(seed)
         captioner = LabelCaptioner(detector)
         return Perception(
             loaders={"detector": lambda: detector, "encoder": WordEncoder, "captioner": lambda: captioner}
@@ -51,37 +50,40 @@ def lazy_perception(
     return Perception(vocabulary=choice.vocabulary if isinstance(choice, Settings) else HOUSEHOLD, loaders=loaders)
 
 
+def _imported(module: str) -> Any:
+    try:
+        return importlib.import_module(f"bt_stretch.perception.{module}")
+    except ModuleNotFoundError as error:
+        raise missing_extra(error.name, "models") from None
+
+
 class _Pretrained:
     def __init__(self, choice: str | Settings, device: str | None) -> None:
         self._choice, self._device_name = choice, device
 
     def detector(self) -> Detector:
-        settings = self._settings
-        detector: Detector = self._load(self._library.OwlDetector, settings.detector)
-        if not settings.people:
-            return detector
-        people = self._load(self._library.PersonDetector, settings.people)
-        return WithPeople(detector, people, settings.detector.threshold)
+        settings, boxes = self._settings, _imported("boxes")
+        return CombinedDetector(
+            proposer=self._load(boxes.OwlBoxes, settings.detector),
+            trained=self._load(boxes.TrainedBoxes, settings.people) if settings.people else None,
+            checker=self._encoder if settings.checks_names else None,
+        )
 
     def encoder(self) -> Any:
-        choice, library = self._settings.encoder, self._library
-        kind = library.OpenClipEncoder if choice.library == "open_clip" else library.TransformersEncoder
-        return self._load(kind, choice)
+        return self._encoder
 
     def captioner(self) -> Any:
-        return self._load(self._library.ChatCaptioner, self._settings.captioner)
+        return self._load(_imported("captioner").ChatCaptioner, self._settings.captioner)
 
     @cached_property
-    def _library(self) -> Any:
-        try:
-            from bt_stretch.perception import pretrained
-        except ModuleNotFoundError as error:
-            raise missing_extra(error.name, "models") from None
-        return pretrained
+    def _encoder(self) -> Any:
+        choice, encoders = self._settings.encoder, _imported("encoders")
+        kind = encoders.OpenClipEncoder if choice.library == "open_clip" else encoders.TransformersEncoder
+        return self._load(kind, choice)
 
     @cached_property
     def _device(self) -> Any:
-        return self._library.choose_device(self._device_name)
+        return _imported("pretrained").choose_device(self._device_name)
 
     @cached_property
     def _settings(self) -> Settings:

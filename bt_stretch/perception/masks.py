@@ -1,5 +1,7 @@
 """Boxes, and from a detector's box to the pixels of the thing in it, by depth alone."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,10 +9,14 @@ from bt_stretch.robot.kinematics import Array
 from bt_stretch.robot.link import Frame
 
 Box = tuple[int, int, int, int]  # top, bottom, left, right
+Mask = NDArray[np.bool_]
 _SAMPLES, _TRIALS = 400, 60
+_MOST_PIXELS = 2500  # of a box, that are looked at
+_AT_EDGE = 0.015  # of the picture's shorter side
+_MARKED_SHARE, _MARKED_PIXELS = 0.02, 60  # either is enough
 
 
-def box_around(mask: NDArray[np.bool_]) -> Box:
+def box_around(mask: Mask) -> Box:
     rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
     return int(rows[0]), int(rows[-1]) + 1, int(columns[0]), int(columns[-1]) + 1
 
@@ -30,19 +36,38 @@ def overlap(a: Box, b: Box) -> float:
     return shared / max(area(a) + area(b) - shared, 1)
 
 
-def mask_in_box(frame: Frame, box: Box) -> NDArray[np.bool_]:
+def window(box: Box) -> tuple[slice, slice]:
+    top, bottom, left, right = box
+    return slice(top, bottom), slice(left, right)
+
+
+def is_cut_off(box: Box, frame: Frame) -> bool:
+    """Whether the thing may go on beyond the picture."""
+    top, bottom, left, right = box
+    height, width = frame.depth.shape
+    return min(top, left, height - bottom, width - right) < _AT_EDGE * min(height, width)
+
+
+def is_marked(box: Box, where: Mask | None) -> bool:
+    """Whether enough of a box lies in the part of the picture that is worth the work."""
+    return where is None or np.count_nonzero(where[window(box)]) > min(_MARKED_SHARE * area(box), _MARKED_PIXELS)
+
+
+def mask_in_box(frame: Frame, box: Box) -> Mask:
     """Leave out the planes that run on beyond the box, such as its table, then what is far before or behind."""
     top, bottom, left, right = box
-    rim = 4 + min(bottom - top, right - left) // 4
-    window = np.s_[max(top - rim, 0) : bottom + rim, max(left - rim, 0) : right + rim]
-    rows, columns = np.nonzero(np.isfinite(frame.depth[window]) & (frame.depth[window] > 0))
-    rows, columns = rows + window[0].start, columns + window[1].start
-    depths = frame.depth[rows, columns].astype(float)
-    points = frame.unproject(rows, columns, depths)
+    step = 1 + int(math.sqrt(area(box) / _MOST_PIXELS))  # a large box is worked through coarsely
+    rim = (4 + min(bottom - top, right - left) // 4) // step * step
+    first_row, first_column = max(top - rim, top % step), max(left - rim, left % step)
+    around = frame.depth[first_row : bottom + rim : step, first_column : right + rim : step]
+    rows, columns = np.nonzero(np.isfinite(around) & (around > 0))
+    rows, columns = rows * step + first_row, columns * step + first_column
     inside = (rows >= top) & (rows < bottom) & (columns >= left) & (columns < right)
     mask = np.zeros(frame.depth.shape, bool)
     if not inside.any():
         return mask
+    depths = frame.depth[rows, columns].astype(float)
+    points = frame.unproject(rows, columns, depths)
     slack = 0.008 + 0.005 * depths**2
     kept = inside.copy()
     for plane in _planes(points[~inside], slack[~inside]):
@@ -53,6 +78,10 @@ def mask_in_box(frame: Frame, box: Box) -> NDArray[np.bool_]:
     across = max(bottom - top, right - left) * middle / frame.intrinsics[0, 0]
     kept &= np.abs(depths - middle) < 0.5 * min(across, 1.5) + slack
     mask[rows[kept], columns[kept]] = True
+    part = window(box)
+    coarse = mask[part][::step, ::step]
+    fine = coarse.repeat(step, axis=0).repeat(step, axis=1)[: bottom - top, : right - left]
+    mask[part] = fine & (frame.depth[part] > 0)
     return mask
 
 

@@ -30,7 +30,8 @@ class Settings:
     captioner: Choice
     vocabulary: tuple[str, ...] = HOUSEHOLD
     path: Path | None = field(default=None, compare=False)  # that it was read from
-    people: Choice | None = None  # without it, people too come from `detector`
+    people: Choice | None = None  # trained on a fixed list of classes; without it, people too come from `detector`
+    checks_names: bool = True  # whether the encoder has a say in what the detector's boxes are called
 
 
 _PEOPLE = Choice("facebook/detr-resnet-50", 0.9)
@@ -44,7 +45,7 @@ PRESETS = {
     "gpu": Settings(
         Choice("google/owlv2-base-patch16-ensemble", 0.2),
         Choice("google/siglip-so400m-patch14-384", 0.1),
-        Choice("Qwen/Qwen2.5-VL-3B-Instruct"),
+        Choice("Qwen/Qwen3-VL-2B-Instruct"),
         people=_PEOPLE,
     ),
 }
@@ -78,7 +79,7 @@ def read_settings(path: Path) -> Settings:
     choices = {role: _choice(given[role], role, getattr(settings, role), path) for role in _ROLES if role in given}
     has_own_detector = "detector" in given and "model" in given["detector"].values
     if has_own_detector:  # such a file may be for a robot that cannot download a model that the file does not name
-        settings = replace(settings, people=None)
+        settings = replace(settings, people=None, checks_names="encoder" in given)
     words = (PERSON, *given.get("vocabulary", HOUSEHOLD), *given.get("extra_words", ()))
     return replace(settings, vocabulary=tuple(dict.fromkeys(filter(None, map(bare_name, words)))), path=path, **choices)
 

@@ -16,6 +16,18 @@ _GROUPS = (
 )
 FIXED = tuple(", ".join(_GROUPS[:2]).split(", "))  # the living and the furniture, which no gripper takes
 HOUSEHOLD = tuple(word for group in _GROUPS for word in group.split(", "))
+# The second of each pair is ours. Trained detectors mostly know the first.
+_SAME = {
+    "couch": "sofa",
+    "dining table": "table",
+    "refrigerator": "fridge",
+    "tv": "television",
+    "potted plant": "plant",
+    "remote": "remote control",
+    "cell phone": "phone",
+    "sports ball": "ball",
+}
+_KIND_OF = {"mug": "cup", "armchair": "chair", "desk": "table", "handbag": "bag", "backpack": "bag"}
 _AROUND = " \"'`‘’“”«»„.,!?"  # quotes and stops, which are no part of a name
 _BETWEEN_WORDS = re.compile(r"[ \-\u2010-\u2013]+")  # spaces and hyphens
 _IRREGULAR = {"person": "people", "mouse": "mice", "child": "children"}
@@ -39,8 +51,28 @@ def split_colour(name: str) -> tuple[str, str]:
     return (first, rest[0]) if first in RGB and any(rest) else ("", bare_name(name))
 
 
+def usual_name(label: str) -> str:
+    """The same for all words for one thing: a couch is a sofa."""
+    return _SAME.get(label, label)
+
+
+def general_name(label: str) -> str:
+    """What it is a kind of, if we know: a water bottle is a bottle, and a mug is a cup."""
+    label = usual_name(label)
+    if label in HOUSEHOLD:
+        return label
+    noun = label.rpartition(" ")[2]
+    return _KIND_OF.get(noun, noun if noun in HOUSEHOLD else label)
+
+
 def means(name: str, label: str) -> bool:
     """Whether someone who writes `name` means `label`, or several: "Red-cups" means "red cup"."""
+    colour, noun = split_colour(label)
+    synonyms = [usual_name(noun), *(word for word, usual in _SAME.items() if usual == usual_name(noun))]
+    return any(_spells(name, word) for word in (label, *(f"{colour} {synonym}" for synonym in synonyms)))
+
+
+def _spells(name: str, label: str) -> bool:
     (*written, noun), (*known, known_noun) = words_of(name), words_of(label)
     if written != known:
         return False

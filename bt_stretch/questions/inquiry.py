@@ -48,6 +48,8 @@ class Verdict:
     things: tuple[Thing, ...] = ()  # that it rests on
     images: tuple[int, ...] = ()
     go_to: int | None = None  # an image
+    doubts: tuple[Thing, ...] = ()  # that may be what is asked about, and would change the answer
+    is_undecided: bool = False  # whether one of those is too likely for the answer to stand
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,7 @@ class Inquiry:
         self.openings: dict[int, Opening] = {}  # by image, as the last round saw them
         self.decision: str | None = None  # what came of the last round, in words
         self.next: Opening | Thing | Source | None = None
+        self.next_is_doubt = False  # `next` is a thing whose name is to be made sure of
         self.unreachable = 0  # targets in a row
         self.confident = False
         self.ended_because: str | None = None  # without confidence

@@ -1,19 +1,22 @@
 """Answers from the scene graph, without a language model."""
 
+import itertools
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
 
 from bt_stretch.language.phrases import with_article
 from bt_stretch.language.questions import Question
+from bt_stretch.memory.belief import POSSIBLE, SURE
 from bt_stretch.memory.memory import Memory
 from bt_stretch.memory.objects import Objects, Thing
-from bt_stretch.memory.relations import is_on_floor, place_in_words, relations_of
+from bt_stretch.memory.relations import gap_between, is_on_floor, place_in_words, relations_of
 from bt_stretch.perception.words import FIXED, split_colour
 from bt_stretch.questions.inquiry import LOOK, Inquiry, Observation, Verdict
 from bt_stretch.questions.rooms import likelihood
 
 NEAR = 1.0  # metres, as people mean it in a question
+TOO_LIKELY = 0.2  # the chance that a thing is one more, from which a count or a "no" is not given
 _GLIMPSED = 30.0  # how much a far sighting of the very thing outweighs the average place
 
 
@@ -25,7 +28,8 @@ class OfflineReasoner:
         self, inquiry: Inquiry, observations: Sequence[Observation], memory: Memory, cancelled: threading.Event
     ) -> Verdict:
         question, objects = self._question, memory.objects
-        named = [thing for thing in objects.things() if question.target is None or thing.is_called(question.target)]
+        certain = [thing for thing in objects.things() if thing.confidence >= SURE]
+        named = [thing for thing in certain if question.target is None or thing.is_called(question.target)]
         placed = {thing: _place_of(thing, question, objects) for thing in named}
         found = sorted(
             (thing for thing in named if placed[thing] is not None),
@@ -37,7 +41,19 @@ class OfflineReasoner:
             verdict = self._presence(found, objects)
             verdict = replace(verdict, things=tuple(dict.fromkeys((*verdict.things, *(placed[found[0]] or ())))))
         known = {thing.label for thing in objects.things()}
+        if verdict.needs_full_search:  # one sure thing settles any other answer
+            doubts, likely = (self._doubts(named, objects, least) for least in (POSSIBLE, TOO_LIKELY))
+            verdict = replace(verdict, doubts=tuple(doubts), is_undecided=bool(likely))
         return replace(verdict, go_to=self.choose(observations, known))
+
+    def _doubts(self, named: list[Thing], objects: Objects, least: float) -> list[Thing]:
+        """What may be the thing that is asked about, or may be the place that is asked about and lies by one."""
+        question = self._question
+        doubts = objects.doubts(question.target, least) if question.target else []
+        for place in objects.doubts(question.other, least) if question.other else ():
+            if question.target is None or any(gap_between(place, thing) < NEAR for thing in named):
+                doubts.append(place)
+        return doubts
 
     def choose(self, observations: Sequence[Observation], known: set[str]) -> int | None:
         """The image whose opening is likeliest to hold what is asked about, for the drive."""
@@ -81,9 +97,9 @@ class OfflineReasoner:
             sentence = f"The {first.label} is {colours}." if len(one_each) == 1 else f"They are {colours}."
             return Verdict(colours, (more + " " + sentence).strip(), reasoning, 1.0, things=tuple(one_each.values()))
         if question.kind == "where":
-            return Verdict(
-                where, f"The {first.colour} {first.label} is {where}.{more}", reasoning, 1.0, things=(first,)
-            )
+            supports = (other for relation, other in relations_of(first, objects) if relation != "near")
+            sentence = f"The {first.colour} {first.label} is {where}.{more}"
+            return Verdict(where, sentence, reasoning, 1.0, things=(first, *itertools.islice(supports, 1)))
         sentence = f"Yes, there is {_named(first)}{question.place or f' {where}'}."
         return Verdict("yes", sentence, reasoning, 1.0, things=(first,))
 

@@ -26,7 +26,6 @@ from bt_stretch.robot.remote import RemoteLink
 from bt_stretch.robot.robot import Robot, SpeedLimits
 from bt_stretch.running.options import Options
 from bt_stretch.sim.bridge import Bridge
-from bt_stretch.sim.catalogue import LABELS
 from bt_stretch.sim.conditions import traits_for
 from bt_stretch.sim.staging import Staging
 from bt_stretch.telemetry.events import Warned
@@ -104,7 +103,7 @@ def _make_dialogue(options: Options) -> Dialogue:
 def _simulated(options: Options, choice: str | Settings | None, staging: Staging) -> Wiring:
     simulation = make_simulation(options, staging)
     clock = VirtualClock(options.speed)
-    perception = lazy_perception(choice or "labels", options.device, options.seed, LABELS)
+    perception = lazy_perception(choice or "labels", options.device, options.seed)
     ctx = make_context(clock, Bridge(simulation, clock.now), perception, options)
     untold = list(simulation.physics.world.notes)
 
@@ -121,7 +120,7 @@ def _remote(options: Options, choice: str | Settings | None, link: RemoteLink) -
     calibration = load_calibration(link.calibration_path)
     is_labelled = "detections" in link.servo.message
     choice = choice or ("labels" if is_labelled else "models")
-    perception = lazy_perception(choice, options.device, options.seed, LABELS)
+    perception = lazy_perception(choice, options.device, options.seed)
     if choice == "labels" and not is_labelled:
         perception.on_load(_refuse_labels)
     return Wiring(make_context(RealClock(), link, perception, options, calibration), before_run=link.watch_again)

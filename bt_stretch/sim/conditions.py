@@ -23,6 +23,15 @@ class Spring:
 
 
 @dataclass(frozen=True)
+class Holes:
+    """The share of each sort of pixel that a depth camera leaves without a reading. They are guesses."""
+
+    edges: float
+    dark: float
+    shiny: float
+
+
+@dataclass(frozen=True)
 class Traits:
     """The defaults are the ideal robot."""
 
@@ -40,6 +49,7 @@ class Traits:
     lidar_is_late_every: float = math.inf  # mean seconds
     camera_stalls_every: float = math.inf  # mean seconds
     focal_scale: float = 1.0  # no two lenses are quite alike
+    depth_holes: Holes | None = None
 
     @property
     def arm_offset(self) -> Offset:
@@ -80,6 +90,7 @@ def traits_for(condition: str, seed: int) -> Traits:
         lidar_is_late_every=300.0 if worn else math.inf,
         camera_stalls_every=600.0 if worn else math.inf,
         focal_scale=dice.uniform(0.995, 1.005),
+        depth_holes=Holes(edges=0.8, dark=0.4, shiny=0.3) if worn else Holes(edges=0.5, dark=0.2, shiny=0.15),
     )
 
 

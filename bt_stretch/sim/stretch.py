@@ -18,6 +18,7 @@ from bt_stretch.robot.kinematics import (
 )
 from bt_stretch.robot.link import Frame
 from bt_stretch.sim.conditions import Traits
+from bt_stretch.sim.holes import holes_in
 from bt_stretch.sim.model import SERVOS
 from bt_stretch.sim.motors import Motors
 from bt_stretch.sim.physics import Physics
@@ -112,6 +113,8 @@ class SimulatedStretch:
             grain = self._grain[start : start + frame.depth.size].reshape(frame.depth.shape)
             depth = frame.depth + DEPTH_NOISE * frame.depth**2 * grain
             depth[frame.depth < NEAREST[camera]] = 0.0
+            if holes := self.motors.traits.depth_holes:
+                depth[holes_in(frame, holes, np.random.default_rng(start))] = 0.0
             return replace(frame, depth=depth)
 
         return develop

@@ -1,0 +1,66 @@
+"""Which parts of a frame are worth the detector's time: those with some shape to them, that it has not yet studied."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from bt_stretch.memory.cloud import Cloud
+from bt_stretch.memory.objects import DETECTION_RANGE
+from bt_stretch.memory.view import View
+from bt_stretch.perception.masks import Mask
+
+CELL = 0.1  # metres
+SIDES = 6  # from which a cell can be seen
+ENOUGH_SIDES = 2  # a detector that has missed a thing from one side may well find it from another
+BANDS = (1.6, 2.5)  # metres from the camera. A view from a nearer band is a new one
+CORNER = 12.0  # the squared change of colour from block to block, in the direction in which it is least
+WINDOW = 5  # blocks, in which a corner is sought
+RIM = 0.03  # of the picture; what lies there is cut off, and so has not been studied
+FEWEST_BLOCKS = 6  # a cup at the limit of the search has about twice as many
+
+
+class Attention:
+    def __init__(self) -> None:
+        self._studied = Cloud(CELL)  # a tag has a bit for each band and side
+
+    def study(self, view: View) -> Mask | None:
+        """The pixels that show something new, if any do. From now on they count as studied."""
+        self._studied.remove(view.seen_through(self._studied.points))
+        points, depths, rows, columns = view.surface
+        has_shape = _corners(view)[rows // view.block, columns // view.block] & (depths < DETECTION_RANGE)
+        points, depths, rows, columns = (values[has_shape] for values in (points, depths, rows, columns))
+        dx, dy = (view.frame.pose[:2, 3] - points[:, :2]).T
+        sides = np.floor(np.arctan2(dy, dx) / (2 * np.pi) * SIDES).astype(int) % SIDES
+        bands = np.searchsorted(BANDS, depths)
+
+        tags = np.append(self._studied.tags, 0)[self._studied.find(points)]
+        seen_from = (tags >> bands * SIDES) & (2**SIDES - 1)
+        is_new = ((seen_from >> sides) & 1 == 0) & (np.bitwise_count(seen_from) < ENOUGH_SIDES)
+        if np.count_nonzero(is_new) < FEWEST_BLOCKS:
+            return None
+
+        shares = np.column_stack([rows, columns]) / view.frame.depth.shape
+        inner = ((shares > RIM) & (shares < 1 - RIM)).all(axis=1)
+        self._studied.add(points[inner])
+        for band in range(len(BANDS) + 1):  # a near view serves for the further bands too
+            chosen = inner & (bands <= band)
+            bits = (1 << band * SIDES + sides[chosen]).astype(np.int32)
+            np.bitwise_or.at(self._studied.tags, self._studied.find(points[chosen]), bits)
+        return _pixels(view, rows[is_new], columns[is_new])
+
+
+def _corners(view: View) -> Mask:
+    """For each block, whether the colour near it changes in every direction, by Shi and Tomasi's measure. It does not
+    on a bare wall, nor along the line where that meets the floor."""
+    colours = view.frame.rgb[:: view.block, :: view.block].transpose(2, 0, 1).astype(np.float32)
+    down, across = np.gradient(ndimage.uniform_filter(colours, (1, 3, 3)), axis=(1, 2))
+    a, b, c = (ndimage.uniform_filter(product.sum(axis=0), WINDOW) for product in (down**2, down * across, across**2))
+    is_corner: Mask = (a + c) / 2 - np.hypot((a - c) / 2, b) > CORNER
+    return is_corner
+
+
+def _pixels(view: View, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> Mask:
+    height, width = view.frame.depth.shape
+    blocks = np.zeros((height // view.block + 1, width // view.block + 1), bool)
+    blocks[rows // view.block, columns // view.block] = True
+    return blocks.repeat(view.block, axis=0).repeat(view.block, axis=1)[:height, :width]

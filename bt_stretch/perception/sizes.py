@@ -1,0 +1,70 @@
+"""How large things are. In a picture a cup looks much like a bin, but the camera also measures depth."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bt_stretch.perception.masks import Box, Mask, is_cut_off
+from bt_stretch.perception.words import general_name
+from bt_stretch.robot.kinematics import Array
+from bt_stretch.robot.link import Frame
+
+# The longer side of a thing's outline, at least and at most, in metres.
+_RANGES = {
+    (0.02, 0.15): "block, keys, medicine",
+    (0.05, 0.13): "apple, orange",
+    (0.06, 0.2): "cup, can, sponge, soap, wallet, phone, pen, glasses",
+    (0.07, 0.27): "jar, hand sanitizer, banana, remote control, scissors, toothbrush",
+    (0.035, 0.35): "ball",
+    (0.06, 0.4): "toy chicken, fork, knife, spoon, tissues",
+    (0.12, 0.4): "bottle, bowl, plate, book, shoe, sock",
+    (0.1, 0.8): "bread, teddy bear",
+    (0.17, 0.6): "pan, kettle, laptop, hat",
+    (0.1, 1.0): "box",
+    (0.2, 0.9): "basket, bag, cat",
+    (0.25, 1.2): "bin, pillow, towel, umbrella, dog",
+    (0.35, 1.3): "sink, microwave, oven, toilet",
+    (0.6, 1.4): "chair",
+    (0.12, 2.2): "plant, lamp",
+    (0.4, 3.0): "cabinet, shelf, television, table",
+    (0.6, 5.0): "counter",
+    (0.8, 2.2): "fridge",
+    (1.1, 3.5): "sofa, bed, wardrobe",
+}
+RANGES = {word: limits for limits, words in _RANGES.items() for word in words.split(", ")}
+# How far above the floor the top of a piece of furniture is, at least and at most.
+TOPS = {
+    "chair": (0.65, 1.4),
+    "sofa": (0.55, 1.2),
+    "table": (0.3, 1.15),
+    "counter": (0.75, 1.3),
+    "sink": (0.6, 1.4),
+    "fridge": (0.8, 2.2),
+    "wardrobe": (1.5, 2.8),
+}
+ANY_SIZE = (0.001, 100.0)
+TOLERANCE = 0.2  # the natural logarithm of the ratio by which a size may well be out of its range
+TOP_PERCENTILE = 95
+LEAST_FIT = 0.002  # there are toys, and there are mistakes of depth
+
+
+def size_fits(frame: Frame, box: Box, mask: Mask, words: Sequence[str]) -> Array:
+    """For each word, 1 if what is in the box has the size of such a thing, and less the further it is from that."""
+    if frame.depth.min() == frame.depth.max():  # a photograph, whose depth is made up
+        return np.ones(len(words))
+    top, bottom, left, right = box
+    rows, columns = np.nonzero(mask)
+    depths = frame.depth[rows, columns]
+    length = float(max(bottom - top, right - left) * np.median(depths) / frame.intrinsics[0, 0])
+    kinds, may_be_more = [general_name(word) for word in words], is_cut_off(box, frame)
+    fits = _fits(length, [RANGES.get(kind, ANY_SIZE) for kind in kinds], may_be_more)
+    if frame.pose[2, 3] > 0:  # a picture file does not say where the floor is
+        height = float(np.percentile(frame.unproject(rows, columns, depths)[:, 2], TOP_PERCENTILE))
+        fits *= _fits(max(height, ANY_SIZE[0]), [TOPS.get(kind, ANY_SIZE) for kind in kinds], may_be_more)
+    return np.maximum(fits, LEAST_FIT)
+
+
+def _fits(metres: float, limits: list[tuple[float, float]], may_be_more: bool) -> Array:
+    under, over = np.log(np.divide(limits, metres)).T * [[1], [-1]]
+    misfit = np.maximum(over, 0.0 if may_be_more else np.maximum(under, 0.0)) / TOLERANCE
+    return np.asarray(np.exp(-(misfit**2) / 2))
