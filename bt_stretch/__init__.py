@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from bt_stretch.engine.behaviours import behaviour
     from bt_stretch.engine.runtime import Steps
     from bt_stretch.errors import BadInput, Failed, Unavailable
-    from bt_stretch.memory.objects import Thing
+    from bt_stretch.memory.things import Thing
     from bt_stretch.running.api import connect, load, node, run
     from bt_stretch.running.report import Report
     from bt_stretch.running.stretch import Stretch

@@ -46,7 +46,7 @@ class Look:
     guess: str
     score: float
     true_score: float  # for its kind
-    imagined: tuple[float, ...]  # the scores of such boxes in the same frame
+    imagined: tuple[tuple[str, float], ...]  # the names and scores of such boxes in the same frame
 
     @property
     def outcome(self) -> str:
@@ -95,7 +95,7 @@ def looks_in(choice: str, seed: int) -> list[Look]:
         found = [detection for detection in perception.detect(frame) if detection.score >= COUNTS]
         best = max((d for d in found if overlap(d.box, box) >= MATCH), key=lambda d: d.score, default=None)
         guess, score, true_score = (best.name, best.score, best.guesses.get(kind, 0.0)) if best else ("", 0.0, 0.0)
-        imagined = tuple(detection.score for detection in found if _is_imagined(detection, frame))
+        imagined = tuple((each.name, each.score) for each in found if _is_imagined(each, frame))
         looks.append(Look((seed, number), group, kind, name, guess, score, true_score, imagined))
     return looks
 
@@ -119,8 +119,9 @@ def report(looks: list[Look]) -> None:
             print(f"{outcome}, {whose}: 10%, 50% and 90% are below {np.percentile(column, (10, 50, 90)).round(2)}")
     pairs = [(a, b) for a, b in itertools.permutations(looks, 2) if a.thing == b.thing and a.outcome == "confused"]
     print(f"confused again in another view: {sum(b.outcome == 'confused' for _, b in pairs)} of {len(pairs)}")
-    imagined = [score for look in looks for score in look.imagined]
+    imagined = [score for look in looks for _, score in look.imagined]
     print(f"imagined: {len(imagined)} in {len(looks)} frames, median score {statistics.median(imagined or [0]):.2f}")
+    print(Counter(name for look in looks for name, _ in look.imagined).most_common())
     print(Counter(f"{look.kind} as {look.guess}" for look in looks if look.outcome == "confused").most_common())
 
 

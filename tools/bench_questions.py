@@ -58,7 +58,7 @@ def answers(options: Options, questions: dict[int, list[Asked]], seed: int, **bu
 
 
 def accuracy(options: Options, seeds: range, jobs: int) -> None:
-    questions, tally = balanced_questions(seeds), Counter[tuple[str, str]]()
+    questions, tally = balanced_questions(seeds, str(options.world)), Counter[tuple[str, str]]()
     for seed, results in over_seeds(partial(answers, options, questions), seeds, jobs):
         for asked, result in zip(questions[seed], results, strict=True):
             right = result["confident"] and asked.is_answered_by(result["answer"])
@@ -101,7 +101,7 @@ def drive(options: Options, case: tuple[str, int, Asked]) -> dict[str, Any]:
 
 def travel(options: Options, seeds: range, jobs: int, strategies: list[str]) -> None:
     for strategy in strategies:
-        cases = [(strategy, seed, asked) for seed, asked in questions_of_presence(seeds, 2)]
+        cases = [(strategy, seed, asked) for seed, asked in questions_of_presence(seeds, 2, str(options.world))]
         results = [result for _, result in over_seeds(partial(drive, options), cases, jobs)]
         metres, seconds = (np.mean(v) for v in ([r["sim"]["metres"] for r in results], [r["seconds"] for r in results]))
         found = sum(result["answer"] == "yes" for result in results)
@@ -114,11 +114,12 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--travel", nargs="*", choices=STRATEGIES, help="; ".join(map(": ".join, STRATEGIES.items())))
+    parser.add_argument("--world", choices=("random", "furnished"), default="random")
     parser.add_argument("--perception")
     parser.add_argument("--llm", default="rules")
     parser.add_argument("--llm-url")
     given = parser.parse_args()
-    options = Options(world="random", perception=given.perception, llm=given.llm, llm_url=given.llm_url)
+    options = Options(world=given.world, perception=given.perception, llm=given.llm, llm_url=given.llm_url)
     seeds = range(given.seed, given.seed + given.homes)
     if given.travel is None:
         accuracy(options, seeds, given.jobs)

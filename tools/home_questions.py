@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from bt_stretch.language.phrases import with_article
 from bt_stretch.sim.catalogue import KINDS
-from bt_stretch.sim.random_home import random_home
+from bt_stretch.sim.simulation import load_world
 from bt_stretch.sim.world import Item, World
 
 SOMETIMES = ("bed", "wardrobe", "cabinet", "fridge", "chair", "plant", "box", "bottle", "block", "apple", "shoe")
@@ -28,11 +28,11 @@ class Asked:
         return answer.lower().partition(",")[0].strip(" .") == self.truth
 
 
-def balanced_questions(seeds: range) -> dict[int, list[Asked]]:
+def balanced_questions(seeds: range, world: str = "random") -> dict[int, list[Asked]]:
     """Each is the candidate whose answer, and then whose subject with that answer, has been used least."""
     dice, used, questions = random.Random(seeds.start), Counter[tuple[str, ...]](), {}
     for seed in seeds:
-        candidates, chosen = list(_candidates(random_home(seed))), list[Asked]()
+        candidates, chosen = list(_candidates(load_world(world, seed))), list[Asked]()
         dice.shuffle(candidates)
         for wanted in FOR_A_HOME:
             fitting = [asked for slot, asked in candidates if slot == wanted and asked not in chosen]
@@ -43,8 +43,8 @@ def balanced_questions(seeds: range) -> dict[int, list[Asked]]:
     return questions
 
 
-def questions_of_presence(seeds: range, each: int) -> list[tuple[int, Asked]]:
-    kinds = {seed: sorted({item.kind for item in random_home(seed).items}) for seed in seeds}
+def questions_of_presence(seeds: range, each: int, world: str = "random") -> list[tuple[int, Asked]]:
+    kinds = {seed: sorted({item.kind for item in load_world(world, seed).items}) for seed in seeds}
     return [(s, _exists(kind, "yes")) for s in seeds for kind in random.Random(s).sample(kinds[s], each)]
 
 

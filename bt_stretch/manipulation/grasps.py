@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from bt_stretch.manipulation.reaching import Reach, is_clear
-from bt_stretch.memory.objects import Thing
+from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
 from bt_stretch.robot.kinematics import GRIPPER_OPEN, OPENING_PER_UNIT, Array, Joints, Pose, grasp_pose
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bt_stretch.manipulation.paths import Stage, contacts, own_obstacle, stages, within_reach
-from bt_stretch.memory.objects import Thing
+from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.goals import Goal
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.robot.kinematics import HIGHEST, WRIST, WRIST_AT, Array, Joints, Pose, solve_arm

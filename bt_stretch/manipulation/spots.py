@@ -8,7 +8,7 @@ from scipy import ndimage
 from bt_stretch.manipulation.reaching import Reach, is_clear
 from bt_stretch.memory.cloud import CELL
 from bt_stretch.memory.memory import Held, Memory
-from bt_stretch.memory.objects import Thing
+from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
 from bt_stretch.robot.kinematics import GRIPPER_OPEN, OPENING_PER_UNIT, Array, Joints, Pose
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from bt_stretch.memory.objects import LIKENESS_SCORE, Objects, Thing
+from bt_stretch.memory.objects import LIKENESS_SCORE, Objects
 from bt_stretch.memory.occupancy import Occupancy
+from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
 from bt_stretch.memory.voxels import SCENERY, Voxels
 from bt_stretch.perception.colours import colour_of

@@ -10,11 +10,12 @@ import numpy as np
 
 from bt_stretch.memory.belief import BELIEVED, NOT_SEEN, POSSIBLE, SURE, Belief, Sighting, weight_of_view
 from bt_stretch.memory.cloud import Cloud
+from bt_stretch.memory.things import Thing, is_a_part
 from bt_stretch.memory.view import View
 from bt_stretch.perception.colours import colour_of
 from bt_stretch.perception.interfaces import Detection
 from bt_stretch.perception.masks import Mask, area, is_cut_off, shared_area
-from bt_stretch.perception.words import bare_name, means, usual_name
+from bt_stretch.perception.words import usual_name
 from bt_stretch.robot.kinematics import Array
 
 DETECTION_RANGE = 4.0
@@ -25,42 +26,6 @@ JOINS_FROM = 0.3  # the score from which a detection is taken for a part of what
 FEWEST_POINTS = 3
 IN_FRONT_SHARE, MUCH_SMALLER = 0.8, 0.3  # of a box that lies in a larger one's, and takes its pixels from it
 KEPT_PICTURE, LIKENESS_SCORE = 0.5, 0.85  # the weight of a sighting in one; the score of a feature that matches
-
-
-@dataclass(frozen=True)
-class Thing:
-    """Something that the robot has seen: the centre and size of its box, in metres in the map.
-
-    `confidence`, from 0 to 1, is the share of its sightings' weight that speaks for its label.
-    """
-
-    id: int
-    label: str
-    colour: str
-    x: float
-    y: float
-    z: float
-    size: tuple[float, float, float]
-    confidence: float = 1.0
-
-    def __str__(self) -> str:
-        return self.label
-
-    def is_called(self, name: str) -> bool:
-        """Whether `name` is its label or the plural, with or without an article and its colour."""
-        return means(name, self.label) or means(name, f"{self.colour} {bare_name(self.label)}")
-
-    @property
-    def centre(self) -> tuple[float, float, float]:
-        return self.x, self.y, self.z
-
-    @property
-    def bottom(self) -> float:
-        return self.z - self.size[2] / 2
-
-    @property
-    def top(self) -> float:
-        return self.z + self.size[2] / 2
 
 
 @dataclass(eq=False)
@@ -168,7 +133,9 @@ class Objects:
     def publish(self, changed: Iterable[Instance]) -> None:
         for instance in changed:
             instance.thing = instance.describe()
-        self._published = [_Published(i.thing, i.seen_at, i.belief.names()) for i in self.instances if i.thing]
+        entries = [_Published(i.thing, i.seen_at, i.belief.names()) for i in self.instances if i.thing]
+        believed = [entry.thing for entry in entries if entry.thing.confidence >= BELIEVED]
+        self._published = [entry for entry in entries if not is_a_part(entry.thing, believed)]
         remaining = {instance.id for instance in self.instances}
         self._joined = {part: whole for part, whole in self._joined.items() if whole in remaining}
 

@@ -4,7 +4,8 @@ from typing import Literal
 
 import numpy as np
 
-from bt_stretch.memory.objects import Objects, Thing
+from bt_stretch.memory.objects import Objects
+from bt_stretch.memory.things import Thing
 from bt_stretch.robot.kinematics import Array
 
 Relation = Literal["on", "in", "near"]

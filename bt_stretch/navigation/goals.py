@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bt_stretch.errors import Failed
-from bt_stretch.memory.objects import Thing
+from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.search import Spot
 from bt_stretch.navigation.viewpoints import place_beside

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from bt_stretch.memory.cloud import CELL
 from bt_stretch.memory.memory import Memory
-from bt_stretch.memory.objects import Thing
+from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.grid import Cells, Grid, Mask
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.search import Search, Spot

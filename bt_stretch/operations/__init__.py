@@ -1,6 +1,6 @@
 """The built-in behaviours, a file for each family."""
 
-from bt_stretch.memory.objects import Thing
+from bt_stretch.memory.things import Thing
 from bt_stretch.operations import (
     answering,
     arm,

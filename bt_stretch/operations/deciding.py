@@ -9,7 +9,7 @@ from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.language.phrases import with_article
 from bt_stretch.memory import belief
-from bt_stretch.memory.objects import Thing
+from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.viewpoints import LOOK_AS_METRES
 from bt_stretch.operations.identifying import may_look_closer
 from bt_stretch.operations.revisiting import first_stale

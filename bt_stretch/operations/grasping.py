@@ -15,7 +15,7 @@ from bt_stretch.manipulation.paths import contacts, own_obstacle, within_reach
 from bt_stretch.manipulation.reaching import HOVER, Stance, find_stance, heading_for, hover_path, joints_for
 from bt_stretch.memory.belief import SURE
 from bt_stretch.memory.memory import Held
-from bt_stretch.memory.objects import Thing
+from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.viewpoints import frontier_leads, place_beside
 from bt_stretch.operations.arm import follow_path, stow_if_out

@@ -5,7 +5,7 @@ from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.errors import Failed
 from bt_stretch.language.phrases import with_article
 from bt_stretch.memory.belief import BELIEVED, SURE
-from bt_stretch.memory.objects import Thing
+from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.goals import Goal, ViewOfThing
 from bt_stretch.operations.searching import Name
 

@@ -13,7 +13,7 @@ from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour, uses
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
-from bt_stretch.memory.objects import Thing
+from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
 from bt_stretch.operations.steps import Place, hold_still, joint_range, map_scan, move, observe
 from bt_stretch.questions.evidence import as_jpeg

@@ -20,7 +20,7 @@ from bt_stretch.manipulation.reaching import (
 )
 from bt_stretch.manipulation.spots import Spots, choose_release, find_spots, has_appeared, level_at
 from bt_stretch.memory.memory import Held
-from bt_stretch.memory.objects import Thing
+from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.viewpoints import gap_to, place_beside

@@ -6,7 +6,7 @@ from functools import partial
 
 from bt_stretch.context import Context
 from bt_stretch.engine.runtime import Steps
-from bt_stretch.memory.objects import Thing
+from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
 from bt_stretch.memory.voxels import Source
 from bt_stretch.navigation.planner import Planner

@@ -11,8 +11,8 @@ from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.memory.attention import Attention
 from bt_stretch.memory.belief import SURE
-from bt_stretch.memory.objects import Thing
 from bt_stretch.memory.relations import place_in_words
+from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.search import Search
 from bt_stretch.operations.steps import hold_still, with_memory
 from bt_stretch.perception.words import bare_name

@@ -10,7 +10,7 @@ from pydantic import Field
 from bt_stretch.context import Context
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed, Unavailable
-from bt_stretch.memory.objects import Thing
+from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
 from bt_stretch.perception.masks import Mask
 from bt_stretch.robot.kinematics import HIGHEST, LOWEST, CameraName

@@ -11,7 +11,7 @@ from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour, uses
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
-from bt_stretch.memory.objects import Thing
+from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
 from bt_stretch.navigation.goals import AtPlace, BesideThing, Goal, nearest_stop
 from bt_stretch.navigation.viewpoints import gap_to

@@ -4,6 +4,7 @@ An open-vocabulary model proposes boxes. A model that was trained on a list of c
 things that it knows. An image encoder looks at each box by itself. Every word then competes for the box.
 """
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -12,20 +13,22 @@ import numpy as np
 from scipy.special import softmax
 
 from bt_stretch.perception.interfaces import Detection, Features
-from bt_stretch.perception.masks import Box, Mask, area, is_marked, mask_in_box, overlap
-from bt_stretch.perception.sizes import size_fits
+from bt_stretch.perception.masks import Box, Mask, area, is_cut_off, is_marked, mask_in_box, overlap, shared_area
+from bt_stretch.perception.sizes import may_have_size, size_fits
 from bt_stretch.perception.words import PERSON, general_name, split_colour, usual_name
 from bt_stretch.robot.kinematics import Array
 from bt_stretch.robot.link import Frame
 
 SCENERY = ("wall", "floor", "door", "window", "picture")  # which compete too, so that a box can be none of the things
 SAME_BOX = 0.5  # intersection over union
-LARGEST_BOX = 0.95  # of the picture
+LARGEST_BOX, SLIVER = 0.95, 0.08  # of the picture
+PART, SMALLEST_PART = 0.8, 0.1  # the share of a box that lies in a larger one; and of that one's area
 MOST_PROPOSED, MOST_FOR_WANTED = 6, 3  # boxes in a frame; each costs the encoder a third of a CPU second
 
 # Times the proposer's threshold.
 PROPOSED, PROPOSED_IF_WANTED = 0.6, 0.25
-TRACE = 0.15  # of a person or a wanted thing, for which the trained model is woken
+TRACE = 0.2  # of a person, for which the trained model is woken in a search
+PASSING = 1.0  # what a search is not for
 SURE_PERSON = 2.0  # nearer to the threshold, a "person" is often a painting or a patch of clutter
 
 TRAINED_PROPOSES = 0.6  # its score from which a box is looked at
@@ -68,6 +71,7 @@ class _Opinions:
     words: list[str]
     is_wanted: Mask
     is_known: Mask  # to the trained model
+    is_searching: bool  # for the wanted words, so that the costly models are spent on little else
     proposed: Boxes
     trained: Boxes  # with no boxes if it was not asked
 
@@ -83,7 +87,8 @@ class CombinedDetector:
     ) -> list[Detection]:
         opinions = self._ask(frame, vocabulary, wanted, where)
         people = self._people(frame, opinions, where)
-        boxes = self._candidates(frame, opinions, where, taken=[person.box for person in people])
+        choose = self._candidates_in_search if opinions.is_searching else self._candidates
+        boxes = choose(frame, opinions, where, taken=[person.box for person in people])
         masks = {box: mask for box in boxes if (mask := mask_in_box(frame, box)).any()}
         if not masks:
             return people
@@ -102,17 +107,19 @@ class CombinedDetector:
         known_as = [usual if usual in classes else general_name(usual) for usual in spelling]
         is_known = np.isin(known_as, classes)
         trained = Boxes([], np.zeros((0, len(words)), np.float32))
-        matters = (is_wanted & is_known) | np.equal(words, PERSON)
-        is_searching = where is not None and is_wanted.any()
-        if self._trained and (not is_searching or self._has_trace(proposed, matters, where)):
+        is_searching = where is not None and bool(is_wanted.any())
+        if self._trained and (not is_searching or self._likely(frame, proposed, words, PERSON, TRACE, where)):
             boxes, scores = self._trained.find(frame)
             columns = [classes.index(name) if name in classes else 0 for name in known_as]
             trained = Boxes(boxes, scores[:, columns] * is_known)
-        return _Opinions(words, is_wanted, is_known, proposed, trained)
+        return _Opinions(words, is_wanted, is_known, is_searching, proposed, trained)
 
-    def _has_trace(self, proposed: Boxes, columns: Mask, where: Mask | None) -> bool:
-        traces = _best_first(proposed, columns, TRACE * self._proposer.threshold)
-        return any(is_marked(box, where) for box, _ in traces)
+    def _likely(
+        self, frame: Frame, proposed: Boxes, words: list[str], word: str, least: float, where: Mask | None
+    ) -> list[Box]:
+        """The boxes that the proposer would give this word, best first, if they are about the size for it."""
+        scored = _best_first(proposed, np.equal(words, word), least * self._proposer.threshold)
+        return [box for box, _ in scored if is_marked(box, where) and may_have_size(word, frame, box)]
 
     def _people(self, frame: Frame, opinions: _Opinions, where: Mask | None) -> list[Detection]:
         """The trained model knows people only as photographs show them. Where it sees nobody, the proposer's best
@@ -142,6 +149,20 @@ class CombinedDetector:
             worth_it = [box for box in ranked if area(box) < LARGEST_BOX * frame.depth.size and is_marked(box, where)]
             chosen += _apart(worth_it, [*taken, *chosen], most)
         return chosen
+
+    def _candidates_in_search(
+        self, frame: Frame, opinions: _Opinions, where: Mask | None, taken: list[Box]
+    ) -> list[Box]:
+        """Whatever may be a wanted thing. Of the rest, only what is plainly seen, and is not a part of another."""
+        words, proposed = opinions.words, opinions.proposed
+        chosen: list[Box] = []
+        for word in itertools.compress(words, opinions.is_wanted & np.not_equal(words, PERSON)):
+            likely = self._likely(frame, proposed, words, word, PROPOSED_IF_WANTED, where)
+            chosen += _apart(likely, [*taken, *chosen], MOST_FOR_WANTED)
+        plain = _best_first(proposed, np.not_equal(words, PERSON), PASSING * self._proposer.threshold)
+        others = [box for box, _ in plain if is_marked(box, where) and not _is_sliver(box, frame)]
+        others = _apart(others, [*taken, *chosen], MOST_PROPOSED)
+        return chosen + [box for box in others if not _is_part(box, [*taken, *others])]
 
     def _name(self, frame: Frame, box: Box, mask: Mask, opinions: _Opinions, logits: Features | None) -> Detection:
         words, threshold = opinions.words, self._proposer.threshold
@@ -193,6 +214,17 @@ def _best_first(found: Boxes, columns: Mask, least: float) -> list[tuple[Box, fl
     best = found.scores[:, columns].max(axis=1, initial=0.0)
     order = [index for index in np.argsort(-best, kind="stable") if best[index] >= least]
     return [(found.boxes[index], float(best[index])) for index in order if area(found.boxes[index])]
+
+
+def _is_sliver(box: Box, frame: Frame) -> bool:
+    """Whether it is the small end of something, of which the next frame shows more."""
+    return is_cut_off(box, frame) and area(box) < SLIVER * frame.depth.size
+
+
+def _is_part(box: Box, others: Sequence[Box]) -> bool:
+    """A small box is more likely a thing that stands before the other, or on it."""
+    larger = (other for other in others if area(box) < area(other) < area(box) / SMALLEST_PART)
+    return any(shared_area(box, other) > PART * area(box) for other in larger)
 
 
 def _apart(boxes: Sequence[Box], taken: Sequence[Box], most: int) -> list[Box]:

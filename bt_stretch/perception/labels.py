@@ -36,7 +36,7 @@ _LOOK_ALIKES = (
     ("plant", "lamp"),
 )
 _LARGE = (*FIXED, "plant", "box", "basket", "bin")
-_IMAGINED = ("box", "block", "towel", "pillow", "book", "shelf", "bin", "cup", "bowl")
+_IMAGINED = ("pillow", "bottle", "ball", "bin", "block", "lamp", "phone", "can", "towel", "basket", "umbrella", "cup")
 
 Scores = tuple[float, float, float]  # the lowest, the commonest and the highest
 
@@ -58,23 +58,27 @@ class Errors:
     people: Rates = Rates()
     persistence: float = 0.0  # the share of things that fare the same from every side
     imagined: float = 0.0  # boxes in a frame
+    misnamed_parts: float = 0.0  # the share of views of furniture in which one half gets a look-alike's name
     box_error: float = 0.0  # of its side, for each edge
     right_scores: Scores = (1.0, 1.0, 1.0)
     wrong_scores: Scores = (1.0, 1.0, 1.0)
+    imagined_scores: Scores = (1.0, 1.0, 1.0)
     true_share: float = 0.0  # the most of the remaining score that a confused thing's own kind gets
 
 
 NO_ERRORS = Errors()
-MEASURED = Errors(
-    small=Rates(missed=(0.03, 0.1), confused=(0.05, 0.1)),
-    furniture=Rates(missed=(0.1, 0.1), confused=(0.2, 0.2)),
-    people=Rates(missed=(0.03, 0.03)),
-    persistence=0.3,
+MEASURED = Errors(  # each rate has half a case added, so that none is 0 for want of views
+    small=Rates(missed=(0.07, 0.36), confused=(0.02, 0.07)),
+    furniture=Rates(missed=(0.1, 0.07), confused=(0.02, 0.2)),
+    people=Rates(missed=(0.06, 0.06)),
+    persistence=0.15,
     imagined=0.3,
+    misnamed_parts=0.25,
     box_error=0.03,
-    right_scores=(0.5, 1.0, 1.0),
-    wrong_scores=(0.3, 0.45, 0.9),
-    true_share=0.8,
+    right_scores=(0.7, 1.0, 1.0),
+    wrong_scores=(0.35, 0.5, 0.65),
+    imagined_scores=(0.3, 0.66, 1.0),
+    true_share=1.0,
 )
 
 
@@ -113,19 +117,20 @@ class LabelDetector:
             view = self._dice(kind, _side(frame, frame.unproject(row, column, depth)), is_far)
             if guesses := self._guesses(kind, is_far, view):
                 yield self._roughly(box, frame, view), guesses
+            if kind in FIXED and _alike(kind) and view.random() < self._errors.misnamed_parts:
+                yield _half_of(box, view), {view.choice(_alike(kind)): _score(view, self._errors.imagined_scores)}
 
     def _guesses(self, kind: str, is_far: bool, view: random.Random) -> dict[str, float]:
         errors, own = self._errors, self._dice(kind)
         rates = errors.people if kind == PERSON else errors.furniture if kind in _LARGE else errors.small
         if view.random() < rates.missed[is_far]:
             return {}
-        alike = [other for group in _LOOK_ALIKES if kind in group for other in group if other != kind]
         luck = own if own.random() < errors.persistence else view
         if luck.random() >= rates.confused[is_far]:
             return {kind: _score(view, errors.right_scores)}
         score = _score(view, errors.wrong_scores)
         true_score = min(view.uniform(0, errors.true_share) * (1 - score), 0.9 * score)
-        return {own.choice(alike or _IMAGINED): score, kind: round(true_score, 3)}
+        return {own.choice(_alike(kind) or _IMAGINED): score, kind: round(true_score, 3)}
 
     def _imagined(self, frame: Frame, segments: Segments) -> Iterator[tuple[Box, dict[str, float]]]:
         """Some patches of the furniture look like things, from about half of their sides."""
@@ -142,7 +147,7 @@ class LabelDetector:
             if view.random() < 0.5:
                 half = round(PATCH / 3 * frame.intrinsics[0, 0] / frame.depth[row, column])
                 box = _within(frame, (row - half, row + half, column - half, column + half))
-                yield box, {own.choice(_IMAGINED): _score(view, self._errors.wrong_scores)}
+                yield box, {own.choice(_IMAGINED): _score(view, self._errors.imagined_scores)}
 
     def _roughly(self, box: Box, frame: Frame, view: random.Random) -> Box:
         top, bottom, left, right = box
@@ -153,6 +158,16 @@ class LabelDetector:
 
     def _dice(self, *key: object) -> random.Random:
         return random.Random(repr((self._seed, *key)))
+
+
+def _alike(kind: str) -> list[str]:
+    return [other for group in _LOOK_ALIKES if kind in group for other in group if other != kind]
+
+
+def _half_of(box: Box, dice: random.Random) -> Box:
+    top, bottom, left, right = box
+    middle = (left + right) // 2
+    return dice.choice([(top, bottom, left, middle), (top, bottom, middle, right)])
 
 
 def _side(frame: Frame, point: Array) -> int:

@@ -25,6 +25,7 @@ _RANGES = {
     (0.25, 1.2): "bin, pillow, towel, umbrella, dog",
     (0.35, 1.3): "sink, microwave, oven, toilet",
     (0.6, 1.4): "chair",
+    (0.7, 2.2): "person",
     (0.12, 2.2): "plant, lamp",
     (0.4, 3.0): "cabinet, shelf, television, table",
     (0.6, 5.0): "counter",
@@ -45,7 +46,26 @@ TOPS = {
 ANY_SIZE = (0.001, 100.0)
 TOLERANCE = 0.2  # the natural logarithm of the ratio by which a size may well be out of its range
 TOP_PERCENTILE = 95
+NEAR_PERCENTILE = 25  # of the depths in a box, which shows some background too
+LEEWAY, CUT_OFF_LEEWAY = 1.5, 1.5  # ratios
 LEAST_FIT = 0.002  # there are toys, and there are mistakes of depth
+
+
+def rough_length(frame: Frame, box: Box) -> float:
+    """In metres, by the depth in the middle of the box. It is 0 if there is none."""
+    top, bottom, left, right = box
+    inset_rows, inset_columns = (bottom - top) // 4, (right - left) // 4
+    depths = frame.depth[top + inset_rows : bottom - inset_rows, left + inset_columns : right - inset_columns]
+    depths = depths[depths > 0]
+    distance = np.percentile(depths, NEAR_PERCENTILE) if len(depths) else 0.0
+    return float(max(bottom - top, right - left) * distance / frame.intrinsics[0, 0])
+
+
+def may_have_size(word: str, frame: Frame, box: Box) -> bool:
+    """A quick and lenient test, which needs no mask."""
+    least, most = RANGES.get(general_name(word), ANY_SIZE)
+    may_be_more = CUT_OFF_LEEWAY if is_cut_off(box, frame) else 1.0
+    return least / LEEWAY / may_be_more < rough_length(frame, box) < most * LEEWAY
 
 
 def size_fits(frame: Frame, box: Box, mask: Mask, words: Sequence[str]) -> Array:

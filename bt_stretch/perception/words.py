@@ -14,6 +14,7 @@ _GROUPS = (
     "book, laptop, phone, remote control, keys, glasses, wallet, pen, scissors, medicine, toothbrush, tissues",
     "shoe, sock, hat, umbrella, ball, block, teddy bear, toy chicken",
 )
+WORN = ("shoe", "sock", "hat", "glasses", "bag")
 FIXED = tuple(", ".join(_GROUPS[:2]).split(", "))  # the living and the furniture, which no gripper takes
 HOUSEHOLD = tuple(word for group in _GROUPS for word in group.split(", "))
 # The second of each pair is ours. Trained detectors mostly know the first.

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 
 from bt_stretch.memory.cloud import CELL
 from bt_stretch.memory.memory import Memory
-from bt_stretch.memory.objects import Thing
+from bt_stretch.memory.things import Thing
 from bt_stretch.memory.voxels import Source
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.search import Search

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from bt_stretch.memory.memory import Memory
-from bt_stretch.memory.objects import Thing
+from bt_stretch.memory.things import Thing
 from bt_stretch.memory.voxels import Source
 from bt_stretch.navigation.grid import Grid, Mask
 from bt_stretch.navigation.planner import Planner

@@ -9,8 +9,9 @@ from bt_stretch.language.phrases import with_article
 from bt_stretch.language.questions import Question
 from bt_stretch.memory.belief import POSSIBLE, SURE
 from bt_stretch.memory.memory import Memory
-from bt_stretch.memory.objects import Objects, Thing
+from bt_stretch.memory.objects import Objects
 from bt_stretch.memory.relations import gap_between, is_on_floor, place_in_words, relations_of
+from bt_stretch.memory.things import Thing
 from bt_stretch.perception.words import FIXED, split_colour
 from bt_stretch.questions.inquiry import LOOK, Inquiry, Observation, Verdict
 from bt_stretch.questions.rooms import likelihood

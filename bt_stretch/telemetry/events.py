@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bt_stretch.engine.events import Event
-from bt_stretch.memory.objects import Thing
+from bt_stretch.memory.things import Thing
 from bt_stretch.robot.kinematics import Joints, Pose
 
 
