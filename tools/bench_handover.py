@@ -45,7 +45,7 @@ def set_pull(call: Call, settings: dict[str, float]) -> None:
 def run(release: str, options: Options, pull: dict[str, float], seed: int) -> Run:
     call = check("handover", make_registry(), python_arguments({"release": release}))
     (steps,) = vars(call.word)["body"].slots.values()
-    del steps[1:4]  # find, announce, drive
+    del steps[1]  # find, announce, drive
     set_pull(call, pull)
     single_run = SingleRun(call, replace(options, seed=seed))
     assert single_run.simulation

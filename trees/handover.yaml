@@ -17,9 +17,13 @@ sim:
   holding: red cup
   expect: {person_holds: red cup}
 do:
-  - find: {target: person, match: name, into: person}                # 1 look for a person
-  - say: I found a person, and I am coming over.                     # 2 announce
-  - go_to: $person                                                   # 3 drive to them
+  - retry:                                                           # what it took for a person may be none
+      times: 3
+      when: target_lost
+      do:
+        - find: {target: person, match: name, into: person}          # 1 look for a person
+        - say: I found a person, and I am coming over.               # 2 announce
+        - go_to: $person                                             # 3 drive to them
   - say: I will reach out now.                                       # 4 announce
   - recover:
       do:

@@ -94,12 +94,15 @@ class Surroundings:
         """`someone` is a person whose hand we could not see, since the gripper is hidden."""
         if self._has_hand():
             return "hand"
-        points = self.view.surface[0]
-        is_near = np.hypot(*(points[:, :2] - self.grasp[:2]).T) < ARMS_LENGTH
-        is_near &= points[:, 2] > self.grasp[2] - LOWEST_ARM
-        if np.count_nonzero(is_near) <= PERSON_SHARE * len(points):
+        if len(self.people_nearby()) <= PERSON_SHARE * len(self.view.surface[0]):
             return "nobody"
         return "person" if self._sees_gripper() else "someone"
+
+    def people_nearby(self) -> Array:
+        """The points that may be of someone who can reach the gripper."""
+        points = self.view.surface[0]
+        is_near = np.hypot(*(points[:, :2] - self.grasp[:2]).T) < ARMS_LENGTH
+        return points[is_near & (points[:, 2] > self.grasp[2] - LOWEST_ARM)]
 
     def held_colour(self) -> Array | None:
         is_near = np.linalg.norm(self._in_gripper_frame, axis=1) < OBJECT_RADIUS
@@ -152,8 +155,9 @@ class Surroundings:
 class Offer:
     """How an object and the space beyond it looked while the robot held it out."""
 
-    def __init__(self, before: Surroundings | None) -> None:
+    def __init__(self, before: Surroundings | None, aside: View | None = None) -> None:
         self._before = before  # None if the gripper was empty
+        self.aside = aside  # toward a person who stood at the edge of that picture
 
     def __str__(self) -> str:
         return "nothing" if self.is_nothing else "the held object"
@@ -179,7 +183,8 @@ class Offer:
 
         aloft = now.foreign & (now.points[:, 2] > LOWEST_HAND) & (now.distances < 2 * ARMS_LENGTH)
         is_new = np.linalg.norm(now.points - before.grasp, axis=1) < HAND_RINGS[-1]  # it may not have moved yet
-        is_new[before.view.seen_through(now.points)] = True
+        for view in filter(None, (before.view, self.aside)):
+            is_new[view.seen_through(now.points)] = True
         alike = now.coloured_like(colour)
         for lump in now.lumps(aloft & alike):
             if now.areas[lump & is_new].sum() < least_area or _extent(now.points[lump]) > largest:

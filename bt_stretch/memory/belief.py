@@ -50,15 +50,18 @@ class Belief:
         self.sightings = [*others, new]
 
     def names(self) -> dict[str, float]:
-        """The confidence in each name, the likeliest first. They add up to less than 1."""
+        """The confidence in each name, the likeliest first. Against the best name stand its strongest rival, and the
+        weight that went to no name. A crowd of faint guesses that agree on nothing does not."""
         total = IGNORANCE + sum(sighting.weight for sighting in self.sightings)
         shares: Counter[str] = Counter()
         spelling = {}
         for sighting in self.sightings:
             for name, score in sighting.guesses.items():
-                shares.update({usual_name(name): sighting.weight * score / total})
+                shares.update({usual_name(name): sighting.weight * score})
                 spelling[usual_name(name)] = name
-        return {spelling[name]: share for name, share in shares.most_common()}
+        ranked = shares.most_common()
+        faint = sum(share for _, share in ranked[2:])
+        return {spelling[name]: min(share / (total - faint), 1.0) for name, share in ranked}
 
     @property
     def had_good_view(self) -> bool:

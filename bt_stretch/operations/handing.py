@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import numpy as np
 from pydantic import Field
 
 from bt_stretch.context import Context
@@ -66,7 +67,12 @@ def look_at_held(ctx: Context) -> Steps[Offer]:
     view = yield from take_view(ctx, "looking at the gripper")
     if not ctx.robot.is_holding:
         raise Failed("dropped", "the object left the gripper before it was offered, and the robot did not see where to")
-    return (yield from ctx.background(lambda: Offer(Surroundings(view)), message="looking at the gripper"))
+    before = yield from ctx.background(lambda: Surroundings(view), message="looking at the gripper")
+    pan = yield from ctx.background(lambda: _pan_toward_person(before), message="looking at the gripper")
+    if pan is None:
+        return Offer(before)
+    yield from move(ctx, "looking at the person", head_pan=pan)
+    return Offer(before, (yield from take_view(ctx, "looking at the person")))
 
 
 @behaviour(needs="empty_gripper", brings=())
@@ -77,9 +83,27 @@ def confirm_taken(ctx: Context, offered: Offer) -> Steps[None]:
         return
     message = "checking who has it"
     yield from _face_gripper(ctx, message)
-    ahead = yield from take_view(ctx, message)
-    if not (yield from ctx.background(lambda: offered.is_in_a_hand(Surroundings(ahead)), message=message)):
-        raise Failed("dropped", "the gripper has let go, and the head does not see the object in anyone's hand")
+    if (yield from _sees_in_a_hand(ctx, offered, message)):
+        return
+    if offered.aside:  # they may have drawn it out of the picture
+        yield from move(ctx, message, head_pan=offered.aside.joints.head_pan)
+        if (yield from _sees_in_a_hand(ctx, offered, message)):
+            return
+    raise Failed("dropped", "the gripper has let go, and the head does not see the object in anyone's hand")
+
+
+def _sees_in_a_hand(ctx: Context, offered: Offer, message: str) -> Steps[bool]:
+    view = yield from take_view(ctx, message)
+    return (yield from ctx.background(lambda: offered.is_in_a_hand(Surroundings(view)), message=message))
+
+
+def _pan_toward_person(around: Surroundings) -> float | None:
+    """None if the picture already has them near its middle, or shows nobody."""
+    points, view = around.people_nearby(), around.view
+    if not len(points):
+        return None
+    pan, _ = head_toward(view.pose, *np.median(points, axis=0))
+    return pan if abs(pan - view.joints.head_pan) > IN_VIEW else None
 
 
 def _face_gripper(ctx: Context, message: str) -> Steps[None]:

@@ -123,11 +123,12 @@ class CombinedDetector:
 
     def _people(self, frame: Frame, opinions: _Opinions, where: Mask | None) -> list[Detection]:
         """The trained model knows people only as photographs show them. Where it sees nobody, the proposer's best
-        person stands if that is sure. This finds a figure of plain shapes, and also a doll."""
+        person stands if that is sure. This finds a figure of plain shapes."""
         column, threshold = np.equal(opinions.words, PERSON), self._proposer.threshold
         if self._trained:
             found = _best_first(opinions.trained, column, self._trained.threshold)
-            guessed = _best_first(opinions.proposed, column, SURE_PERSON * threshold)[:1]
+            sure = _best_first(opinions.proposed, column, SURE_PERSON * threshold)
+            guessed = [(box, score) for box, score in sure if may_have_size(PERSON, frame, box)][:1]
         else:
             scores = dict(_best_first(opinions.proposed, column, threshold))
             found, guessed = [], [(box, scores[box]) for box in _apart(list(scores), [], len(scores))]

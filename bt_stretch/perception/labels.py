@@ -21,7 +21,7 @@ from bt_stretch.robot.link import Frame, Segments
 SMALLEST = 15 / 480  # of the picture's shorter side
 NEAR = 1.5  # metres from the camera, beyond a thing's own length
 SIDES = 6  # from each of which a thing looks different to a detector
-PATCH, PATCHES_IN_VIEW = 0.25, 12  # metres across what may be mistaken for a thing; how many of those a frame shows
+PATCH, PATCHES_IN_VIEW = 0.25, 55  # metres across what may be mistaken for a thing; how many of those a frame shows
 NO_DETECTIONS = "--perception labels needs the detections that only the simulator sends; leave that option out"
 _WIDTH = 768  # of a feature
 _LOOK_ALIKES = (
@@ -73,7 +73,7 @@ MEASURED = Errors(  # each rate has half a case added, so that none is 0 for wan
     people=Rates(missed=(0.06, 0.06)),
     persistence=0.15,
     imagined=0.3,
-    misnamed_parts=0.25,
+    misnamed_parts=0.45,
     box_error=0.03,
     right_scores=(0.7, 1.0, 1.0),
     wrong_scores=(0.35, 0.5, 0.65),

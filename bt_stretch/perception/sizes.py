@@ -1,4 +1,4 @@
-"""How large things are. In a picture a cup looks much like a bin, but the camera also measures depth."""
+"""How large things are, and which are hollow. In a picture a cup looks much like a bin, but the camera also measures depth."""
 
 from collections.abc import Sequence
 
@@ -43,6 +43,9 @@ TOPS = {
     "fridge": (0.8, 2.2),
     "wardrobe": (1.5, 2.8),
 }
+HOLLOW = ("basket", "bin", "box", "bag", "bowl", "pan", "sink", "toilet", "plant", "lamp", "hat")
+NOT_HOLLOW = 0.05  # the fit of any other word to something that is
+RIM, SECTORS, NARROWEST_OPENING = 0.25, 8, 0.14  # of its height; in each of which a rim must show; metres
 ANY_SIZE = (0.001, 100.0)
 TOLERANCE = 0.2  # the natural logarithm of the ratio by which a size may well be out of its range
 TOP_PERCENTILE = 95
@@ -63,6 +66,8 @@ def rough_length(frame: Frame, box: Box) -> float:
 
 def may_have_size(word: str, frame: Frame, box: Box) -> bool:
     """A quick and lenient test, which needs no mask."""
+    if _is_photograph(frame):
+        return True
     least, most = RANGES.get(general_name(word), ANY_SIZE)
     may_be_more = CUT_OFF_LEEWAY if is_cut_off(box, frame) else 1.0
     return least / LEEWAY / may_be_more < rough_length(frame, box) < most * LEEWAY
@@ -70,7 +75,7 @@ def may_have_size(word: str, frame: Frame, box: Box) -> bool:
 
 def size_fits(frame: Frame, box: Box, mask: Mask, words: Sequence[str]) -> Array:
     """For each word, 1 if what is in the box has the size of such a thing, and less the further it is from that."""
-    if frame.depth.min() == frame.depth.max():  # a photograph, whose depth is made up
+    if _is_photograph(frame):
         return np.ones(len(words))
     top, bottom, left, right = box
     rows, columns = np.nonzero(mask)
@@ -79,9 +84,28 @@ def size_fits(frame: Frame, box: Box, mask: Mask, words: Sequence[str]) -> Array
     kinds, may_be_more = [general_name(word) for word in words], is_cut_off(box, frame)
     fits = _fits(length, [RANGES.get(kind, ANY_SIZE) for kind in kinds], may_be_more)
     if frame.pose[2, 3] > 0:  # a picture file does not say where the floor is
-        height = float(np.percentile(frame.unproject(rows, columns, depths)[:, 2], TOP_PERCENTILE))
+        points = frame.unproject(rows, columns, depths)
+        height = float(np.percentile(points[:, 2], TOP_PERCENTILE))
         fits *= _fits(max(height, ANY_SIZE[0]), [TOPS.get(kind, ANY_SIZE) for kind in kinds], may_be_more)
+        if not may_be_more and _is_hollow(points, height):
+            fits *= [1.0 if kind in HOLLOW or kind not in RANGES else NOT_HOLLOW for kind in kinds]
     return np.maximum(fits, LEAST_FIT)
+
+
+def _is_hollow(points: Array, height: float) -> bool:
+    """Whether its top is a rim that runs all the way round, with nothing in the middle."""
+    top = points[points[:, 2] > height - RIM * np.ptp(points[:, 2]), :2]
+    if len(top) < SECTORS:
+        return False
+    offsets = top - (top.min(axis=0) + top.max(axis=0)) / 2
+    distances = np.hypot(*offsets.T)
+    sectors = np.floor(np.arctan2(*offsets.T) / (2 * np.pi) * SECTORS) % SECTORS
+    return len(np.unique(sectors)) == SECTORS and bool(np.percentile(distances, 2) > NARROWEST_OPENING / 2)
+
+
+def _is_photograph(frame: Frame) -> bool:
+    """Its depth is made up."""
+    return bool(frame.depth.min() == frame.depth.max())
 
 
 def _fits(metres: float, limits: list[tuple[float, float]], may_be_more: bool) -> Array:

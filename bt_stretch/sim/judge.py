@@ -17,6 +17,8 @@ DROP_HEIGHT = 0.1
 NEAR = 1.3
 EXPLORED_SHARE = 0.95
 
+RATTLE = 0.25  # seconds for which a carried thing may leave one finger, and still count as held
+
 
 class Judge:
     def __init__(self, physics: Physics, robot: SimulatedStretch, people: list[Person]) -> None:
@@ -26,6 +28,7 @@ class Judge:
         self._loose = [body for body, item in physics.items.items() if item.movable]
         self._tops = {body: physics.centre(body)[2] for body in self._loose}  # where each was last at rest or held
         self._falling: set[int] = set()
+        self._last_grip: tuple[int | None, float] = None, -math.inf
         self._last_contact: dict[int, float] = {}
 
     def begin_counting(self) -> None:
@@ -48,7 +51,9 @@ class Judge:
 
     def _watch_contacts(self) -> None:
         physics, motors = self._physics, self._robot.motors
-        held = physics.gripped()
+        if (gripped := physics.gripped()) is not None:
+            self._last_grip = gripped, physics.time
+        held = self._last_grip[0] if physics.time - self._last_grip[1] < RATTLE else None
         arm_moves = any(motors.velocities._replace(gripper=0, head_pan=0, head_tilt=0))
         for mine, other in physics.touched:
             if (mine not in physics.robot_bodies and mine != held) or other in physics.robot_bodies or other == held:
