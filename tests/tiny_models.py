@@ -42,18 +42,20 @@ def qwen(folder):
     tokenizer.image_token = marks[1]
     start, image, end, video = tokenizer.convert_tokens_to_ids(marks)
     rope = {"rope_type": "default", "mrope_section": [2, 3, 3], "rope_theta": 1e4}
-    config = transformers.Qwen2_5_VLConfig(
-        text_config={**LAYERS, "num_key_value_heads": 2, "vocab_size": len(tokenizer), "rope_parameters": rope},
-        vision_config={"depth": 1, "hidden_size": 32, "intermediate_size": 32, "num_heads": 2, "out_hidden_size": 32},
+    vision = {"depth": 1, "hidden_size": 32, "intermediate_size": 32, "num_heads": 2, "out_hidden_size": 32}
+    text = {"num_key_value_heads": 2, "head_dim": 16, "vocab_size": len(tokenizer), "rope_parameters": rope}
+    config = transformers.Qwen3VLConfig(
+        text_config=LAYERS | text,
+        vision_config=vision | {"deepstack_visual_indexes": [0]},
         image_token_id=image,
         video_token_id=video,
         vision_start_token_id=start,
         vision_end_token_id=end,
     )
-    transformers.Qwen2_5_VLForConditionalGeneration(config).save_pretrained(folder)
+    transformers.Qwen3VLForConditionalGeneration(config).save_pretrained(folder)
     template = "".join(marks[:3]) + "{{ messages[0].content[1].text }}"
-    pictures, videos = transformers.Qwen2VLImageProcessor(), transformers.Qwen2VLVideoProcessor()
-    transformers.Qwen2_5_VLProcessor(pictures, tokenizer, videos, chat_template=template).save_pretrained(folder)
+    pictures, videos = transformers.Qwen2VLImageProcessor(patch_size=16), transformers.Qwen3VLVideoProcessor()
+    transformers.Qwen3VLProcessor(pictures, tokenizer, videos, chat_template=template).save_pretrained(folder)
 
 
 def clip(folder):

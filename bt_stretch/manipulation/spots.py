@@ -55,9 +55,10 @@ def find_spots(memory: Memory, receptacle: Thing) -> Spots | None:
     rim = ndimage.binary_closing(everything > top - RIM_DIP)
     hollows, _ = ndimage.label(ndimage.binary_fill_holes(rim) & ~rim)
     hollow = hollows == np.bincount(hollows[hollows > 0], minlength=2)[1:].argmax() + 1
-    floor = hollow & (everything > -1)
+    bottom = np.maximum(everything, heights(memory.occupancy.floor.points))  # a thin one is mapped as floor
+    floor = hollow & (bottom > -1)
     if np.count_nonzero(hollow) >= FEWEST_IN_HOLLOW and np.count_nonzero(floor) >= FEWEST_ON_ITS_FLOOR:
-        level = np.full(shape, np.percentile(everything[floor], 25))
+        level = np.full(shape, np.percentile(bottom[floor], 25))
         area = places(hollow, level)
         return Spots(area.mean(axis=0, keepdims=True), area, top - float(area[0, 2]))
     even = ndimage.maximum_filter(everything, BARE_CELLS) - ndimage.minimum_filter(mine, BARE_CELLS) < FLAT_WITHIN

@@ -32,7 +32,8 @@ from bt_stretch.operations.looking import view_of
 from bt_stretch.operations.steps import Place, move, with_memory
 from bt_stretch.robot.kinematics import HIGHEST, STOWED, Array, Pose, wrap
 
-CLOSER_LOOK, EASIEST_REACH, NEARBY = 0.55, 0.62, 1.2  # metres: to look for a spot from; to a spot; of obstacles
+CLOSER_LOOKS = (0.42, 0.55)  # metres to look for a spot from. From further off, a container's wall hides its bottom
+EASIEST_REACH, NEARBY = 0.62, 1.2  # metres: to a spot; of obstacles
 SPOTS_TRIED = 12
 KEPT = "has put nothing there"
 
@@ -100,7 +101,8 @@ def _stance(ctx: Context, goal: Stance, planner: Planner) -> tuple[Pose, Array] 
 
     if spots and (stance := find_stance(planner, spots.points, fits, tried)):
         return stance
-    place = None if tried else place_beside(planner, receptacle, CLOSER_LOOK)  # a closer look may show one
+    places = (place_beside(planner, receptacle, gap) for gap in CLOSER_LOOKS)  # a closer look may show one
+    place = None if tried else next((place for place in places if place is not None), None)
     centre = np.array(receptacle.centre)
     return None if place is None else (Pose(place[0], place[1], heading_for(place, centre)), centre)
 

@@ -88,8 +88,16 @@ def test_a_real_person_is_found_once_and_only_when_asked_for(models, data):
 
 
 @pytest.mark.slow
+def test_a_wanted_word_has_to_beat_the_others(models):
+    frame = rendered(6.2, 5.0, 0.9, -0.35)
+    labels = {found.label for found in models.detector.detect(frame, models.vocabulary, ["toilet", "bottle"])}
+    assert ("chair" in labels, labels & {"toilet", "bottle"}) == (True, set())
+
+
+@pytest.mark.slow
 def test_a_painting_is_not_a_person_even_when_one_is_wanted(models, data):
-    assert people_in(replace(models, wanted=("person",)), data / "photos/tune/000000379349.jpg") == []
+    frame = read_photo(data / "photos/tune/000000379349.jpg").frame
+    assert "person" not in [found.label for found in models.detector.detect(frame, models.vocabulary, ["person"])]
 
 
 @pytest.mark.slow
@@ -107,12 +115,15 @@ def test_another_detector_for_people_needs_a_class_for_them(tmp_path, write):
 
 
 @pytest.mark.slow
-def test_people_in_photographs_are_found_precisely_and_mostly(data):
+def test_people_and_things_in_photographs_are_found_precisely_and_mostly(data):
     bench = Path(__file__).parents[2] / "tools/bench_photos.py"
     printed = subprocess.check_output([sys.executable, bench, data / "photos/measure"], text=True)
     precision, recall = re.search(r"people: precision (\S+) .* recall (\S+)", printed).groups()
     assert float(precision) >= 0.8
     assert float(recall) >= 0.7
+    precision, recall = re.search(r"things: precision (\S+) .* recall (\S+)", printed).groups()
+    assert float(precision) >= 0.7
+    assert float(recall) >= 0.55
 
 
 @pytest.mark.slow

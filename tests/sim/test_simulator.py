@@ -1,11 +1,8 @@
-import dataclasses
-
 import numpy as np
 import pytest
 
 import bt_stretch
 from bt_stretch import BadInput, Context, Steps, behaviour
-from bt_stretch.perception.labels import LabelDetector
 from bt_stretch.robot.robot import Robot
 from bt_stretch.sim.bridge import Bridge
 from bt_stretch.sim.simulation import Simulation, load_world
@@ -97,20 +94,6 @@ def test_exploring_maps_the_whole_home():
 
 def test_the_judge_sees_through_a_tree_that_did_not_explore(write):
     assert bt_stretch.run(write("sim: {expect: {explored: true}}\ndo: [look_around]")).sim.expected is False
-
-
-def test_the_detector_errs_at_the_stated_rates():
-    frame = Simulation(load_world("apartment", 0), 0, "none", None).aim("head", False)()
-    index = np.full_like(frame.segments.index, -1)
-    index[:50, :8], index[:50, 20:27] = 0, 1
-    frame = dataclasses.replace(
-        frame, segments=dataclasses.replace(frame.segments, index=index, labels=("cup", "thin"))
-    )
-    detector = LabelDetector(0, ("cup", "bowl"))
-    labels = [found.label for _ in range(3000) for found in detector.detect(frame)]
-    assert [labels.count(label) / 3000 for label in ("cup", "bowl", "thin")] == pytest.approx(
-        [0.88, 0.02, 0], abs=0.015
-    )
 
 
 def test_random_homes_differ_and_hold_the_named_things():
