@@ -1,4 +1,4 @@
-"""How large things are, and which are hollow. In a picture a cup looks much like a bin, but the camera also measures depth."""
+"""How large things are, and which are hollow. In a picture a cup looks much like a bin, but not by its depth."""
 
 from collections.abc import Sequence
 

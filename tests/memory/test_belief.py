@@ -91,13 +91,13 @@ def test_a_count_is_not_given_while_a_thing_in_doubt_would_change_it(monkeypatch
         question = {"question": "How many cups are there?"}
         return bt_stretch.run("eqa", params=question, world=write(WORLD, "world.yaml"))
 
-    assert answer(None).result["answer"] == "1"
+    assert answer(None).result.answer == "1"
     assert "cannot tell" in answer({"cup": 0.5, "bottle": 0.45}).message
 
 
 def test_a_tree_can_read_the_confidence(bench):
     bench.mock.add("cup", 1.0, 0, size=(0.12, 0.12, 0.15), rgb=RED)
-    said = bench.run("do: [look_around, recall: {target: cup, into: cup}, say: '${cup.confidence}']").said
+    said = bench.run("do: [look_around, recall: {target: cup, into: cup}, say: $cup.confidence]").said
     assert SURE < float(said[0]) < 1
 
 

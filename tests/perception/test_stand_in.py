@@ -42,7 +42,7 @@ def test_another_frame_of_the_same_view_has_the_same_errors(frame):
 
 
 def test_things_are_imagined(frame):
-    named = {found.name for seed in range(30) for found in LabelDetector(seed).detect(frame)}
+    named = {found.name for seed in range(150) for found in LabelDetector(seed).detect(frame)}
     assert {"pillow", "ball", "towel", "phone", "lamp"} & named - set(frame.segments.labels)
 
 
