@@ -87,14 +87,15 @@ def test_the_public_surface_is_the_pinned_one():
     assert surface() == (HERE / "public.txt").read_text().splitlines()
 
 
-def test_a_map_of_version_1_opens_whole_and_is_used(tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_map_of_each_version_opens_whole_and_is_used(tmp_path, version):
     memory = Memory(Pose())
-    load_map(HERE / "fixtures/map-1.npz", memory)
+    load_map(HERE / f"fixtures/map-{version}.npz", memory)
     assert sorted(f"{thing.colour} {thing.label}" for thing in memory.objects.things()) == ["red cup"]
     assert (len(memory.occupancy.floor) > 500, len(memory.voxels.sources) > 0) == (True, True)
     tree = tmp_path / "tree.yaml"
     tree.write_text("do: [locate: {target: red cup, into: cup}]\nreturns: $cup.colour")
-    copy = shutil.copy(HERE / "fixtures/map-1.npz", tmp_path)
+    copy = shutil.copy(HERE / f"fixtures/map-{version}.npz", tmp_path)
     assert bt_stretch.run(tree, world=HERE / "fixtures/recording-1/files/other/0-world.yaml", map=copy).result == "red"
 
 
