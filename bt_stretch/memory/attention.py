@@ -9,6 +9,7 @@ from bt_stretch.memory.cloud import Cloud
 from bt_stretch.memory.objects import DETECTION_RANGE
 from bt_stretch.memory.view import View
 from bt_stretch.perception.masks import Mask
+from bt_stretch.robot.kinematics import Array
 
 CELL = 0.1  # metres
 SIDES = 6  # from which a cell can be seen
@@ -16,6 +17,7 @@ ENOUGH_SIDES = 2  # a detector that has missed a thing from one side may well fi
 BANDS = (1.6, 2.5)  # metres from the camera. A view from a nearer band is a new one
 CORNER = 12.0  # the squared change of colour from block to block, in the direction in which it is least
 NOT_AN_EDGE = 0.2  # the least share that this change is of the one in the direction in which it is most
+LEVELS_A_METRE = 250  # of colour, that a step in height counts for
 WINDOW = 5  # blocks, in which a corner is sought
 RIM = 0.03  # of the picture; what lies there is cut off, and so has not been studied
 FEWEST_BLOCKS = 12
@@ -53,16 +55,25 @@ class Attention:
 
 
 def _corners(view: View) -> Mask:
-    """For each block, whether the colour near it changes in every direction, by Shi and Tomasi's measure. It does not
-    on a bare wall, nor along the line where that meets the floor."""
+    """For each block, whether the colour or the height near it changes in every direction, by Shi and Tomasi's
+    measure. It does not on a bare wall, nor along the line where that meets the floor."""
     means = np.asarray(Image.fromarray(view.frame.rgb).reduce(view.block), np.float32)
     height, width = view.block_depth.shape
-    colours = means[:height, :width].transpose(2, 0, 1)
-    down, across = np.gradient(ndimage.uniform_filter(colours, (1, 3, 3)), axis=(1, 2))
+    colours = ndimage.uniform_filter(means[:height, :width].transpose(2, 0, 1), (1, 3, 3))
+    down, across = np.nan_to_num(np.gradient([*colours, LEVELS_A_METRE * _heights(view)], axis=(1, 2)))
     a, b, c = (ndimage.uniform_filter(product.sum(axis=0), WINDOW) for product in (down**2, down * across, across**2))
     mean, spread = (a + c) / 2, np.hypot((a - c) / 2, b)
     is_corner: Mask = mean - spread > np.maximum(CORNER, NOT_AN_EDGE * (mean + spread))
     return is_corner
+
+
+def _heights(view: View) -> Array:
+    """Of each block, smoothed over the gaps in depth. A wide gap is not a number."""
+    points, _, rows, columns = view.everything
+    sums = np.zeros((2, *view.block_depth.shape))
+    sums[:, rows // view.block, columns // view.block] = points[:, 2], np.ones(len(points))
+    heights, known = ndimage.uniform_filter(sums, (1, 3, 3))
+    return np.asarray(heights / np.where(known > 0.01, known, np.nan))
 
 
 def _near_blind_parts(view: View) -> Mask:

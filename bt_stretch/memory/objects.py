@@ -15,6 +15,7 @@ from bt_stretch.memory.view import View
 from bt_stretch.perception.colours import colour_of
 from bt_stretch.perception.interfaces import Detection
 from bt_stretch.perception.masks import Mask, area, is_cut_off, shared_area
+from bt_stretch.perception.sizes import longest
 from bt_stretch.perception.words import PERSON, usual_name
 from bt_stretch.robot.kinematics import Array
 
@@ -129,7 +130,8 @@ class Objects:
         return instance.describe()
 
     def forget(self, thing: Thing) -> None:
-        self.instances = [instance for instance in self.instances if instance.id != self._id_of(thing)]
+        parts = [i.id for i in self.instances if i.thing and is_a_part(i.thing, [self.latest(thing) or thing])]
+        self.instances = [i for i in self.instances if i.id not in (self._id_of(thing), *parts)]
         self.publish([])
 
     def publish(self, changed: Iterable[Instance]) -> None:
@@ -155,20 +157,21 @@ class Objects:
         instance = self._join(self._instances_of(view, detection, points, TOUCHING + TOUCHING_GROWTH * distance))
         instance.cloud.add(points)
         instance.colours[colour_of(view.frame.rgb[rows[inside], columns[inside]])] += len(inside)
-        low, high = _bounds(points)
-        weight = weight_of_view(distance, float(max(high - low)), is_cut_off=is_cut_off(detection.box, view.frame))
+        weight = weight_of_view(distance, _length(points), is_cut_off=is_cut_off(detection.box, view.frame))
         instance.belief.add(Sighting(_viewpoint(view), weight, detection.guesses))
         return instance
 
     def _instances_of(self, view: View, detection: Detection, points: Array, slack: float) -> list[Instance]:
-        """Those that fill the same space, whatever their names. Failing that, those of its name that it touches."""
+        """Those that fill the same space, whatever their names. Failing that, those of its name that it touches, if
+        such a thing can be as large as both."""
         name = usual_name(detection.name)
         touching = [instance for instance in self.instances if instance.gap_to(points) < slack]
         namesakes = [i for i in touching if usual_name(i.label) == name]
         same = [i for i in touching if not i.by_likeness and _fills_same_space(i, view, points, slack)]
         if same and not any(instance in namesakes for instance in same):
             return [min(same, key=lambda instance: abs(len(instance.cloud) - len(points)))]
-        return namesakes if detection.score >= JOINS_FROM else [i for i in same if i in namesakes]
+        fitting = [i for i in namesakes if i in same or _length(i.cloud.points, points) < longest(name)]
+        return [i for i in fitting if i in same or detection.score >= JOINS_FROM]
 
     def _join(self, parts: list[Instance]) -> Instance:
         if not parts:
@@ -200,6 +203,11 @@ class Objects:
 def _bounds(points: Array) -> tuple[Array, Array]:
     axes = points.T.copy()  # NumPy reduces along rows much faster
     return axes.min(axis=1), axes.max(axis=1)
+
+
+def _length(*clouds: Array) -> float:
+    low, high = _bounds(np.vstack(clouds))
+    return float(max(high - low))
 
 
 def _viewpoint(view: View) -> tuple[float, float]:

@@ -3,6 +3,8 @@
 import threading
 from functools import partial
 
+import numpy as np
+
 from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.runtime import Steps
@@ -10,12 +12,13 @@ from bt_stretch.errors import Failed
 from bt_stretch.language.phrases import with_article
 from bt_stretch.memory import belief
 from bt_stretch.memory.things import Thing
-from bt_stretch.navigation.viewpoints import LOOK_AS_METRES
+from bt_stretch.navigation.viewpoints import LOOK_AS_METRES, gap_to
 from bt_stretch.operations.identifying import may_look_closer
 from bt_stretch.operations.revisiting import first_stale
 from bt_stretch.questions.inquiry import SURE, Inquiry, Observation, Opening, Verdict
 from bt_stretch.telemetry.events import Noted
 
+AFAR = 1.5  # metres from the side of a thing
 MOST_UNREACHABLE = 3  # places in a row
 MOST_UNSEARCHED = 0.1  # the share of the map that "no" or a count may leave out
 
@@ -134,7 +137,8 @@ def _verdict(inquiry: Inquiry) -> Verdict:
 
 def _needs_closer_look(ctx: Context, thing: Thing) -> bool:
     instance = ctx.memory.objects.instance_of(thing)
-    only_from_afar = instance is not None and not instance.belief.had_good_view
+    viewpoints = [seen.viewpoint for seen in instance.belief.sightings if seen.viewpoint] if instance else []
+    only_from_afar = bool(viewpoints) and gap_to(thing, np.array(viewpoints)).min() > AFAR
     return thing.confidence < belief.SURE or (only_from_afar and not ctx.search.closer_looks[thing.id])
 
 

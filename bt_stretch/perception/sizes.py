@@ -64,13 +64,18 @@ def rough_length(frame: Frame, box: Box) -> float:
     return float(max(bottom - top, right - left) * distance / frame.intrinsics[0, 0])
 
 
+def longest(word: str) -> float:
+    """The most metres that such a thing may seem to measure."""
+    return RANGES.get(general_name(word), ANY_SIZE)[1] * LEEWAY
+
+
 def may_have_size(word: str, frame: Frame, box: Box) -> bool:
     """A quick and lenient test, which needs no mask."""
     if _is_photograph(frame):
         return True
-    least, most = RANGES.get(general_name(word), ANY_SIZE)
+    least, _ = RANGES.get(general_name(word), ANY_SIZE)
     may_be_more = CUT_OFF_LEEWAY if is_cut_off(box, frame) else 1.0
-    return least / LEEWAY / may_be_more < rough_length(frame, box) < most * LEEWAY
+    return least / LEEWAY / may_be_more < rough_length(frame, box) < longest(word)
 
 
 def size_fits(frame: Frame, box: Box, mask: Mask, words: Sequence[str]) -> Array:

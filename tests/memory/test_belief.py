@@ -12,12 +12,12 @@ from bt_stretch.perception.labels import NO_ERRORS, LabelDetector
 
 RED = (200, 30, 30)
 WORLD = """
-rooms: [{name: a, x: [0, 6], y: [0, 4]}]
+rooms: [{name: a, x: [0, 4.4], y: [0, 2.6]}]
 things:
-  - {kind: bottle, colour: red, at: [3.2, 1]}
-  - {kind: cup, name: red cup, colour: red, at: [5.3, 3.3]}
-  - {kind: basket, at: [0.5, 3.3]}
-robot: {at: [1, 1]}"""
+  - {kind: bottle, colour: red, at: [2.8, 0.5]}
+  - {kind: cup, name: red cup, colour: red, at: [3.8, 2.0]}
+  - {kind: basket, at: [0.4, 2.2]}
+robot: {at: [0.8, 0.8]}"""
 
 
 class Biased(LabelDetector):

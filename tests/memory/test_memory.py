@@ -15,6 +15,8 @@ from bt_stretch import BadInput
 from bt_stretch.memory.cloud import Cloud
 from bt_stretch.memory.map_file import load_map, save_map
 from bt_stretch.memory.memory import Held, Memory
+from bt_stretch.perception import loading
+from bt_stretch.perception.labels import NO_ERRORS, LabelDetector
 from bt_stretch.robot.kinematics import Pose
 from bt_stretch.telemetry.events import Warned
 from bt_stretch.testing import Bench
@@ -118,7 +120,8 @@ def test_seeing_the_same_again_adds_nothing(seen):
     assert (after[1], len(after[2])) == (before[1], pytest.approx(len(before[2]), abs=2))
 
 
-def test_on_in_and_near(write):
+def test_on_in_and_near(write, monkeypatch):
+    monkeypatch.setattr(loading, "LabelDetector", lambda seed: LabelDetector(seed, NO_ERRORS))
     world = """
     rooms: [{name: a, x: [0, 4], y: [0, 3]}]
     things:

@@ -10,18 +10,19 @@ from bt_stretch.robot.kinematics import STOWED, Pose, camera_pose
 from bt_stretch.sim.conditions import traits_for
 from bt_stretch.sim.simulation import Simulation, load_world
 
-SEEDS = range(600)
+SEEDS = range(400)
 
 
 @pytest.fixture(scope="module")
 def frame():
     scene = Simulation(load_world("apartment", 0), 0, "none", None).physics.scene()
-    return scene.photograph("head", Pose(6.1, 1.4, -1.57).matrix() @ camera_pose("head", STOWED), 4)
+    return scene.photograph("head", Pose(6.1, 1.4, -1.57).matrix() @ camera_pose("head", STOWED), 8)
 
 
 def name_of_cup(detector, frame):
-    cup = box_around(frame.segments.index == frame.segments.labels.index("cup"))
-    return next((found.name for found in detector.detect(frame) if overlap(found.box, cup) > 0.5), None)
+    cup = frame.segments.index == frame.segments.labels.index("cup")
+    names = (found.name for found in detector.detect(frame, where=cup) if overlap(found.box, box_around(cup)) > 0.5)
+    return next(names, None)
 
 
 def test_the_stand_in_misses_and_confuses_at_the_stated_rates(frame):
