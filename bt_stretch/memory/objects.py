@@ -10,6 +10,7 @@ import numpy as np
 
 from bt_stretch.memory.belief import BELIEVED, NOT_SEEN, POSSIBLE, SURE, Belief, Sighting, weight_of_view
 from bt_stretch.memory.cloud import Cloud
+from bt_stretch.memory.outliers import of_the_person, of_the_thing
 from bt_stretch.memory.things import Thing, is_a_part
 from bt_stretch.memory.view import View
 from bt_stretch.perception.colours import colour_of
@@ -25,8 +26,6 @@ SAME_SHARE = 0.6  # of the points of each, that must lie in the other's box, for
 TOUCHING, TOUCHING_GROWTH = 0.04, 0.01  # metres between two sightings of one thing; and more for each metre away
 JOINS_FROM = 0.3  # the score from which a detection is taken for a part of what it touches, if that has its name
 FEWEST_POINTS = 3
-NARROWEST_BODY = 0.15  # metres
-UPPER_BODY, BODY_RADIUS, UPRIGHT = 0.5, 0.38, 0.7  # metres: from the top down; around that part; of height, at least
 IN_FRONT_SHARE, MUCH_SMALLER = 0.8, 0.3  # of a box that lies in a larger one's, and takes its pixels from it
 KEPT_PICTURE, LIKENESS_SCORE = 0.5, 0.85  # the weight of a sighting in one; the score of a feature that matches
 
@@ -149,8 +148,10 @@ class Objects:
     def _add_detection(self, view: View, detection: Detection, others: list[Detection]) -> Instance | None:
         all_points, depths, rows, columns = view.surface
         inside = np.flatnonzero(view.within(_own_pixels(detection, others)) & (depths < DETECTION_RANGE))
-        if detection.name == PERSON and len(inside):
-            inside = inside[_of_the_person(all_points[inside])]
+        if len(inside):
+            width = (detection.box[3] - detection.box[2]) * np.median(depths[inside]) / view.frame.intrinsics[0, 0]
+            points = all_points[inside]
+            inside = inside[of_the_person(points) if detection.name == PERSON else of_the_thing(points, width)]
         if len(inside) < FEWEST_POINTS:
             return None
         points, distance = all_points[inside], float(np.median(depths[inside]))
@@ -229,17 +230,6 @@ def _own_pixels(detection: Detection, others: list[Detection]) -> Mask:
         if other.label and is_within and area(other.box) < MUCH_SMALLER * area(detection.box):
             mask = mask & ~other.mask
     return mask
-
-
-def _of_the_person(points: Array) -> Mask:
-    """Which points are a person's own. Their box also holds the furniture beside them, which is lower."""
-    heights = points[:, 2]
-    is_own = np.ones(len(points), bool)
-    if np.ptp(heights) > UPRIGHT:
-        axis = np.median(points[heights > heights.max() - UPPER_BODY, :2], axis=0)
-        is_own = np.hypot(*(points[:, :2] - axis).T) < BODY_RADIUS
-    is_a_sliver = not is_own.any() or np.hypot(*np.ptp(points[is_own, :2], axis=0)) < NARROWEST_BODY
-    return is_own & (not is_a_sliver)  # which is as likely the door frame that hides them
 
 
 def _fills_same_space(instance: Instance, view: View, points: Array, slack: float) -> bool:

@@ -10,13 +10,13 @@ from bt_stretch.robot.kinematics import STOWED, Pose, camera_pose
 from bt_stretch.sim.conditions import traits_for
 from bt_stretch.sim.simulation import Simulation, load_world
 
-SEEDS = range(400)
+SEEDS = range(600)
 
 
 @pytest.fixture(scope="module")
 def frame():
     scene = Simulation(load_world("apartment", 0), 0, "none", None).physics.scene()
-    return scene.photograph("head", Pose(6.1, 1.4, -1.57).matrix() @ camera_pose("head", STOWED), 8)
+    return scene.photograph("head", Pose(6.1, 1.4, -1.57).matrix() @ camera_pose("head", STOWED), 0.25)
 
 
 def name_of_cup(detector, frame):
