@@ -77,6 +77,7 @@ def _view(scene: Scene, place: Array, kind: str, centre: tuple[float, float, flo
     pan, tilt = head_toward(pose, *centre)
     camera = pose.matrix() @ camera_pose("head", STOWED._replace(head_pan=pan, head_tilt=tilt))
     frame = scene.photograph("head", camera, 1)
+    assert frame.segments
     _, rows, columns, _ = frame.project(np.array([centre]))
     index = frame.segments.index[rows[0], columns[0]] if len(rows) else -1
     is_shown = index >= 0 and frame.segments.labels[index] == kind

@@ -12,6 +12,7 @@ from bt_stretch.memory.memory import Memory
 from bt_stretch.memory.view import View
 from bt_stretch.perception.interfaces import Detection, NoDetector, Perception
 from bt_stretch.perception.labels import LabelDetector, WordEncoder
+from bt_stretch.perception.masks import Mask
 from bt_stretch.robot.kinematics import STOWED, Pose, camera_pose
 from bt_stretch.robot.link import Frame
 from bt_stretch.sim.physics import Physics
@@ -26,7 +27,9 @@ class Ready(NoDetector):
 
     found: list[Detection] = field(default_factory=list)
 
-    def detect(self, frame: Frame, vocabulary: Sequence[str] = (), wanted: Sequence[str] = ()) -> list[Detection]:
+    def detect(
+        self, frame: Frame, vocabulary: Sequence[str] = (), wanted: Sequence[str] = (), where: Mask | None = None
+    ) -> list[Detection]:
         return self.found
 
 

@@ -18,11 +18,15 @@ sim:
 do:
   - retry:                             # it may have moved, or slip
       times: 5
-      unless: [not_found, hands_full, too_large, no_room, wrong_object, not_confirmed]
+      unless: [not_found, hands_full, too_large, no_room, wrong_object, not_confirmed, unsure]
       do:
         - is_empty
-        - find: {target: $object, match: $match, into: thing}
-        - stand_to_grasp: {target: $thing, into: thing}
+        - retry:                       # from close by it may look like something else
+            times: 2
+            when: unsure
+            do:
+              - find: {target: $object, match: $match, into: thing}
+              - stand_to_grasp: {target: $thing, into: thing}
         - recover:
             do:
               - pre_grasp: $thing

@@ -102,7 +102,8 @@ class Surroundings:
         """The points that may be of someone who can reach the gripper."""
         points = self.view.surface[0]
         is_near = np.hypot(*(points[:, :2] - self.grasp[:2]).T) < ARMS_LENGTH
-        return points[is_near & (points[:, 2] > self.grasp[2] - LOWEST_ARM)]
+        nearby: Array = points[is_near & (points[:, 2] > self.grasp[2] - LOWEST_ARM)]
+        return nearby
 
     def held_colour(self) -> Array | None:
         is_near = np.linalg.norm(self._in_gripper_frame, axis=1) < OBJECT_RADIUS

@@ -33,7 +33,8 @@ class Attention:
         points, depths, rows, columns = view.surface
         shapes = _corners(view) & ~_near_blind_parts(view)
         has_shape = shapes[rows // view.block, columns // view.block] & (depths < DETECTION_RANGE)
-        points, depths, rows, columns = (values[has_shape] for values in (points, depths, rows, columns))
+        points, depths = points[has_shape], depths[has_shape]
+        rows, columns = rows[has_shape], columns[has_shape]
         dx, dy = (view.frame.pose[:2, 3] - points[:, :2]).T
         sides = np.floor(np.arctan2(dy, dx) / (2 * np.pi) * SIDES).astype(int) % SIDES
         bands = np.searchsorted(BANDS, depths)

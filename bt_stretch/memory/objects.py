@@ -105,9 +105,9 @@ class Objects:
         self.instances = [instance for instance in self.instances if len(instance.cloud)]
         seen: set[Instance] = set()
         for detection in sorted(detections, key=lambda detection: detection.score):  # from here, the last one stays
-            if detection.guesses and (instance := self._add_detection(view, detection, detections)):
-                instance.seen_at = now
-                seen.add(instance)
+            if detection.guesses and (sighted := self._add_detection(view, detection, detections)):
+                sighted.seen_at = now
+                seen.add(sighted)
         looked_at = self.instance_of(subject) if subject else None
         if looked_at and looked_at not in seen and _note_miss(looked_at, view):
             seen.add(looked_at)

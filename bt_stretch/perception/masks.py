@@ -45,12 +45,13 @@ def is_cut_off(box: Box, frame: Frame) -> bool:
     """Whether the thing may go on beyond the picture."""
     top, bottom, left, right = box
     height, width = frame.depth.shape
-    return min(top, left, height - bottom, width - right) < _AT_EDGE * min(height, width)
+    return bool(min(top, left, height - bottom, width - right) < _AT_EDGE * min(height, width))
 
 
 def is_marked(box: Box, where: Mask | None) -> bool:
     """Whether enough of a box lies in the part of the picture that is worth the work."""
-    return where is None or np.count_nonzero(where[window(box)]) > min(_MARKED_SHARE * area(box), _MARKED_PIXELS)
+    enough = min(_MARKED_SHARE * area(box), _MARKED_PIXELS)
+    return where is None or bool(np.count_nonzero(where[window(box)]) > enough)
 
 
 def mask_in_box(frame: Frame, box: Box) -> Mask:

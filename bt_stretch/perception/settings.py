@@ -76,7 +76,8 @@ def read_settings(path: Path) -> Settings:
         raise BadInput(f"{version.where}: this bt-stretch reads perception files of version {VERSION}; upgrade it")
     given = _mapping(document, "a perception file", ["version", "preset", *_ROLES, "vocabulary", "extra_words"])
     settings = PRESETS[given.get("preset", "cpu")]
-    choices = {role: _choice(given[role], role, getattr(settings, role), path) for role in _ROLES if role in given}
+    named = (role for role in _ROLES if role in given)
+    choices: dict[str, Any] = {role: _choice(given[role], role, getattr(settings, role), path) for role in named}
     has_own_detector = "detector" in given and "model" in given["detector"].values
     if has_own_detector:  # such a file may be for a robot that cannot download a model that the file does not name
         settings = replace(settings, people=None, checks_names="encoder" in given)
