@@ -63,7 +63,7 @@ def measure(seed: int) -> None:
     plain = len(pictures) * plain_seconds(pictures[:TIMED_FRAMES])
     print(
         f"seed {seed}, {report.status}: {sum(spent):.0f} s for {len(spent)} of {len(pictures)} frames, "
-        f"against {plain:.0f} s: {sum(spent) / plain:.2f}",
+        f"against {plain:.0f} s: {sum(spent) / plain:.2f}. {report.reason or ''} {report.sim}",
         flush=True,
     )
 
