@@ -23,10 +23,13 @@ do:
             - sequence:
                 - not: [in_doubt: $target]
                 - fully_searched
+                - not: [overlooked: $target]
       do:
         - fallback:
             - sequence:
-                - in_doubt: {target: $target, into: maybe}
+                - fallback:
+                    - in_doubt: {target: $target, into: maybe}
+                    - sequence: [fully_searched, overlooked: {target: $target, into: maybe}]
                 - fallback:
                     - look_closer: $maybe
                     - succeed          # it may be out of reach; the search goes on

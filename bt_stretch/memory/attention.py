@@ -9,7 +9,6 @@ from bt_stretch.memory.cloud import Cloud
 from bt_stretch.memory.objects import DETECTION_RANGE
 from bt_stretch.memory.view import View
 from bt_stretch.perception.masks import Mask
-from bt_stretch.robot.kinematics import Array
 
 CELL = 0.1  # metres
 SIDES = 6  # from which a cell can be seen
@@ -61,20 +60,11 @@ def _corners(view: View) -> Mask:
     means = np.asarray(Image.fromarray(view.frame.rgb).reduce(view.block), np.float32)
     height, width = view.block_depth.shape
     colours = ndimage.uniform_filter(means[:height, :width].transpose(2, 0, 1), (1, 3, 3))
-    down, across = np.nan_to_num(np.gradient([*colours, LEVELS_A_METRE * _heights(view)], axis=(1, 2)))
+    down, across = np.nan_to_num(np.gradient([*colours, LEVELS_A_METRE * view.heights], axis=(1, 2)))
     a, b, c = (ndimage.uniform_filter(product.sum(axis=0), WINDOW) for product in (down**2, down * across, across**2))
     mean, spread = (a + c) / 2, np.hypot((a - c) / 2, b)
     is_corner: Mask = mean - spread > np.maximum(CORNER, NOT_AN_EDGE * (mean + spread))
     return is_corner
-
-
-def _heights(view: View) -> Array:
-    """Of each block, smoothed over the gaps in depth. A wide gap is not a number."""
-    points, _, rows, columns = view.everything
-    sums = np.zeros((2, *view.block_depth.shape))
-    sums[:, rows // view.block, columns // view.block] = points[:, 2], np.ones(len(points))
-    heights, known = ndimage.uniform_filter(sums, (1, 3, 3))
-    return np.asarray(heights / np.where(known > 0.01, known, np.nan))
 
 
 def _near_blind_parts(view: View) -> Mask:

@@ -10,6 +10,7 @@ from bt_stretch.perception.words import usual_name
 # Confidences.
 SURE = 0.55  # enough to act on, or to answer with
 BELIEVED = 0.25  # below it, a thing is not listed
+LIKELY = 0.2  # for a name that is sought: the robot cannot say that there is no such thing
 POSSIBLE = 0.1  # worth a closer look, when that name is sought
 
 IGNORANCE = 0.2  # the weight of knowing nothing, which one far glimpse cannot outweigh

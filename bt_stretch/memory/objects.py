@@ -15,7 +15,7 @@ from bt_stretch.memory.things import Thing, is_a_part
 from bt_stretch.memory.view import View
 from bt_stretch.perception.colours import colour_of
 from bt_stretch.perception.interfaces import Detection
-from bt_stretch.perception.masks import Mask, area, is_cut_off, shared_area
+from bt_stretch.perception.masks import Mask, area, is_cut_off, middle_half, shared_area, window
 from bt_stretch.perception.sizes import longest
 from bt_stretch.perception.words import PERSON, usual_name
 from bt_stretch.robot.kinematics import Array
@@ -148,6 +148,8 @@ class Objects:
     def _add_detection(self, view: View, detection: Detection, others: list[Detection]) -> Instance | None:
         all_points, depths, rows, columns = view.surface
         inside = np.flatnonzero(view.within(_own_pixels(detection, others)) & (depths < DETECTION_RANGE))
+        if len(inside) < FEWEST_POINTS:  # little is left of a small, far thing once the floor and a wall are cut away
+            inside = np.flatnonzero(view.within(_middle_of(detection)) & (depths < DETECTION_RANGE))
         if len(inside):
             width = (detection.box[3] - detection.box[2]) * np.median(depths[inside]) / view.frame.intrinsics[0, 0]
             points = all_points[inside]
@@ -229,6 +231,12 @@ def _own_pixels(detection: Detection, others: list[Detection]) -> Mask:
         is_within = shared_area(other.box, detection.box) > IN_FRONT_SHARE * area(other.box)
         if other.label and is_within and area(other.box) < MUCH_SMALLER * area(detection.box):
             mask = mask & ~other.mask
+    return mask
+
+
+def _middle_of(detection: Detection) -> Mask:
+    mask = np.zeros_like(detection.mask)
+    mask[window(middle_half(detection.box))] = True
     return mask
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from bt_stretch.robot.kinematics import Array, Joints, Pose, on_robot
 from bt_stretch.robot.link import Frame
@@ -88,6 +89,15 @@ class View:
         local = np.column_stack([self.pose.to_base(points[near, :2]), points[near, 2]])
         keep[near] = ~on_robot(local, self.joints, self._holding)
         return points[keep], depths[keep], rows[keep], columns[keep]
+
+    @cached_property
+    def heights(self) -> Array:
+        """Of each block, smoothed over the gaps in depth. A wide gap is not a number."""
+        points, _, rows, columns = self.everything
+        sums = np.zeros((2, *self.block_depth.shape))
+        sums[:, rows // self.block, columns // self.block] = points[:, 2], np.ones(len(points))
+        heights, known = ndimage.uniform_filter(sums, (1, 3, 3))
+        return np.asarray(heights / np.where(known > 0.01, known, np.nan))
 
     def within(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Which surface points a mask covers, by both corners of their block, so that none is background."""

@@ -5,11 +5,15 @@ from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.errors import Failed
 from bt_stretch.language.phrases import with_article
 from bt_stretch.memory.belief import BELIEVED, SURE
+from bt_stretch.memory.lumps import is_same_lump
 from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.goals import Goal, ViewOfThing
 from bt_stretch.operations.searching import Name
+from bt_stretch.perception.sizes import may_measure
+from bt_stretch.perception.words import split_colour
 
 MOST_CLOSER_LOOKS = 2  # at one thing in one search, each from another side
+MOST_OVERLOOKED = 12  # closer looks in one search, at small things without a name
 
 
 @behaviour
@@ -22,12 +26,31 @@ def in_doubt(ctx: Context, target: Name) -> Thing:
 
 
 @behaviour
+def overlooked(ctx: Context, target: Name) -> Thing:
+    """The nearest small thing that depth showed in this search and the detector did not name, if the target may be of
+    its size and colour. It fails with `no_doubt`."""
+    (colour, noun), looks = split_colour(target), ctx.search.closer_looks
+    named = [thing for thing in ctx.memory.objects.things() if thing.confidence >= SURE]
+
+    def may_be_it(lump: Thing) -> bool:
+        is_explained = any(is_same_lump(lump, thing) for thing in named)
+        return colour in ("", lump.colour) and may_measure(noun, max(lump.size)) and not is_explained
+
+    lumps = ctx.search.lumps.things
+    waiting = [lump for lump in lumps if may_look_closer(ctx, lump) and may_be_it(lump)]
+    if not waiting or sum(looks[lump.id] for lump in lumps) >= MOST_OVERLOOKED:
+        raise Failed("no_doubt", f"no small thing that the detector has passed over may be the {target}")
+    return min(waiting, key=lambda lump: (looks[lump.id], ctx.robot.pose.distance_to(lump.x, lump.y)))
+
+
+@behaviour
 def goal_to_see(ctx: Context, target: Thing) -> Goal:
     """A goal for `travel`: a place with a good view of a thing, on a side that this search has not yet tried."""
     is_first = not ctx.search.closer_looks[target.id]
     ctx.search.closer_looks[target.id] += 1
     instance = ctx.memory.objects.instance_of(target)
     seen_from = [sighting.viewpoint for sighting in instance.belief.sightings] if instance else []
+    seen_from += ctx.search.looked_from[target.id]
     return ViewOfThing(target, tried=[] if is_first else [spot for spot in seen_from if spot])
 
 

@@ -10,7 +10,7 @@ from bt_stretch.engine.behaviours import behaviour, uses
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.memory.attention import Attention
-from bt_stretch.memory.belief import SURE
+from bt_stretch.memory.belief import LIKELY, SURE
 from bt_stretch.memory.relations import place_in_words
 from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.search import Search
@@ -41,6 +41,7 @@ def recall(ctx: Context, target: Name, sure: bool = False) -> Thing:
     the robot is sure of comes first. With `sure` it takes no other, and fails with `unsure` if there is one."""
     named = [thing for thing in ctx.memory.objects.things() if thing.is_called(target)]
     certain = [thing for thing in named if thing.confidence >= SURE]
+    named = named or (ctx.memory.objects.doubts(target, LIKELY) if sure else [])
     if not named:
         raise Failed("not_found", f"the robot has seen no {target}")
     nearest = min(certain or named, key=lambda thing: ctx.robot.pose.distance_to(thing.x, thing.y))

@@ -100,16 +100,19 @@ def observe(ctx: Context, message: str, *, whole: bool = False, subject: Thing |
     perception, memory = ctx.perception, ctx.memory
     if not perception.has_loaded("detector"):  # a plug-in called us, so nobody knew that it would be needed
         yield from ctx.background(partial(perception.load, ["detector"]), message="loading the detector")
-    now, before, attention = ctx.now(), memory.objects.things(), ctx.search.attention
+    now, before, search = ctx.now(), memory.objects.things(), ctx.search
     view = yield from take_view(ctx, message, full_size=True)
     if view.problem:
         return view
 
     def map_it() -> Mask | None:
         memory.occupancy.add_view(view)
-        return attention.study(view)
+        search.lumps.add_view(view)
+        return search.attention.study(view)
 
     new = yield from with_memory(ctx, map_it, message)
+    if subject:
+        search.looked_from[subject.id].append((view.pose.x, view.pose.y))
     is_worth_it = whole or new is not None
 
     def name_things() -> None:

@@ -41,6 +41,12 @@ def window(box: Box) -> tuple[slice, slice]:
     return slice(top, bottom), slice(left, right)
 
 
+def middle_half(box: Box) -> Box:
+    top, bottom, left, right = box
+    rows, columns = (bottom - top) // 4, (right - left) // 4
+    return top + rows, bottom - rows, left + columns, right - columns
+
+
 def is_cut_off(box: Box, frame: Frame) -> bool:
     """Whether the thing may go on beyond the picture."""
     top, bottom, left, right = box

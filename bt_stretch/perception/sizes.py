@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bt_stretch.perception.masks import Box, Mask, is_cut_off
+from bt_stretch.perception.masks import Box, Mask, is_cut_off, middle_half, window
 from bt_stretch.perception.words import general_name
 from bt_stretch.robot.kinematics import Array
 from bt_stretch.robot.link import Frame
@@ -57,8 +57,7 @@ LEAST_FIT = 0.002  # there are toys, and there are mistakes of depth
 def rough_length(frame: Frame, box: Box) -> float:
     """In metres, by the depth in the middle of the box. It is 0 if there is none."""
     top, bottom, left, right = box
-    inset_rows, inset_columns = (bottom - top) // 4, (right - left) // 4
-    depths = frame.depth[top + inset_rows : bottom - inset_rows, left + inset_columns : right - inset_columns]
+    depths = frame.depth[window(middle_half(box))]
     depths = depths[depths > 0]
     distance = np.percentile(depths, NEAR_PERCENTILE) if len(depths) else 0.0
     return float(max(bottom - top, right - left) * distance / frame.intrinsics[0, 0])
@@ -67,6 +66,10 @@ def rough_length(frame: Frame, box: Box) -> float:
 def longest(word: str) -> float:
     """The most metres that such a thing may seem to measure."""
     return RANGES.get(general_name(word), ANY_SIZE)[1] * LEEWAY
+
+
+def may_measure(word: str, metres: float) -> bool:
+    return RANGES.get(general_name(word), ANY_SIZE)[0] / LEEWAY < metres < longest(word)
 
 
 def may_have_size(word: str, frame: Frame, box: Box) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from bt_stretch.language.phrases import with_article
 from bt_stretch.language.questions import Question
-from bt_stretch.memory.belief import POSSIBLE, SURE
+from bt_stretch.memory.belief import LIKELY, POSSIBLE, SURE
 from bt_stretch.memory.memory import Memory
 from bt_stretch.memory.objects import Objects
 from bt_stretch.memory.relations import gap_between, is_on_floor, place_in_words, relations_of
@@ -17,7 +17,6 @@ from bt_stretch.questions.inquiry import LOOK, Inquiry, Observation, Verdict
 from bt_stretch.questions.rooms import likelihood
 
 NEAR = 1.0  # metres, as people mean it in a question
-TOO_LIKELY = 0.2  # the chance that a thing is one more, from which a count or a "no" is not given
 _GLIMPSED = 30.0  # how much a far sighting of the very thing outweighs the average place
 
 
@@ -43,7 +42,7 @@ class OfflineReasoner:
             verdict = replace(verdict, things=tuple(dict.fromkeys((*verdict.things, *(placed[found[0]] or ())))))
         known = {thing.label for thing in objects.things()}
         if verdict.needs_full_search:  # one sure thing settles any other answer
-            doubts, likely = (self._doubts(named, objects, least) for least in (POSSIBLE, TOO_LIKELY))
+            doubts, likely = (self._doubts(named, objects, least) for least in (POSSIBLE, LIKELY))
             verdict = replace(verdict, doubts=tuple(doubts), is_undecided=bool(likely))
         return replace(verdict, go_to=self.choose(observations, known))
 

@@ -74,6 +74,18 @@ def test_what_proves_to_be_something_else_is_left_and_the_search_goes_on(run_wit
     assert (report.status, report.sim.holding) == ("success", "red cup")
 
 
+def test_a_small_thing_that_the_detector_misses_from_afar_is_found_at_the_end(monkeypatch, write):
+    class ShortSighted(LabelDetector):
+        def detect(self, frame, *arguments):
+            found = super().detect(frame, *arguments)
+            return [each for each in found if np.median(frame.depth[each.mask]) < 1.7]
+
+    monkeypatch.setattr(loading, "LabelDetector", lambda seed: ShortSighted(0, NO_ERRORS))
+    world = "rooms: [{name: a, x: [0, 3], y: [0, 2]}]\nthings: [{kind: cup, at: [2.6, 1]}]\nrobot: {at: [0.9, 1]}"
+    report = bt_stretch.run("find", params={"target": "cup"}, world=write(world, "world.yaml"))
+    assert (report.status, report.sim.expected) == ("success", True)
+
+
 def test_a_thing_that_stays_in_doubt_is_not_picked_up(run_with):
     report = run_with(lambda label, metres: label == "cup" and {"cup": 0.5, "can": 0.45}, "pickup")
     assert (report.reason, report.sim.holding) == ("unsure", None)
