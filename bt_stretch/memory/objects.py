@@ -225,8 +225,10 @@ def _drop_what_has_gone(instance: Instance, view: View) -> None:
 
 
 def _own_pixels(detection: Detection, others: list[Detection]) -> Mask:
-    """A table's box also holds what stands on it."""
+    """A table's box also holds what stands on it. What seems to be in a person's box is mostly a part of them."""
     mask = detection.mask
+    if detection.name == PERSON:
+        return mask
     for other in others:
         is_within = shared_area(other.box, detection.box) > IN_FRONT_SHARE * area(other.box)
         if other.label and is_within and area(other.box) < MUCH_SMALLER * area(detection.box):

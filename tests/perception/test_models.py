@@ -91,7 +91,7 @@ def test_a_real_person_is_found_once_and_only_when_asked_for(models, data):
 def test_a_wanted_word_has_to_beat_the_others(models):
     frame = rendered(6.2, 5.0, 0.9, -0.35)
     labels = {found.label for found in models.detector.detect(frame, models.vocabulary, ["toilet", "bottle"])}
-    assert ("chair" in labels, labels & {"toilet", "bottle"}) == (True, set())
+    assert ({"table", "cup"} <= labels, labels & {"toilet", "bottle"}) == (True, set())
 
 
 @pytest.mark.slow
