@@ -13,6 +13,7 @@ FLOOR_NOISE, FLOOR_NOISE_GROWTH = 0.025, 0.004  # metres by which noise lifts th
 LIDAR_NOISE = 0.05  # metres by which a ray must pass an old return to erase it
 DROP = 0.15  # metres below the floor; what is seen there lies down a stair
 DROP_MARK = 0.12  # the height of the obstacle that stands for it, so that seeing floor there erases it
+DROP_MARGINS = (0.0, 0.15, 0.3)  # metres beyond it. There a ray meets the far side or the top step, before it is deep
 _LIDAR_BINS = 360
 _UNDERFOOT = np.array([(x, y) for x in np.arange(-0.45, 0.46, 0.03) for y in np.arange(-0.45, 0.46, 0.03)])
 _UNDERFOOT = _UNDERFOOT[np.hypot(*_UNDERFOOT.T) < 0.45]
@@ -55,8 +56,10 @@ def _over_drops(camera: Array, points: Array, depths: Array) -> Array:
     share = camera[2] / (camera[2] - points[below, 2])
     crossings = camera + share[:, None] * (points[below] - camera)
     crossings[:, 2] = DROP_MARK
-    marks: Array = crossings[share * depths[below] < DEPTH_RANGE]
-    return marks
+    marks = crossings[share * depths[below] < DEPTH_RANGE]
+    away = (marks - camera) * (1, 1, 0)
+    away /= np.maximum(np.linalg.norm(away, axis=1, keepdims=True), 0.01)
+    return np.vstack([marks + margin * away for margin in DROP_MARGINS])
 
 
 def _polar(points: Array) -> tuple[np.typing.NDArray[np.intp], Array]:

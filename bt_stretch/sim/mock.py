@@ -100,7 +100,7 @@ class MockStretch:
         extras = self._at_the_gripper()
         scene = _scene_of(self._boxes + extras) if extras else self._shapes()
         pose = self.pose.matrix() @ camera_pose(camera, self.joints)
-        return lambda: scene.photograph(camera, pose, 0.5 if full_size else 0.15)  # small, so that tests are quick
+        return lambda: scene.photograph(camera, pose, 1.0 if full_size else 0.15)
 
     def sweep(self) -> Callable[[], Array]:
         scene, pose = self._shapes(), self.pose

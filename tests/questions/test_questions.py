@@ -176,13 +176,14 @@ def test_calls_can_be_capped(cli):
     assert ("cap of 1 calls" in json.loads(result.stdout)["sentence"], len(server.requests)) == (True, 1)
 
 
-def test_ask_takes_stretch_ais_flags_and_lines(cli, tmp_path):
+def test_ask_takes_stretch_ais_flags_and_lines(cli, tmp_path, monkeypatch):
     pytest.importorskip("rerun")
     typed = "\nis there a PERSON??\r\nWhy is the sky blue?\n"
     result = cli("ask", "--not_rotate_in_place", "--SR", "--json", "--world", BESIDE, input=typed)
     person, sky = map(json.loads, result.stdout.splitlines())
     assert (result.returncode, person["answer"], sky["answer"], sky["reason"]) == (1, "yes", "unknown", "declined")
     (saved,) = tmp_path.glob("ask-*.rrd")
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "views")
     from test_recordings import rrd_rows
 
     assert (str(saved) in result.stderr, {"/notes", "/pictures/1"} <= rrd_rows(saved).keys()) == (True, True)

@@ -38,6 +38,8 @@ class Watcher:
 
 def handover_on_the_mock(stop_at):
     bench, watcher = Bench(holding=True, room=3.2), Watcher()
+    aim = bench.mock.aim
+    bench.mock.aim = lambda camera, full_size: aim(camera, False)  # small pictures, for hundreds of runs
     bench.mock.add("person", 0.5, -1.3)
     bench.ctx.events.subscribe(watcher)
 
