@@ -114,7 +114,8 @@ def test_a_handover_in_a_home_with_a_cellar_says_what_it_left_out(home, cli):
 
 @pytest.mark.slow
 def test_the_robot_keeps_off_stairs_that_go_down(home):
-    stairs = piece("Stairs", 480, 200, (200, 100, 262), "level='b' staircaseCutOutShape='M0,0 v1 h1 v-1 z'", model="2")
+    # The top step is one riser below the floor. One that is level with it is floor, as far as depth can tell.
+    stairs = piece("Stairs", 480, 200, (200, 100, 244), "level='b' staircaseCutOutShape='M0,0 v1 h1 v-1 z'", model="2")
     with bt_stretch.connect(world=home(LEVELS + FLAT + stairs, {"2": obj_of("chair")}), person="none") as stretch:
         report = stretch.run("explore")
         floor = stretch.ctx.memory.occupancy.obstacles[:, :2]
