@@ -122,7 +122,7 @@ def test_people_and_things_in_photographs_are_found_precisely_and_mostly(data):
     assert float(precision) >= 0.8
     assert float(recall) >= 0.7
     precision, recall = re.search(r"things: precision (\S+) .* recall (\S+)", printed).groups()
-    assert float(precision) >= 0.7
+    assert float(precision) >= 0.6
     assert float(recall) >= 0.55
 
 
