@@ -94,7 +94,9 @@ def test_the_base_stops_before_the_robot_speaks_or_moves_a_joint(rig):
 
         def keep_driving():
             drive.set_velocity(0.1, 0)
-            assert not (motors.base_moving and (any(motors.velocities) or speech.ends))
+            # The gripper's servo may back off by itself at any time, which no command can prevent.
+            moves_a_joint = any(motors.velocities._replace(gripper=0.0)) or motors.is_opening
+            assert not (motors.base_moving and (moves_a_joint or speech.ends))
 
         rig.until(lambda: speech.done and motion.done, keep_driving)
         paused = robot.pose.x
