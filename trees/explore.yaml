@@ -10,4 +10,4 @@ do:
         - fully_explored
       do:
         - go_to_frontier
-        - look_around
+        - look_further

@@ -26,6 +26,9 @@ do:
                 - not: [overlooked: $target]
       do:
         - fallback:
+            - sequence:                # the lidar has found legs where a person may be
+                - passer_by: {target: $target, into: legs}
+                - look_at: $legs
             - sequence:
                 - fallback:
                     - in_doubt: {target: $target, into: maybe}
@@ -33,6 +36,12 @@ do:
                 - fallback:
                     - look_closer: $maybe
                     - succeed          # it may be out of reach; the search goes on
-            - sequence: [go_to_unsearched, look_around]
+            - sequence:
+                - go_to_unsearched
+                - switch:
+                    on: $match
+                    cases:
+                      name: [look_further: {until: $target}]
+                      feature: [look_around]
   - switch: *remember
 returns: $found

@@ -17,9 +17,10 @@ do:
   - goal_at: {target: $target, facing: $facing, distance: $distance, into: goal}
   - retry:
       name: follow it if it has moved
-      times: 3
+      times: 5
       when: target_moved
       do:
+        - catch_up_with: $goal
         - travel: $goal
         - turn_to: $goal
         - confirm_arrival: $goal

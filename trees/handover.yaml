@@ -17,8 +17,8 @@ sim:
   holding: red cup
   expect: {person_holds: red cup}
 do:
-  - retry:                                                           # what it took for a person may be none
-      times: 3
+  - retry:                                                           # they may walk off, or be no person
+      times: 8
       when: target_lost
       do:
         - find: {target: person, match: name, into: person}          # 1 look for a person

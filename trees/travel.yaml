@@ -8,7 +8,7 @@ do:
   - fallback: [has_looked_around, look_around]
   - retry:
       name: plan again when blocked
-      times: 6
+      times: 10
       when: [blocked, off_course]
       do:
         - repeat:
@@ -18,11 +18,20 @@ do:
               - plan_route: {goal: $goal, into: route}
             do:
               - explore_toward: $goal
-              - look_around
+              - look_further
               - goal_still_exists: $goal
         - recover:
             do:
-              - follow_route: $route
+              - guard:
+                  condition:
+                    goal_stays: $goal
+                  do:
+                    - follow_route: $route
             when: [blocked, off_course]
             on_failure:
-              - look_ahead
+              - fallback:
+                  - sequence:
+                      - held_up_by_person: $route
+                      - say: Excuse me, may I get past?
+                      - wait_for_way
+                  - look_ahead

@@ -26,7 +26,7 @@ World = Annotated[
     str,
     Option(
         metavar="NAME|FILE",
-        help="apartment, random, restless, furnished, a world file, a .sh3d home, or a ROS map's YAML.",
+        help="apartment, random, restless, busy, furnished, a world file, a .sh3d home, or a ROS map's YAML.",
     ),
 ]
 Assets = Annotated[
@@ -39,6 +39,10 @@ Person = Annotated[
 ]
 RobotCondition = Annotated[
     str, Option(metavar="NAME", help="How far the simulated robot is from perfect: ideal, typical or worn.")
+]
+Start = Annotated[
+    str | None,
+    Option(metavar="X,Y,DEGREES", help="Put the simulated robot here, while it reports the world's usual start."),
 ]
 Speed = Annotated[float | None, Option(metavar="X", help="Run at X times real time, and not as fast as possible.")]
 Holding = Annotated[str | None, Option(metavar="NAME|none", help="What the gripper holds at the start.")]

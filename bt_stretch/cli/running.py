@@ -29,6 +29,7 @@ _FLAGS = {
     "seed": common.Seed,
     "person": common.Person,
     "robot_condition": common.RobotCondition,
+    "start": common.Start,
     "speed": common.Speed,
     "holding": common.Holding,
     "perception": common.Perception,

@@ -28,6 +28,7 @@ def serve(
     seed: common.Seed = 0,
     person: common.Person = "attentive",
     robot_condition: common.RobotCondition = "typical",
+    start: common.Start = None,
     holding: common.Holding = None,
     behaviours: common.Behaviours = None,
     json: common.Json = False,
@@ -47,9 +48,10 @@ def serve(
             staging = staging_for(
                 check(tree, make_registry(behaviours or []), common.arguments_from(settings)), holding
             )
-    simulation = make_simulation(
-        Options(world=world, assets=assets, seed=seed, person=person, robot_condition=robot_condition), staging
+    options = Options(
+        world=world, assets=assets, seed=seed, person=person, robot_condition=robot_condition, start=start
     )
+    simulation = make_simulation(options, staging)
     common.warn(*simulation.physics.world.notes)
     # What the robot has seen is in the client's memory, where this judge cannot look.
     expect = {key: value for key, value in staging.expect.items() if key not in ("seen", "explored")}

@@ -13,7 +13,7 @@ from py_trees.common import Status
 
 from bt_stretch.engine.events import NodeInfo, RunEnded, RunStarted
 from bt_stretch.engine.nodes import Node, failure_of
-from bt_stretch.engine.runtime import Runtime
+from bt_stretch.engine.runtime import Runtime, Steps
 from bt_stretch.engine.subtree import Subtree
 from bt_stretch.errors import Unavailable
 
@@ -73,9 +73,12 @@ def release(root: Behaviour) -> None:
 class Run:
     """One run of a tree: `begin`, `tick` until there is an outcome, and always `end`."""
 
-    def __init__(self, root: Subtree, ctx: Runtime, machine: Machine, stop: threading.Event) -> None:
+    def __init__(
+        self, root: Subtree, ctx: Runtime, machine: Machine, stop: threading.Event, prelude: Steps[None] | None = None
+    ) -> None:
+        """The tree's first tick waits for the `prelude` to end."""
         self.root, self.stop = root, stop
-        self._ctx, self._machine = ctx, machine
+        self._ctx, self._machine, self._prelude = ctx, machine, prelude
 
     def to_end(self) -> Outcome:
         outcome = INTERRUPTED
@@ -103,7 +106,8 @@ class Run:
         self._ctx.jobs.catch_up(self.stop)
         if self.stop.is_set():
             return INTERRUPTED
-        root.tick_once()
+        if self._prelude is None or _has_ended(self._prelude):
+            root.tick_once()
         if root.status == Status.SUCCESS and machine.is_busy:
             advice = "yield inside its `with` block until it is `done`"
             return Outcome("failure", "abandoned", f"a behaviour gave a command and did not wait for it; {advice}")
@@ -119,6 +123,8 @@ class Run:
 
     def end(self, outcome: Outcome) -> Outcome:
         """Halt the tree and wait for rest. What goes wrong meanwhile is added to the outcome."""
+        if self._prelude is not None:
+            self._prelude.close()
         for late in _halt(self.root) + _settle(self._ctx, self._machine):
             if outcome.error is None:
                 outcome = crashed(late, self.root)
@@ -126,6 +132,14 @@ class Run:
                 outcome = replace(outcome, message=f"{outcome.message}; then, while stopping: {late}")
         self._ctx.events.emit(RunEnded(outcome.status, outcome.reason, outcome.message))
         return outcome
+
+
+def _has_ended(steps: Steps[None]) -> bool:
+    try:
+        next(steps)
+    except StopIteration:
+        return True
+    return False
 
 
 def crashed(error: Exception, root: Node) -> Outcome:

@@ -28,7 +28,7 @@ class Attention:
 
     def study(self, view: View) -> Mask | None:
         """The pixels that show something new, if any do. From now on they count as studied."""
-        self._studied.remove(view.seen_through(self._studied.points))
+        self._studied.remove(view.gone_from(self._studied))
         points, depths, rows, columns = view.surface
         shapes = _corners(view) & ~_near_blind_parts(view)
         has_shape = shapes[rows // view.block, columns // view.block] & (depths < DETECTION_RANGE)
@@ -38,7 +38,7 @@ class Attention:
         sides = np.floor(np.arctan2(dy, dx) / (2 * np.pi) * SIDES).astype(int) % SIDES
         bands = np.searchsorted(BANDS, depths)
 
-        tags = np.append(self._studied.tags, 0)[self._studied.find(points)]
+        tags = self._studied.tags_at(points)
         seen_from = (tags >> bands * SIDES) & (2**SIDES - 1)
         is_new = ((seen_from >> sides) & 1 == 0) & (np.bitwise_count(seen_from) < ENOUGH_SIDES)
         shares = np.column_stack([rows, columns]) / view.frame.depth.shape

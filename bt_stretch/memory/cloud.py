@@ -37,6 +37,28 @@ class Cloud:
         places, known = self._search(self._keys_of(points))
         return np.where(known, places, -1)
 
+    def tags_at(self, points: Array) -> NDArray[np.int32]:
+        """0 where there is no point."""
+        places, known = self._search(self._keys_of(points))
+        tags = np.zeros(len(points), np.int32)
+        tags[known] = self.tags[places[known]]
+        return tags
+
+    def within(self, x: float, y: float, metres: float) -> NDArray[np.intp]:
+        """The indices of the points in the square around a place. The time does not depend on what lies beyond it."""
+        low, high = np.floor(np.add((x, y), [[-metres], [metres]]) / self._cell).astype(np.int64) + 2**20
+        rows = np.arange(low[0], high[0] + 1) << 42
+        starts = np.searchsorted(self._keys, rows | low[1] << 21)
+        lengths = np.searchsorted(self._keys, rows | high[1] + 1 << 21) - starts
+        before = np.cumsum(lengths) - lengths
+        return np.asarray(np.repeat(starts - before, lengths) + np.arange(lengths.sum()))
+
+    def part(self, indices: NDArray[np.intp]) -> "Cloud":
+        """The indices must be in order."""
+        part = Cloud(self._cell)
+        part.points, part.tags, part._keys = self.points[indices], self.tags[indices], self._keys[indices]
+        return part
+
     def remove(self, indices: NDArray[np.intp]) -> None:
         if len(indices):
             self._keys, self.tags = np.delete(self._keys, indices), np.delete(self.tags, indices)

@@ -20,15 +20,14 @@ from bt_stretch.memory.view import View
 from bt_stretch.memory.voxels import Region, Source
 from bt_stretch.robot.kinematics import Array
 
-VERSION = 2
+VERSION = 3
 MOST_BYTES = 2_000_000_000
-AGREEMENT = 0.75  # the share of the first measurements that must fit a saved map
+FEWEST_GONE = 200  # points that the camera must see through, to contradict a map
 QUICKEST = 1  # zlib's level
 _OLD_BELIEF, _OLD_GLIMPSE = 0.2, 0.05  # weights, which give confidences of 0.5 and 0.2
 _PICTURES = ("jpeg", "png")  # which are compressed already
 
 Snapshot = dict[str, NDArray[Any]]
-FITS_WITHIN, ON_MAPPED_FLOOR = 0.1, 0.5  # metres from the map: of a lidar return, and of the robot
 
 
 _Share = Annotated[float, Field(ge=0, le=1)]
@@ -100,6 +99,7 @@ def snapshot(memory: Memory) -> Snapshot:
         "features": np.array([region.feature for region in voxels.regions], np.float32),
         **{name: cloud.points for name, cloud in _clouds(memory).items()},
     }
+    arrays |= memory.scan_map.arrays
     for source, n in sources.items():
         arrays |= {f"jpeg{n}": np.frombuffer(source.jpeg, np.uint8), f"png{n}": np.frombuffer(source.png, np.uint8)}
         arrays |= {f"intrinsics{n}": source.intrinsics, f"pose{n}": source.pose}
@@ -134,22 +134,11 @@ def load_map(path: Path, memory: Memory) -> None:
         raise BadInput(f"{path}: this is not a whole bt-stretch map ({cause}); the file is left as it is") from None
 
 
-def disagreement(memory: Memory, scan: Array, view: View) -> str | None:
-    """How the first lidar returns, in the world, or the first picture contradict the map."""
-    from scipy.spatial import KDTree  # slow to import
-
-    obstacles, floor = memory.occupancy.obstacles, memory.occupancy.floor.points
-    if not len(obstacles):
-        return None
-    fits = np.asarray(KDTree(obstacles[:, :2]).query(scan)[0]) < FITS_WITHIN
-    mapped = fits | (KDTree(floor[:, :2]).query(scan)[0] < FITS_WITHIN)
-    if not mapped.any() or KDTree(floor[:, :2]).query(view.pose[:2])[0] > ON_MAPPED_FLOOR:
-        return "the robot stands outside the mapped floor"
-    if (share := fits[mapped].mean()) < AGREEMENT:
-        return f"only {share:.0%} of the lidar's returns fit it"
+def disagreement(memory: Memory, view: View) -> str | None:
+    """How a picture contradicts the map. The lidar alone cannot tell a room from its twin with other furniture."""
     solid = memory.occupancy.solid.points
     there, gone = len(view.confirms(solid)), len(view.seen_through(solid))
-    if gone > 200 and there < gone:
+    if gone > FEWEST_GONE and there < gone:
         return f"the camera sees through {gone / (there + gone):.0%} of what should be before it"
     return None
 
@@ -183,6 +172,10 @@ def _fill(memory: Memory, arrays: Mapping[str, NDArray[Any]]) -> None:
     memory.objects.instances = [_instance(entry, memory.objects.next_id()) for entry in index.objects]
     for name, cloud in _clouds(memory).items():
         cloud.add(numbers(name, -1, 3))
+    if arrays["version"] < 3:
+        memory.scan_map.begin_from(memory.occupancy.lidar.points, memory.occupancy.floor.points)
+    else:
+        memory.scan_map.restore(numbers("walls", -1, 3), arrays["wall_tags"].astype(np.int32), numbers("open", -1, 3))
     memory.objects.publish(memory.objects.instances)
     sources = [
         Source(

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from bt_stretch.memory.objects import LIKENESS_SCORE, Objects
 from bt_stretch.memory.occupancy import Occupancy
+from bt_stretch.memory.scan_map import ScanMap
 from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
 from bt_stretch.memory.voxels import SCENERY, Voxels
@@ -38,6 +39,7 @@ class Memory:
     occupancy: Occupancy = field(default_factory=Occupancy)
     objects: Objects = field(default_factory=Objects)
     voxels: Voxels = field(default_factory=Voxels)
+    scan_map: ScanMap = field(default_factory=ScanMap)  # only the ticking thread changes it, without the lock
     held: Held | None = None
     viewpoints: list[Pose] = field(default_factory=list)  # where it has looked all around
     looked_at: list[float] = field(default_factory=list)  # and when

@@ -1,8 +1,12 @@
 """Where there is floor and where there is something on it, from depth and lidar."""
 
+import copy
+
 import numpy as np
 
 from bt_stretch.memory.cloud import Cloud
+from bt_stretch.memory.floor import LOWEST_THING, NEAR, heights_over_floor, shown_bare
+from bt_stretch.memory.scan_map import is_near, on_floor
 from bt_stretch.memory.view import View
 from bt_stretch.robot.kinematics import LIDAR_AT, Array, Pose
 
@@ -14,7 +18,11 @@ LIDAR_NOISE = 0.05  # metres by which a ray must pass an old return to erase it
 DROP = 0.15  # metres below the floor; what is seen there lies down a stair
 DROP_MARK = 0.12  # the height of the obstacle that stands for it, so that seeing floor there erases it
 DROP_MARGINS = (0.0, 0.15, 0.3)  # metres beyond it. There a ray meets the far side or the top step, before it is deep
+LOW = 0.06  # metres. What is lower is too near the floor to be seen through, and goes when the floor shows bare
+BODY_RADIUS, BODY_HEIGHT = 0.35, 1.0  # metres around someone's legs; and the least height that shows it was a person
 _LIDAR_BINS = 360
+_BODY_ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+_BODY_OUTLINE = 0.22 * np.column_stack([np.cos(_BODY_ANGLES), np.sin(_BODY_ANGLES)])
 _UNDERFOOT = np.array([(x, y) for x in np.arange(-0.45, 0.46, 0.03) for y in np.arange(-0.45, 0.46, 0.03)])
 _UNDERFOOT = _UNDERFOOT[np.hypot(*_UNDERFOOT.T) < 0.45]
 
@@ -27,16 +35,63 @@ class Occupancy:
     def obstacles(self) -> Array:
         return np.vstack([self.solid.points, self.lidar.points])
 
-    def add_view(self, view: View) -> None:
-        self.solid.remove(view.seen_through(self.solid.points))
+    def add_view(self, view: View, walkers: Array | None = None) -> None:
+        """`walkers` are the places of people who move about, and so are not mapped."""
         points, depths, _, _ = view.surface
+        heights = heights_over_floor(view)
+        self._erase_gone(view, heights)
         self.solid.add(_over_drops(view.frame.pose[:3, 3], points, depths))
-        points, depths = points[depths < DEPTH_RANGE], depths[depths < DEPTH_RANGE]
         level = FLOOR_NOISE + FLOOR_NOISE_GROWTH * depths**2
-        self.floor.add(points[np.abs(points[:, 2]) <= level] * (1, 1, 0))
-        self.solid.add(points[(points[:, 2] > level) & (points[:, 2] < ROBOT_HEIGHT)])
+        is_thing = (points[:, 2] > level) | ((heights > LOWEST_THING) & (depths < NEAR))
+        in_range = depths < DEPTH_RANGE
+        self.floor.add(points[in_range & (np.abs(points[:, 2]) <= level)] * (1, 1, 0))
+        solid = points[in_range & is_thing & (points[:, 2] < ROBOT_HEIGHT)]
+        if walkers is not None:
+            solid = solid[~is_near(solid[:, :2], walkers, BODY_RADIUS)]
+        solid[:, 2] = np.maximum(solid[:, 2], LOWEST_THING)
+        self.solid.add(solid)
 
-    def add_scan(self, pose: Pose, scan: Array) -> None:
+    def _erase_gone(self, view: View, heights: Array) -> None:
+        near = view.near(self.solid)
+        low = near[self.solid.points[near, 2] < LOW]
+        bare = low[shown_bare(view, heights, self.solid.points[low])]
+        self.solid.remove(np.union1d(view.gone_from(self.solid), bare))
+
+    def erase_people(self, places: Array, walls: Array) -> None:
+        """Someone has left these places. What the camera saw of them goes, but not the `walls` that are still there."""
+        near = np.flatnonzero(is_near(self.solid.points[:, :2], places, BODY_RADIUS))
+        near = near[~is_near(self.solid.points[near, :2], walls, BODY_RADIUS / 3)]
+        tall = self.solid.points[near][self.solid.points[near, 2] > BODY_HEIGHT, :2]
+        self.solid.remove(near[is_near(self.solid.points[near, :2], tall, BODY_RADIUS / 2)])
+
+    def with_people(self, places: Array) -> "Occupancy":
+        """A copy to plan in, with someone standing at each place."""
+        crowded = self.copy()
+        outlines = (places[:, None] + _BODY_OUTLINE).reshape(-1, 2)
+        crowded.solid.add(np.column_stack([outlines, np.full(len(outlines), BODY_HEIGHT)]))
+        return crowded
+
+    def without_people(self, places: Array) -> "Occupancy":
+        """A copy to plan in, as if those who stand at these places had stepped aside."""
+        cleared = self.copy()
+        for cloud in (cleared.solid, cleared.lidar):
+            cloud.remove(np.flatnonzero(is_near(cloud.points[:, :2], places, BODY_RADIUS - 0.05)))
+        cleared.floor.add(on_floor((places[:, None] + _UNDERFOOT).reshape(-1, 2)))
+        return cleared
+
+    def around(self, pose: Pose, metres: float) -> "Occupancy":
+        part = Occupancy()
+        clouds = (self.floor, self.solid, self.lidar)
+        part.floor, part.solid, part.lidar = (cloud.part(cloud.within(pose.x, pose.y, metres)) for cloud in clouds)
+        return part
+
+    def copy(self) -> "Occupancy":
+        """A cloud replaces its points and never edits them, so shallow copies keep this moment."""
+        twin = Occupancy()
+        twin.floor, twin.solid, twin.lidar = map(copy.copy, (self.floor, self.solid, self.lidar))
+        return twin
+
+    def add_scan(self, pose: Pose, scan: Array, walkers: Array | None = None) -> None:
         # The robot hides the floor next to it from its own camera; the lidar covers that ring.
         self.floor.add(np.column_stack([pose.to_world(_UNDERFOOT), np.zeros(len(_UNDERFOOT))]))
         bins, ranges = _polar(scan)
@@ -44,9 +99,12 @@ class Occupancy:
         np.minimum.at(free, bins, ranges)
         free[np.isinf(free)] = 0.0  # no return proves nothing
         free = np.minimum(free, np.minimum(np.roll(free, 1), np.roll(free, -1)))
-        old_bins, old_ranges = _polar(pose.to_base(self.lidar.points[:, :2]))
-        self.lidar.remove(np.flatnonzero(old_ranges < free[old_bins] - LIDAR_NOISE))
+        old = self.lidar.within(pose.x, pose.y, float(free.max()))
+        old_bins, old_ranges = _polar(pose.to_base(self.lidar.points[old, :2]))
+        self.lidar.remove(old[old_ranges < free[old_bins] - LIDAR_NOISE])
         near = pose.to_world(scan[ranges < LIDAR_RANGE])
+        if walkers is not None:
+            near = near[~is_near(near, walkers, BODY_RADIUS)]
         self.lidar.add(np.column_stack([near, np.full(len(near), LIDAR_AT[2])]))
 
 

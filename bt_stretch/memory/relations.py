@@ -6,10 +6,12 @@ import numpy as np
 
 from bt_stretch.memory.objects import Objects
 from bt_stretch.memory.things import Thing
+from bt_stretch.perception.words import PERSON
 from bt_stretch.robot.kinematics import Array
 
 Relation = Literal["on", "in", "near"]
 NEAR = 0.5  # metres between two boxes
+LANDMARK = 2.0  # metres to what is named, when nothing is near
 ON_FLOOR, SAME_HEIGHT = 0.1, 0.05  # metres: the highest base of a thing on the floor; the error of a height
 OWN_POINTS = 0.03  # metres around a thing's box
 AROUND, OVERHEAD, ABOVE_TOP = 0.06, 0.05, 0.02  # metres: beyond its side; from its axis; over it
@@ -39,10 +41,9 @@ def place_in_words(thing: Thing, objects: Objects) -> str:
     """Such as "on the table, near the bottle"."""
     phrases = [f"{relation} the {other}" for relation, other in relations_of(thing, objects)]
     if is_on_floor(thing, objects):
-        phrases = [
-            "on the floor",
-            *(phrases or [f"near the {other}" for _, other in relations_of(thing, objects, 2.0)[:1]]),
-        ]
+        phrases = phrases or [f"near the {other}" for _, other in relations_of(thing, objects, LANDMARK)[:1]]
+        if thing.label != PERSON:  # of a person, "on the floor" would mean that they have fallen
+            phrases.insert(0, "on the floor")
     return ", ".join(list(dict.fromkeys(phrases))[:3]) or "near nothing that I know"
 
 

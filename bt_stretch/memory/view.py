@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from bt_stretch.memory.cloud import Cloud
 from bt_stretch.robot.kinematics import Array, Joints, Pose, on_robot
 from bt_stretch.robot.link import Frame
 
@@ -14,6 +15,7 @@ NEAREST = 0.05
 DEPTH_ERROR, DEPTH_ERROR_GROWTH = 0.02, 0.005  # metres; and more for each m² of depth. Raise them for a worse camera
 BLOCKS_ACROSS = 120  # the picture's short side
 LEAST_DEPTH_SHARE = 0.02  # of a picture that is of any use
+HALF_SIGHT = 2.5  # metres. A view says little of what is more than twice as far
 GRIPPER_REACH = 0.55  # metres from the base with the arm in; nothing further off is the robot
 Samples = tuple[Array, Array, NDArray[np.intp], NDArray[np.intp]]
 
@@ -105,6 +107,18 @@ class View:
         first = rows * mask.shape[1] + columns
         inside: NDArray[np.bool_] = mask.take(first) & mask.take(first + (self.block - 1) * (mask.shape[1] + 1))
         return inside
+
+    def near(self, cloud: Cloud) -> NDArray[np.intp]:
+        """The points that may be in view, so that a look costs the same in a large map as in a small one."""
+        camera, forward = self.frame.pose[:2, 3], self.frame.pose[:2, 2]
+        if not self._posed:
+            return np.empty(0, np.intp)
+        x, y = camera + forward * (HALF_SIGHT - GRIPPER_REACH) / max(float(np.hypot(*forward)), 1e-6)
+        return cloud.within(x, y, HALF_SIGHT)
+
+    def gone_from(self, cloud: Cloud) -> NDArray[np.intp]:
+        near = self.near(cloud)
+        return near[self.seen_through(cloud.points[near])]
 
     def confirms(self, points: Array) -> NDArray[np.intp]:
         """Which of the points are measured to be still there."""

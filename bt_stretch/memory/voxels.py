@@ -92,7 +92,7 @@ class Voxels:
 
     def add_view(self, view: View, detections: list[Detection], encoder: Encoder, now: float | None = None) -> None:
         self.encoder = encoder.name
-        self._forget(view.seen_through(self.cloud.points))
+        self._forget(view.gone_from(self.cloud))
         points, depths, _, _ = view.surface
         near = depths < DEPTH_RANGE
         self.cloud.add(points[near])

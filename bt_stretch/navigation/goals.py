@@ -9,6 +9,7 @@ from bt_stretch.errors import Failed
 from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.search import Spot
+from bt_stretch.navigation.tracks import Track
 from bt_stretch.navigation.viewpoints import place_beside
 from bt_stretch.robot.kinematics import Array, Pose
 
@@ -19,6 +20,7 @@ NEAREST_VIEW, FURTHEST_VIEW, OTHER_VIEWS = 0.7, 1.9, (1.4, 1.0, 0.6)  # metres f
 
 class Goal(ABC):
     thing: Thing | None = None
+    track: Track | None = None  # of the legs of the person at the goal, once they have set off
     refusal: Failed | None = None  # set by `choose_place` once it is clear that exploring cannot help
 
     @property

@@ -26,7 +26,10 @@ _MARGIN = 1.0
 class Grid:
     """Arrays are indexed by x, then y. What has not been seen is treated as solid."""
 
-    def __init__(self, occupancy: Occupancy, pose: Pose, tight: bool = False) -> None:
+    def __init__(self, occupancy: Occupancy, pose: Pose, tight: bool = False, within: float | None = None) -> None:
+        """With `within`, it holds only so many metres around the pose."""
+        if within is not None:
+            occupancy = occupancy.around(pose, within)
         self._tight = tight
         self.to_drive = TIGHT_DRIVE_CLEARANCE if tight else DRIVE_CLEARANCE
         self.to_turn = TIGHT_TURN_CLEARANCE if tight else TURN_CLEARANCE
@@ -58,6 +61,10 @@ class Grid:
     def open_unknown(self) -> Mask:
         """Unknown floor, less the slivers that nobody could stand in."""
         return ndimage.binary_opening(~self.known, np.ones((5, 5), bool))
+
+    def covers(self, pose: Pose) -> bool:
+        index = (pose[:2] - self.origin) / CELL
+        return bool(((index >= 0) & (index < self.shape)).all())
 
     def cells(self, points: NDArray[Any]) -> Cells:
         """Points beyond the edge fall on it, where nothing is known."""

@@ -14,7 +14,7 @@ from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.grid import Cells, Grid, Mask
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.search import Search, Spot
-from bt_stretch.robot.kinematics import Array
+from bt_stretch.robot.kinematics import Array, Pose
 
 SPACING = 0.45  # between two viewpoints
 WORTHWHILE = 0.15  # square metres that a viewpoint must promise
@@ -35,12 +35,16 @@ _OFFER_HALF_WIDTH, _OFFER_LENGTH = 0.12, 0.7  # of the way for an arm that stops
 _PART_OF_THING = 0.12  # around its box
 _LOWEST_ARM, _ARM_CLEARANCE = 0.2, 0.05
 
+_STEEP, _HALF_A_PICTURE = -0.75, 0.35  # radians: below which the lower look shows a place; and to either side
+_WORTH_A_PICTURE = 0.02  # square metres
+
 _RANGES = np.arange(0.1, 2.8, CELL * 0.7)
 _ANGLES = np.linspace(0, 2 * np.pi, 72, endpoint=False)
 _RAYS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)[:, None] * _RANGES[:, None]
 _FINE_ANGLES = np.linspace(0, 2 * np.pi, 400, endpoint=False)
 _FINE_RAYS = np.stack([np.cos(_FINE_ANGLES), np.sin(_FINE_ANGLES)], axis=1)[:, None] * _RANGES[:, None]
 _AREAS = _RANGES * (_RANGES[1] - _RANGES[0]) * (_ANGLES[1] - _ANGLES[0])
+_FINE_AREAS = _AREAS * len(_ANGLES) / len(_FINE_ANGLES)
 
 
 @dataclass(frozen=True)
@@ -95,7 +99,7 @@ class CloseSight:
         self._grid, self._height = grid, ndimage.grey_closing(grid.height, (3, 3))
         self.searchable: Mask = grid.known & (self._height < _HIGHEST_SURFACE)
         unsearched = self.searchable.copy()
-        for pose in memory.viewpoints[search.began :]:
+        for pose in (pose for pose in memory.viewpoints[search.began :] if grid.covers(pose)):
             (x, y), seen = self.from_(np.array(pose[:2]), _FINE_RAYS)
             unsearched[x[seen], y[seen]] = False
         self.unsearched: Mask = ndimage.binary_opening(unsearched, np.ones((3, 3), bool))
@@ -104,11 +108,31 @@ class CloseSight:
     def unsearched_share(self) -> float:
         return float(self.unsearched.sum() / max(self.searchable.sum(), 1))
 
-    def from_(self, place: Array, rays: Array) -> tuple[Cells, Mask]:
+    def from_(self, place: Array, rays: Array, within: float = CLOSE) -> tuple[Cells, Mask]:
         cells = self._grid.cells(place + rays)
         slopes = (self._height[cells] - _EYE) / _RANGES
         horizon = np.maximum.accumulate(slopes, axis=1)
-        return cells, (slopes + _SMALLEST_THING / _RANGES >= horizon) & (_RANGES < CLOSE)
+        return cells, (slopes + _SMALLEST_THING / _RANGES >= horizon) & (within > _RANGES)
+
+
+def worth_a_look(
+    directions: Sequence[tuple[float, float]], pose: Pose, memory: Memory, search: Search
+) -> list[tuple[float, float]]:
+    """Those of the head's pans and tilts that would show what is unknown, or not yet searched."""
+    grid = Grid(memory.occupancy, pose, within=2 * _RANGES[-1])
+    sight = CloseSight(grid, memory, search)
+    cells, seen = sight.from_(np.array(pose[:2]), _FINE_RAYS, within=np.inf)
+    is_unknown = seen & ~grid.known[cells]
+    is_new = is_unknown | (seen & sight.unsearched[cells] & (_RANGES < CLOSE))
+    is_steep = np.arctan2(grid.height[cells] - _EYE, _RANGES) < _STEEP
+    # Unknown floor at the robot's feet may have a table over it, which only the level look shows.
+    areas = {True: (is_new & is_steep) @ _FINE_AREAS, False: (is_unknown | (is_new & ~is_steep)) @ _FINE_AREAS}
+
+    def promise(pan: float, tilt: float) -> float:
+        in_picture = np.cos(_FINE_ANGLES - pose.heading - pan) > math.cos(_HALF_A_PICTURE)
+        return float(areas[tilt < _STEEP][in_picture].sum())
+
+    return [direction for direction in directions if promise(*direction) >= _WORTH_A_PICTURE]
 
 
 def _leads(planner: Planner, spent: Sequence[Sequence[float]], shown: Callable[[Array], Mask]) -> list[Lead]:

@@ -1,7 +1,7 @@
 """Moving the base: one turn, one straight line or one planned route."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Annotated, TypeVar
 
 import numpy as np
@@ -9,13 +9,18 @@ from pydantic import Field
 
 from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour, uses
+from bt_stretch.engine.ports import Seconds
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
+from bt_stretch.navigation.company import is_just_ahead, people_about, stands
 from bt_stretch.navigation.follower import Follower
 from bt_stretch.navigation.planner import Leg, Planner
 from bt_stretch.operations.arm import stow_if_out
+from bt_stretch.operations.basics import say
 from bt_stretch.operations.looking import SWEEP_TILTS
+from bt_stretch.operations.relocating import regain_bearings
 from bt_stretch.operations.steps import map_scan, move, observe, with_memory
+from bt_stretch.operations.watching import DrivingWatch
 from bt_stretch.robot.kinematics import BASE_BACK, BASE_FRONT, BASE_HALF_WIDTH, TURN_RADIUS, Array, wrap
 from bt_stretch.telemetry.events import Routed
 
@@ -27,14 +32,18 @@ ARRIVED = 0.1  # metres from a route's end
 SMALLEST_TURN = 0.03  # radians
 ROTATION_STOPS = 9  # at which the head's 42° of view overlap
 GLANCES_AHEAD = ((0.6, -0.9), (-0.6, -0.9), (0.0, -0.35), (0.0, -0.9))  # pans and tilts that cover the way
+EXCUSE_ME, PATIENCE = "Excuse me, may I get past?", 8.0  # and the seconds for which it then waits
 INTERRUPTIONS = ("blocked", "off_course")  # the failures after which another plan may do better
 
 
 class Route:
     """Straight legs, joined by turns on the spot."""
 
-    def __init__(self, legs: list[Leg], message: str) -> None:
-        self.legs, self.message = legs, message
+    def __init__(
+        self, legs: list[Leg], message: str, *, turns_after: bool = True, is_past_people: bool = False
+    ) -> None:
+        self.legs, self.message, self.turns_after = legs, message, turns_after
+        self.is_past_people = is_past_people  # it is open only if someone steps aside
 
     def __str__(self) -> str:
         return f"a route of {len(self.legs)} legs"
@@ -49,7 +58,7 @@ def turn(ctx: Context, angle: Annotated[float, Field(ge=-6.3, le=6.3, descriptio
 @behaviour(needs="arm_stowed", brings=())
 def drive(ctx: Context, distance: Annotated[float, Field(ge=-2, le=2, description="metres")]) -> Steps[None]:
     """Drive straight; a negative distance backs up. It refuses to hit what the map holds, and brakes for what the
-    lidar finds. Unlike a planned route, it may cross floor that the robot has not seen."""
+    lidar or the head camera finds. Unlike a planned route, it may cross floor that is not in the map."""
     start = ctx.robot.pose
     nearest, furthest = (BASE_FRONT, BASE_FRONT + distance) if distance > 0 else (BASE_BACK + distance, BASE_BACK)
 
@@ -60,7 +69,7 @@ def drive(ctx: Context, distance: Annotated[float, Field(ge=-2, le=2, descriptio
     if (yield from with_memory(ctx, is_blocked, "driving")):
         raise Failed("blocked", "something that the robot has seen is in the way")
     x, y = start.to_world(np.array([distance, 0.0])).tolist()
-    yield from follow_route(ctx, Route([Leg(x, y, reverse=distance < 0)], "driving"))
+    yield from follow_route(ctx, Route([Leg(x, y, reverse=distance < 0)], "driving", turns_after=False))
 
 
 @behaviour(needs="arm_stowed", brings=())
@@ -71,7 +80,9 @@ def follow_route(ctx: Context, route: Route) -> Steps[None]:
     yield from stow_if_out(ctx)
     ctx.events.emit(Routed([ctx.robot.pose[:2], *((leg.x, leg.y) for leg in route.legs)]))
     with ctx.robot.drive() as base:
-        yield from Follower(ctx.robot, base).follow(route.legs, route.message)
+        yield from Follower(ctx.robot, base, DrivingWatch(ctx)).follow(
+            route.legs, route.message, turns_after=route.turns_after
+        )
     miss = ctx.robot.pose.distance_to(route.legs[-1].x, route.legs[-1].y)
     if miss > ARRIVED:
         raise Failed("off_course", f"the robot stopped {miss:.2f} m from its goal")
@@ -81,9 +92,28 @@ def follow_route(ctx: Context, route: Route) -> Steps[None]:
 @behaviour(brings=())
 def look_ahead(ctx: Context) -> Steps[None]:
     """Map what is just in front of the base, such as whatever blocked a route."""
+    yield from regain_bearings(ctx)
     for pan, tilt in GLANCES_AHEAD:
         yield from move(ctx, "looking at what is in the way", head_pan=pan, head_tilt=tilt)
         yield from observe(ctx, "looking at what is in the way")
+
+
+@behaviour
+def held_up_by_person(ctx: Context, route: Route) -> None:
+    """Succeed if someone stands just ahead, and there was no way round them when the route was planned."""
+    if not route.is_past_people or _whoever_blocks(ctx) is None:
+        raise Failed("not_needed", "nobody has to step aside")
+
+
+@behaviour(brings=())
+def wait_for_way(ctx: Context, seconds: Seconds = PATIENCE) -> Steps[None]:
+    """Wait until nobody stands just ahead, or the time is up. Someone who stays three times is no longer asked."""
+    deadline = ctx.now() + seconds
+    while (place := _whoever_blocks(ctx)) is not None:
+        if ctx.now() >= deadline:
+            ctx.search.kept_waiting.append((place[0], place[1]))
+            return
+        yield "waiting to get past"
 
 
 @uses("detector")
@@ -120,15 +150,32 @@ def with_planner(ctx: Context, use: Callable[[Planner], T]) -> Steps[T]:
 
 
 def by_any_way(ctx: Context, find: Callable[[Planner], T | None]) -> Steps[T | None]:
-    """With room to spare if that finds anything, and else through tight places."""
-    pose = ctx.robot.pose
+    """With room to spare if that finds anything; else through tight places; else past people who might step aside."""
+    return (yield from _by_any_way(ctx, find))[0]
 
-    def plan() -> T | None:
-        roomy = Planner(ctx.memory.occupancy, pose)
-        found = find(roomy) if len(roomy.places()[0]) else None
-        return find(Planner(ctx.memory.occupancy, pose, tight=True)) if found is None else found
 
-    return with_memory(ctx, plan, "planning", PLANNING_SECONDS)
+def _by_any_way(ctx: Context, find: Callable[[Planner], T | None]) -> Steps[tuple[T | None, bool]]:
+    """With whether someone would have to step aside."""
+    yield from regain_bearings(ctx)
+    pose, occupancy = ctx.robot.pose, ctx.memory.occupancy
+    pausing = [track.place for track in ctx.bearings.tracks.walkers if not track.is_moving]
+    standing = [np.array([thing.x, thing.y]) for thing in ctx.memory.objects.things() if stands(thing)]
+    may_move = np.reshape([place for place in pausing + standing if ctx.search.may_step_aside(place)], (-1, 2))
+
+    def planners() -> Iterator[tuple[Planner, bool]]:
+        as_it_is = occupancy.with_people(np.reshape(pausing, (-1, 2)))
+        yield Planner(as_it_is, pose), False
+        yield Planner(as_it_is, pose, tight=True), False
+        if len(may_move):
+            yield Planner(as_it_is.without_people(may_move), pose, tight=True), True
+
+    def plan() -> tuple[T | None, bool]:
+        for planner, is_past_people in planners():
+            if len(planner.places()[0]) and (found := find(planner)) is not None:
+                return found, is_past_people
+        return (None if len(planner.places()[0]) else find(planner)), False  # which may fail with `boxed_in`
+
+    return (yield from with_memory(ctx, plan, "planning", PLANNING_SECONDS))
 
 
 def route_to(ctx: Context, destination: Destination, message: str) -> Steps[Route | None]:
@@ -139,9 +186,16 @@ def route_to(ctx: Context, destination: Destination, message: str) -> Steps[Rout
         return None if place is None else planner.route(place)
 
     yield from stow_if_out(ctx)
+    yield from regain_bearings(ctx)
     yield from map_scan(ctx, message)
-    legs = yield from by_any_way(ctx, plan)
-    return None if legs is None else Route(legs, message)
+    legs, is_past_people = yield from _by_any_way(ctx, plan)
+    return None if legs is None else Route(legs, message, is_past_people=is_past_people)
+
+
+def _whoever_blocks(ctx: Context) -> Array | None:
+    people = people_about(ctx.bearings, ctx.memory.objects, ctx.now())
+    ahead = (someone for someone in people if is_just_ahead(someone, ctx.robot.pose))
+    return next((someone.place for someone in ahead), None)
 
 
 def try_route(ctx: Context, route: Route) -> Steps[bool]:
@@ -151,7 +205,11 @@ def try_route(ctx: Context, route: Route) -> Steps[bool]:
     except Failed as failure:
         if failure.reason not in INTERRUPTIONS:
             raise
-        yield from look_ahead(ctx)
+        if route.is_past_people and _whoever_blocks(ctx) is not None:
+            yield from say(ctx, EXCUSE_ME)
+            yield from wait_for_way(ctx)
+        else:
+            yield from look_ahead(ctx)
         return False
     return True
 
@@ -168,4 +226,4 @@ def turn_by(ctx: Context, angle: float, message: str) -> Steps[None]:
     if (yield from with_memory(ctx, nearest, message)) < TURN_RADIUS:  # the lidar misses table tops
         raise Failed("blocked", "something is too close to turn")
     with ctx.robot.drive() as base:
-        yield from Follower(ctx.robot, base).turn(angle, message)
+        yield from Follower(ctx.robot, base, DrivingWatch(ctx)).turn(angle, message)

@@ -8,18 +8,22 @@ from bt_stretch.memory.belief import BELIEVED, SURE
 from bt_stretch.memory.lumps import is_same_lump
 from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.goals import Goal, ViewOfThing
-from bt_stretch.operations.searching import Name
+from bt_stretch.navigation.search import MOST_CLOSER_LOOKS
+from bt_stretch.operations.searching import Name, is_hearsay
 from bt_stretch.perception.sizes import may_measure
 from bt_stretch.perception.words import split_colour
 
-MOST_CLOSER_LOOKS = 2  # at one thing in one search, each from another side
 MOST_OVERLOOKED = 12  # closer looks in one search, at small things without a name
 
 
 @behaviour
 def in_doubt(ctx: Context, target: Name) -> Thing:
-    """The likeliest thing that may have this name, and that is still worth a closer look. It fails with `no_doubt`."""
-    doubts = [thing for thing in ctx.memory.objects.doubts(target) if may_look_closer(ctx, thing)]
+    """The likeliest thing that may have this name, and that is still worth a closer look; a person who was seen a while
+    ago is one. It fails with `no_doubt`."""
+    objects = ctx.memory.objects
+    hints = [thing for thing in objects.things() if thing.is_called(target) and is_hearsay(ctx, thing)]
+    hints.sort(key=objects.seen_at, reverse=True)
+    doubts = [thing for thing in (*hints, *objects.doubts(target)) if may_look_closer(ctx, thing)]
     if not doubts:
         raise Failed("no_doubt", f"nothing else that the robot has seen may be the {target}")
     return doubts[0]

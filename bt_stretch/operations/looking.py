@@ -2,6 +2,8 @@
 
 import contextlib
 import itertools
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +17,9 @@ from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
-from bt_stretch.operations.steps import Place, hold_still, joint_range, map_scan, move, observe
+from bt_stretch.navigation.viewpoints import worth_a_look
+from bt_stretch.operations.searching import Name
+from bt_stretch.operations.steps import Place, hold_still, joint_range, map_scan, move, observe, with_memory
 from bt_stretch.questions.evidence import as_jpeg
 from bt_stretch.robot.kinematics import HIGHEST, LOWEST, STOWED, CameraName, head_toward
 from bt_stretch.telemetry.events import Shown
@@ -41,15 +45,47 @@ def move_head(
 @behaviour(brings=(), llm=True)
 def look_around(ctx: Context) -> Steps[None]:
     """Sweep the head all around, and map what it sees."""
+    yield from _sweep(ctx, sweep_directions())
+    yield from move(ctx, "looking around", head_pan=STOWED.head_pan, head_tilt=STOWED.head_tilt)
+
+
+@uses("detector")
+@behaviour(brings=())
+def look_further(ctx: Context, until: Name | None = None) -> Steps[None]:
+    """As `look_around`, but only toward what the map lacks or this search has not seen from close by. It ends early once
+    something called `until` comes into view, unless this is the robot's first look."""
+    yield from map_scan(ctx, "looking around")
+    pose, memory, since = ctx.robot.pose, ctx.memory, ctx.now()
+    choose = partial(worth_a_look, sweep_directions(), pose, memory, ctx.search)
+    directions = yield from with_memory(ctx, choose, "looking around")
+    if directions and abs(directions[-1][0] - ctx.robot.joints.head_pan) < abs(
+        directions[0][0] - ctx.robot.joints.head_pan
+    ):
+        directions.reverse()
+
+    def has_seen_it() -> bool:
+        fresh = memory.objects.things(seen_since=since) if until and memory.viewpoints else []
+        return any(thing.is_called(until or "") and ctx.search.is_worth_going_to(thing) for thing in fresh)
+
+    yield from _sweep(ctx, directions, has_seen_it)
+
+
+def sweep_directions() -> list[tuple[float, float]]:
+    """Pans and tilts, in an order that moves the head little."""
     pans = np.linspace(HIGHEST.head_pan, LOWEST.head_pan, SWEEP_PANS).tolist()
-    for tilt in SWEEP_TILTS:
-        for pan in pans:
-            yield from move(ctx, "looking around", head_pan=pan, head_tilt=tilt)
-            yield from observe(ctx, "looking around")
-        pans.reverse()
+    return [(pan, tilt) for number, pan in enumerate(pans) for tilt in SWEEP_TILTS[:: -1 if number % 2 else 1]]
+
+
+def _sweep(
+    ctx: Context, directions: list[tuple[float, float]], is_enough: Callable[[], bool] = lambda: False
+) -> Steps[None]:
+    for pan, tilt in directions:
+        yield from move(ctx, "looking around", head_pan=pan, head_tilt=tilt)
+        yield from observe(ctx, "looking around")
+        if is_enough():
+            return
     yield from map_scan(ctx, "looking around")
     ctx.memory.note_look(ctx.robot.pose, ctx.now())
-    yield from move(ctx, "looking around", head_pan=STOWED.head_pan, head_tilt=STOWED.head_tilt)
 
 
 @uses("detector")

@@ -14,9 +14,10 @@ from bt_stretch.memory.belief import LIKELY, SURE
 from bt_stretch.memory.relations import place_in_words
 from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.search import Search
-from bt_stretch.operations.steps import hold_still, with_memory
-from bt_stretch.perception.words import bare_name
+from bt_stretch.operations.steps import has_left, hold_still, with_memory
+from bt_stretch.perception.words import PERSON, bare_name
 
+PERSON_STAYS = 60.0  # seconds after a sighting, for which the robot counts on it
 Name = Annotated[str, Field(max_length=100, pattern=r"[^\s_]", description="up to 100 characters")]
 
 
@@ -38,9 +39,10 @@ def begin_search(ctx: Context, target: Name) -> None:
 @behaviour
 def recall(ctx: Context, target: Name, sure: bool = False) -> Thing:
     """The nearest thing seen so far with this name: a detector's label, with a colour before it if you like. One that
-    the robot is sure of comes first. With `sure` it takes no other, and fails with `unsure` if there is one."""
+    the robot is sure of comes first. With `sure` it takes no other, and fails with `unsure` if there is one. It is
+    never sure of a person whom it saw over a minute ago."""
     named = [thing for thing in ctx.memory.objects.things() if thing.is_called(target)]
-    certain = [thing for thing in named if thing.confidence >= SURE]
+    certain = [thing for thing in named if thing.confidence >= SURE and not is_hearsay(ctx, thing)]
     named = named or (ctx.memory.objects.doubts(target, LIKELY) if sure else [])
     if not named:
         raise Failed("not_found", f"the robot has seen no {target}")
@@ -49,6 +51,12 @@ def recall(ctx: Context, target: Name, sure: bool = False) -> Thing:
         where = f"({nearest.x:.1f}, {nearest.y:.1f})"
         raise Failed("unsure", f"the robot has seen what may be the {target} at {where}, but cannot tell")
     return nearest
+
+
+def is_hearsay(ctx: Context, thing: Thing) -> bool:
+    """Whether this is a person who may well be somewhere else by now."""
+    is_old = ctx.now() - ctx.memory.objects.seen_at(thing) > PERSON_STAYS
+    return thing.label == PERSON and (is_old or has_left(ctx, thing))
 
 
 @uses("detector", "encoder")

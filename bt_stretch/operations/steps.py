@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, TypeVar
 
+import numpy as np
 from pydantic import Field
 
 from bt_stretch.context import Context
@@ -12,8 +13,9 @@ from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed, Unavailable
 from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
+from bt_stretch.navigation.company import stands
 from bt_stretch.perception.masks import Mask
-from bt_stretch.robot.kinematics import HIGHEST, LOWEST, CameraName
+from bt_stretch.robot.kinematics import HIGHEST, LOWEST, Array, CameraName
 from bt_stretch.robot.robot import LATE_LIDAR, SENSOR_WAIT_SECONDS
 from bt_stretch.telemetry.events import Noticed, Warned
 from bt_stretch.telemetry.reporting import report_map, report_view
@@ -21,6 +23,7 @@ from bt_stretch.telemetry.reporting import report_map, report_view
 T = TypeVar("T")
 SETTLE_SECONDS = 60.0  # another branch may be moving the robot
 SHAKY_PICTURE_AGE = 0.6  # seconds; the oldest picture that is used of a robot that will not come to rest
+LOCATED_SECONDS = 1.5  # after which the pose is taken as it is
 Coordinate = Annotated[float, Field(ge=-1000, le=1000, description="metres")]
 
 
@@ -68,13 +71,31 @@ def hold_still(
         if at_most and waited >= at_most and age <= SHAKY_PICTURE_AGE:
             return
         if min(waited, age) >= SENSOR_WAIT_SECONDS:
-            raise Unavailable(
-                f"the {camera} camera is frozen: its picture has not changed for {age:.0f} s; "
-                "check its cable, and restart the bridge on the robot"
-            )
+            raise frozen_camera(camera, age)
         if waited >= SETTLE_SECONDS:
             raise Failed("not_still", f"the camera gave no picture of a still robot in {SETTLE_SECONDS:g} s")
         yield message
+
+
+def frozen_camera(camera: CameraName, age: float) -> Unavailable:
+    return Unavailable(
+        f"the {camera} camera is frozen: its picture has not changed for {age:.0f} s; "
+        "check its cable, and restart the bridge on the robot"
+    )
+
+
+def be_located(ctx: Context, message: str) -> Steps[None]:
+    """Give the lidar a moment to settle the pose. It fails with `lost` if the robot does not know where it is."""
+    robot, bearings, deadline = ctx.robot, ctx.bearings, ctx.now() + LOCATED_SECONDS
+
+    def is_settling() -> bool:
+        is_awaited = not bearings.is_lost and robot.scan_is_fresh and ctx.now() < deadline
+        return is_awaited and not bearings.is_up_to_date(robot)
+
+    while bearings.is_searching or is_settling():
+        yield message
+    if bearings.is_lost:
+        raise Failed("lost", "the robot has been moved, and does not know where it is")
 
 
 def take_view(
@@ -100,13 +121,15 @@ def observe(ctx: Context, message: str, *, whole: bool = False, subject: Thing |
     perception, memory = ctx.perception, ctx.memory
     if not perception.has_loaded("detector"):  # a plug-in called us, so nobody knew that it would be needed
         yield from ctx.background(partial(perception.load, ["detector"]), message="loading the detector")
+    yield from be_located(ctx, message)
     now, before, search = ctx.now(), memory.objects.things(), ctx.search
     view = yield from take_view(ctx, message, full_size=True)
     if view.problem:
         return view
+    walkers = _walkers(ctx)
 
     def map_it() -> Mask | None:
-        memory.occupancy.add_view(view)
+        memory.occupancy.add_view(view, walkers)
         search.lumps.add_view(view)
         return search.attention.study(view)
 
@@ -134,6 +157,29 @@ def map_scan(ctx: Context, message: str) -> Steps[None]:
         if waited >= SETTLE_SECONDS:
             raise Failed("not_still", f"the lidar gave no scan of a still robot in {SETTLE_SECONDS:g} s")
         yield message
-    pose, scan = ctx.robot.pose, ctx.robot.scan()
-    yield from with_memory(ctx, lambda: ctx.memory.occupancy.add_scan(pose, scan), message)
+    yield from be_located(ctx, message)
+    memory, bearings = ctx.memory, ctx.bearings
+    pose, scan, walkers = ctx.robot.pose, ctx.robot.scan(), _walkers(ctx)
+    trail, walls = bearings.take_trail(), memory.scan_map.walls.points[:, :2]
+    departed = [thing for thing in memory.objects.things() if has_left(ctx, thing)]
+
+    def map_it() -> None:
+        memory.occupancy.add_scan(pose, scan, walkers)
+        vacated = np.vstack([trail, *((person.x, person.y) for person in departed)])
+        memory.occupancy.erase_people(vacated, walls)
+        for person in departed:
+            memory.forget(person)
+
+    yield from with_memory(ctx, map_it, message)
+    if departed:
+        ctx.events.emit(Noticed(memory.objects.things()))
     report_map(ctx)
+
+
+def has_left(ctx: Context, thing: Thing) -> bool:
+    """Whether this is someone who stood where the lidar now finds no legs."""
+    return stands(thing) and ctx.bearings.sees_nothing_at(thing.x, thing.y)
+
+
+def _walkers(ctx: Context) -> Array:
+    return np.reshape([track.place_at(ctx.now()) for track in ctx.bearings.tracks.walkers], (-1, 2))

@@ -1,5 +1,6 @@
 """What passes between `Robot` and whatever carries out its commands: the real bridge, the simulator or the mock."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
@@ -66,6 +67,12 @@ class Frame:
     intrinsics: Array
     pose: Array  # of the camera in the world: x right, y down, z forward
     segments: Segments | None = None
+
+    def placed(self, pose: Array) -> "Frame":
+        """The same picture with another pose. A picture from the wire stays undecoded."""
+        frame = copy.copy(self)
+        vars(frame)["pose"] = pose
+        return frame
 
     def unproject(self, rows: NDArray[Any], columns: NDArray[Any], depth: NDArray[Any]) -> Array:
         """The world points at these pixels and depths."""

@@ -18,7 +18,6 @@ class Odometry:
     def __init__(self, now: float, pose: Pose) -> None:
         self.velocity = (0.0, 0.0)
         self.still = True
-        self.is_creeping = False  # whether the pose changes at all, be it only by the localiser
         self.driven_at = -math.inf
         self._poses = deque([(now, pose)], maxlen=POSES_KEPT)
         self.moved_at = -math.inf
@@ -31,9 +30,7 @@ class Odometry:
             return False
         ahead = (pose.x - before.x) * math.cos(before.heading) + (pose.y - before.y) * math.sin(before.heading)
         self.velocity = (ahead / (now - then), wrap(pose.heading - before.heading) / (now - then))
-        self.is_creeping = abs(self.velocity[0]) >= STILL_SPEED or abs(self.velocity[1]) >= STILL_TURN
-        self.still = not self.is_creeping
-        self.is_creeping |= pose.distance_to(before.x, before.y) / (now - then) >= STILL_SPEED
+        self.still = abs(self.velocity[0]) < STILL_SPEED and abs(self.velocity[1]) < STILL_TURN
         if now > self.driven_at + COASTING_SECONDS:  # then a small change is the localiser's, not the wheels'
             self.still |= (
                 pose.distance_to(oldest.x, oldest.y) < JITTER and abs(wrap(pose.heading - oldest.heading)) < JITTER

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from bt_stretch.robot.joints import JointControl
 from bt_stretch.robot.kinematics import HEAD, HIGHEST, LOWEST, PITCH_STOP, Array, CameraName, Joints, Pose
 from bt_stretch.robot.link import Command, Frame, Freshness, Link, State, feed_for
 from bt_stretch.robot.odometry import Odometry
+from bt_stretch.robot.poses import compose, frame_change, wrapped
+from bt_stretch.robot.reckoning import Reckoning
 from bt_stretch.robot.touch import Touch
 
 STOPPED = (0.0, 0.0)
@@ -33,6 +36,14 @@ LONGEST_SPEECH = 1000  # characters; the bridge hears no stop while it synthesis
 class SpeedLimits:
     forward: float = 0.2
     turn: float = 0.5
+
+
+class Sweep(NamedTuple):
+    """One turn of the lidar."""
+
+    time: float
+    reckoned: Pose  # of the base, then
+    returns: Array  # in the frame of the base, then
 
 
 class Robot:
@@ -59,7 +70,10 @@ class Robot:
         self._link, self._now = link, now
         self._on_command, self._on_warning = on_command, on_warning
         self._state, self._sensed_at = link.poll(), now()
-        self._base = Odometry(now(), self.pose)
+        self._reckoning, self._reckoned_at = Reckoning(self._state), now()
+        self._to_map = Pose()  # from the frame of the reckoning
+        self._sweep: Sweep | None = None  # of this tick
+        self._base = Odometry(now(), self.reckoned_pose)
         self._base_rested_at = now()
         self._joints = JointControl(self._state, now(), calibration)
         self._still_ticks = 2 if self._joints.still else 0
@@ -79,7 +93,13 @@ class Robot:
 
     @property
     def pose(self) -> Pose:
-        return self._state.pose
+        """In our own map, whose frame neither drifts nor jumps with the bridge's."""
+        return self.in_map(self.reckoned_pose)
+
+    @property
+    def reckoned_pose(self) -> Pose:
+        """By the base's motion alone. It drifts, but never jumps."""
+        return self._reckoning.pose
 
     @property
     def joints(self) -> Joints:
@@ -139,22 +159,40 @@ class Robot:
         return self._state.scan_age <= STALE_SECONDS
 
     @property
+    def scan_time(self) -> float:
+        return self._sensed_at - self._state.scan_age
+
+    @property
     def scan_is_of_now(self) -> bool:
         """Whether the scan was taken where the base now rests."""
-        taken_at = self._sensed_at - self._state.scan_age
-        return self.scan_is_fresh and self._base.still and taken_at >= self._base.moved_at - 1e-6
+        return self.scan_is_fresh and self._base.still and self.scan_time >= self._base.moved_at - 1e-6
 
     def frame(self, camera: CameraName = "head", *, full_size: bool = False) -> Frame:
-        return self._link.frame(camera, full_size)
+        frame = self._link.frame(camera, full_size)
+        return frame.placed(frame_change(self._reckoning.sharp, self.pose).matrix() @ frame.pose)
+
+    def frame_by_joints(self) -> Frame:
+        """A small frame of the head's, for a moving base: its own pose would be of some other moment."""
+        return self._link.frame("head", False).placed(self.pose.matrix() @ kinematics.camera_pose("head", self.joints))
 
     def scan(self) -> Array:
         """Lidar returns as rows of x and y in the base frame, allowing for how the base has moved since."""
-        points = self._link.scan()
-        points = points.compress(~kinematics.on_base(points), axis=0)
-        if not self._state.scan_age:
-            return points
-        then = self._base.pose_at(self._sensed_at - self._state.scan_age)
-        return self.pose.to_base(then.to_world(points))
+        _, then, returns = self.sweep()
+        return self.reckoned_pose.to_base(then.to_world(returns)) if self._state.scan_age else returns
+
+    def sweep(self) -> Sweep:
+        if self._sweep is None:
+            returns = self._link.scan()
+            then = self._base.pose_at(self.scan_time) if self._state.scan_age else self.reckoned_pose
+            self._sweep = Sweep(self.scan_time, then, returns.compress(~kinematics.on_base(returns), axis=0))
+        return self._sweep
+
+    def in_map(self, reckoned: Pose) -> Pose:
+        return wrapped(compose(self._to_map, reckoned))
+
+    def correct(self, reckoned: Pose, pose: Pose) -> None:
+        """That reckoned pose was this pose in the map."""
+        self._to_map = frame_change(reckoned, pose)
 
     def move_joints(self, **targets: float | None) -> Motion:
         """Move the named `Joints` together. None leaves a joint alone."""
@@ -201,13 +239,13 @@ class Robot:
 
     def sense(self) -> None:
         before, self._state = self._state, self._link.poll()
-        now = self._now()
-        if not self._base.still:  # at rest it is only noise
-            self.odometer += before.pose.distance_to(*self.pose[:2])
+        now, self._sweep = self._now(), None
+        if self._state.fresh and now > self._reckoned_at:
+            self._reckon(now)
         if self._acknowledged and self._drove_at is not None:
             self.latency += 0.2 * (now - self._drove_at - self.latency)
             self._drove_at = None
-        if self._state.fresh and self._base.update(now, self.pose):
+        if self._state.fresh and self._base.update(now, self.reckoned_pose):
             self._take_in(before, now)
         if self._is_new_run and self._state.fresh:
             self._is_new_run = False
@@ -255,6 +293,14 @@ class Robot:
     def _freshness(self, camera: CameraName, full_size: bool) -> Freshness:
         return self._state.pictures.get(feed_for(camera, full_size), Freshness())
 
+    def _reckon(self, now: float) -> None:
+        start = self.reckoned_pose
+        may_roll = not self._base.still or self._sent_velocity != STOPPED
+        self._reckoning.update(self._state, now - self._reckoned_at, may_roll=may_roll)
+        self._reckoned_at = now
+        if not self._base.still:  # at rest it is only noise
+            self.odometer += start.distance_to(*self.reckoned_pose[:2])
+
     def _take_in(self, before: State, now: float) -> None:
         seconds, self._sensed_at = now - self._sensed_at, now
         self._joints.read(self._state, now)
@@ -264,13 +310,13 @@ class Robot:
         arm_driven = any(motion.targets.keys() - set(HEAD) for motion in self._joints.motions)
         self.touch.update(now, self.efforts, steady=not arm_driven and self._sent_velocity == STOPPED)
         self._still_ticks = self._still_ticks + 1 if self._base.still and self._joints.still else 0
-        if self._still_ticks >= 2 and not self._base.is_creeping:
+        if self._still_ticks >= 2 and self._reckoning.is_settled:
             self._measure_arm_error()
 
     def _measure_arm_error(self) -> None:
         if self._state.gripper is None:
             return
-        calibrated = np.linalg.solve(self.pose.matrix(), self._state.gripper[:, 3])[:3]
+        calibrated = np.linalg.solve(self._state.pose.matrix(), self._state.gripper[:, 3])[:3]
         error = calibrated - kinematics.grasp_pose(self.joints)[:3, 3]
         if np.linalg.norm(error) < LARGEST_ARM_ERROR:
             self.arm_error = error

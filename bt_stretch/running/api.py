@@ -68,6 +68,7 @@ def run(
     seed: int = 0,
     person: str = "attentive",
     robot_condition: str = "typical",
+    start: str | tuple[float, float, float] | None = None,
     holding: str | None = None,
     speed: float | None = None,
     perception: str | Path | None = None,

@@ -12,12 +12,14 @@ import numpy as np
 
 from bt_stretch.context import Context
 from bt_stretch.engine.runtime import Steps
-from bt_stretch.errors import BadInput, Unavailable
+from bt_stretch.errors import BadInput, Failed, Unavailable
 from bt_stretch.memory.map_file import Snapshot, disagreement, load_map, snapshot, write_map
 from bt_stretch.memory.memory import Memory
-from bt_stretch.memory.occupancy import LIDAR_RANGE
 from bt_stretch.memory.safe_file import claimed, replacing
+from bt_stretch.memory.scan import Scan
 from bt_stretch.memory.view import View
+from bt_stretch.navigation.relocalising import Relocaliser
+from bt_stretch.operations.relocating import regain_bearings
 from bt_stretch.robot.kinematics import Pose
 from bt_stretch.telemetry.events import Warned
 from bt_stretch.views.recording import is_recorded_map
@@ -26,12 +28,18 @@ SAVE_EVERY = 40.0  # seconds on the robot's clock; the rest of a minute is for t
 BUSY_SECONDS = 30.0  # of the wall's, that a save waits for a job that has the memory
 
 
+class WrongMap(BadInput):
+    """The robot cannot find itself in the map."""
+
+
 class KeptMap:
     """It claims the file until `close`. A recording's copy is only read, so that the run can be repeated again."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._memory = path, Memory(Pose())
         self._may_save = not is_recorded_map(path)
+        self._is_unproved = False  # until the robot has found itself in it
+        self._start = Pose()  # by reckoning, where the robot was connected
         self._saving = threading.Lock()
         with ExitStack() as claim:
             if self._may_save:
@@ -47,25 +55,55 @@ class KeptMap:
             self._claim.close()
 
     def give_to(self, ctx: Context) -> None:
-        """Check it against the encoder, and against what the robot senses before it moves. Then keep it saved."""
-        robot = ctx.robot
+        """Check it against the encoder, and find the robot in it, as far as that needs no move. Then keep it saved."""
         ctx.perception.on_load(self._check_encoder)
         ctx.perception.keeps_features = True  # a later run may ask for anything
-        scan = robot.scan()
-        view = View(robot.frame(), robot.pose, robot.joints, robot.is_holding)
-        if cause := disagreement(self._memory, robot.pose.to_world(scan[np.hypot(*scan.T) < LIDAR_RANGE]), view):
-            raise BadInput(
-                f"{self._path}: the map does not fit where the robot stands: {cause}. Start the bridge with the robot "
-                "where, and facing as, it stood when the map was begun, or use another map file"
-            )
-        ctx.memory = replace(self._memory, home=ctx.memory.home, held=ctx.memory.held)
+        self._start = ctx.robot.reckoned_pose
+        self._memory = ctx.memory = replace(self._memory, home=ctx.memory.home, held=ctx.memory.held)
+        if len(self._memory.scan_map.walls):
+            ctx.bearings.is_lost = self._is_unproved = True
+            self._locate_from_here(ctx)
         ctx.jobs.add_chore(self._keep_saving(ctx))
 
-    def save(self, memory: Memory, *, only_news: bool = False) -> None:
+    def prove(self, ctx: Context) -> Steps[None]:
+        """Before a run: if one look was not enough, the robot moves a little. It raises WrongMap if that fails too."""
+        if not self._is_unproved:
+            return
+        ctx.events.emit(Warned("the robot cannot tell from here where it is in the map, so it will move a little"))
+        try:
+            yield from regain_bearings(ctx)
+        except Failed as failure:
+            raise self._refusal(failure.message) from None
+        self._accept(ctx)
+
+    def _locate_from_here(self, ctx: Context) -> None:
+        robot, relocaliser = ctx.robot, Relocaliser(self._memory.scan_map)
+        sweep = robot.sweep()
+        relocaliser.add(Scan(sweep.returns), sweep.reckoned)
+        if relocaliser.is_hopeless:
+            raise self._refusal(relocaliser.problem)
+        # Where places look alike, the bridge's own pose decides, if it names one of them.
+        if pose := relocaliser.pose or relocaliser.favour(robot.pose):
+            ctx.bearings.find(robot, sweep.reckoned, pose)
+            if cause := disagreement(self._memory, View(robot.frame(), robot.pose, robot.joints, robot.is_holding)):
+                raise self._refusal(cause)
+            self._accept(ctx)
+
+    def _accept(self, ctx: Context) -> None:
+        self._is_unproved = False
+        self._memory.home = ctx.robot.in_map(self._start)
+
+    def _refusal(self, cause: str) -> WrongMap:
+        return WrongMap(
+            f"{self._path}: the map does not fit where the robot stands: {cause}. The file is left as it is. Start "
+            "with the robot in a part of the home that is mapped, or use another map file"
+        )
+
+    def save(self, *, only_news: bool = False) -> None:
         with self._saving:
-            if not self._may_save:
+            if self._is_unproved or not self._may_save:
                 return
-            arrays = self._snapshot_of(memory)
+            arrays = self._snapshot_of(self._memory)
             if only_news and self._path.exists() and _same(arrays, self._saved):
                 return
             try:
@@ -98,7 +136,7 @@ class KeptMap:
         failing = False
         while True:
             try:
-                yield from ctx.background(partial(self.save, ctx.memory, only_news=True))
+                yield from ctx.background(partial(self.save, only_news=True))
                 failing = False
             except Unavailable as error:
                 if not failing:

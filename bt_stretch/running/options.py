@@ -1,16 +1,19 @@
 """Everything about a run but its tree."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bt_stretch.errors import BadInput
+from bt_stretch.robot.kinematics import Pose
 
 if TYPE_CHECKING:
     from bt_stretch.perception.settings import Settings
 
-_SIMULATED = ("world", "assets", "person", "robot_condition", "speed")
+_SIMULATED = ("world", "assets", "person", "robot_condition", "start", "speed")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +25,7 @@ class Options:
     seed: int = 0
     person: str = "attentive"
     robot_condition: str = "typical"
+    start: str | Sequence[float] | None = None  # "X,Y,DEGREES", or those three numbers
     speed: float | None = None
     holding: str | None = None  # None leaves it to the tree
     perception: "str | Path | Settings | None" = None  # labels wherever there are some, else models
@@ -56,9 +60,22 @@ class Options:
         ):
             if not holds:
                 raise BadInput(problem)
+        if self.start is not None:  # as text, so that a recording can repeat it
+            x, y, heading = start_pose(self.start)
+            object.__setattr__(self, "start", f"{x:.10g},{y:.10g},{math.degrees(heading):.10g}")
 
     @property
     def files(self) -> tuple[Path, ...]:
         """The world and the perception, where they are the user's files."""
         names = (self.world, self.perception)
         return tuple(Path(name) for name in names if isinstance(name, str | Path) and Path(name).is_file())
+
+
+def start_pose(start: str | Sequence[float]) -> Pose:
+    try:
+        x, y, degrees = map(float, start.split(",") if isinstance(start, str) else start)
+        if math.isfinite(x + y + degrees):
+            return Pose(x, y, math.radians(degrees))
+    except (TypeError, ValueError):
+        pass
+    raise BadInput(f"--start must be X,Y,DEGREES, such as 2.5,1,90, and not {start!r}")

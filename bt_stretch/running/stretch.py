@@ -22,7 +22,7 @@ from bt_stretch.errors import BadInput, Unavailable
 from bt_stretch.navigation.search import Search
 from bt_stretch.questions.inquiry import Answer
 from bt_stretch.running.attached import AttachedTree
-from bt_stretch.running.kept_map import KeptMap
+from bt_stretch.running.kept_map import KeptMap, WrongMap
 from bt_stretch.running.options import Options
 from bt_stretch.running.outputs import check_outputs, outputs
 from bt_stretch.running.report import Report
@@ -177,13 +177,15 @@ class Stretch:
             end = self._new_run(root, stop).to_end()
             seconds = round(self.ctx.now() - began, 1)
             unsaved = self._save_map()
+        if isinstance(end.error, WrongMap):
+            raise end.error
         said = [speech.text for speech in spoken]
         report = Report(end.status, end.reason, end.message, end.where, seconds, said, end.result)
         report = replace(report, error=end.error or unsaved)
         with self.ctx.memory.lock:  # an interrupted job may still be writing, or be inside a model
             pass
         if self.simulation:
-            report = replace(report, sim=self.simulation.verdict(expect, self.ctx.memory))
+            report = replace(report, sim=self.simulation.verdict(expect, self.ctx.memory, self.ctx.robot.pose))
         self.ctx.events.emit(Reported(report.as_dict()))
         return report
 
@@ -191,7 +193,7 @@ class Stretch:
         self._wiring.before_run()
         self.ctx.robot.begin_run()
         self.ctx.search = Search()
-        return Run(root, self.ctx, ReportingRobot(self.ctx), stop)
+        return Run(root, self.ctx, ReportingRobot(self.ctx), stop, self._map.prove(self.ctx) if self._map else None)
 
     @contextmanager
     def _running(self, root: Subtree, stop: threading.Event) -> Iterator[Run]:
@@ -234,7 +236,7 @@ class Stretch:
     def _save_map(self) -> Unavailable | None:
         try:
             if self._map:
-                self._map.save(self.ctx.memory)
+                self._map.save()
         except Unavailable as error:
             return error
         return None

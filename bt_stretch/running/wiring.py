@@ -15,6 +15,7 @@ from bt_stretch.errors import Unavailable
 from bt_stretch.language.dialogue import Dialogue
 from bt_stretch.language.loading import load_model
 from bt_stretch.memory.memory import Held, Memory
+from bt_stretch.operations.locating import keep_bearings
 from bt_stretch.perception.interfaces import Perception
 from bt_stretch.perception.labels import NO_DETECTIONS
 from bt_stretch.perception.loading import lazy_perception, resolve
@@ -24,7 +25,7 @@ from bt_stretch.robot.calibration import Calibration, load_calibration
 from bt_stretch.robot.link import Link
 from bt_stretch.robot.remote import RemoteLink
 from bt_stretch.robot.robot import Robot, SpeedLimits
-from bt_stretch.running.options import Options
+from bt_stretch.running.options import Options, start_pose
 from bt_stretch.sim.bridge import Bridge
 from bt_stretch.sim.conditions import traits_for
 from bt_stretch.sim.staging import Staging
@@ -69,7 +70,9 @@ def make_context(
 
     limits = SpeedLimits(options.max_speed, options.max_turn)
     robot = Robot(link, clock.now, limits, partial(report_command, events), warn, calibration)
-    return Context(clock, events, Jobs(clock), robot, perception, Memory(robot.pose), options.seed)
+    ctx = Context(clock, events, Jobs(clock), robot, perception, Memory(robot.pose), options.seed)
+    ctx.jobs.add_chore(keep_bearings(ctx))
+    return ctx
 
 
 def make_simulation(options: Options, staging: Staging) -> "Simulation":
@@ -77,7 +80,8 @@ def make_simulation(options: Options, staging: Staging) -> "Simulation":
 
     world = load_world(options.world, options.seed, options.person, options.assets)
     traits = traits_for(options.robot_condition, options.seed)
-    return Simulation(world, options.seed, options.person, staging.holding, options.effort_noise, traits)
+    start = None if options.start is None else start_pose(options.start)
+    return Simulation(world, options.seed, options.person, staging.holding, options.effort_noise, traits, start)
 
 
 def files_beside_world(options: Options) -> dict[str, Path]:

@@ -6,6 +6,9 @@ from bt_stretch.perception.labels import SMALLEST
 from bt_stretch.robot.kinematics import Pose, turn_z
 from bt_stretch.robot.link import Frame
 from bt_stretch.sim.physics import Physics
+from bt_stretch.sim.world import Change
+
+IN_THE_WAY, OUT_OF_REACH = 0.45, 0.8  # metres from the robot
 
 
 class Changes:
@@ -26,7 +29,7 @@ class Changes:
         waits while the robot stands in its way."""
         physics, moved = self._physics, []
         for change in [change for change, due in list(self._due.items()) if due <= physics.time]:
-            if change.to and robot.distance_to(*change.to.pose[:2]) < 0.45:
+            if _must_wait(change, robot):
                 continue
             del self._due[change]
             number = self._numbers[change.thing]
@@ -40,3 +43,12 @@ class Changes:
             physics.refresh()
             moved.append(body)
         return moved
+
+
+def _must_wait(change: Change, robot: Pose) -> bool:
+    if change.to is None:
+        return False
+    place = np.array(change.to.pose[:2])
+    if change.when == "behind":
+        return bool(robot.to_base(place)[0] > 0) or robot.distance_to(*place) < OUT_OF_REACH
+    return robot.distance_to(*place) < IN_THE_WAY

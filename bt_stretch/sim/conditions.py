@@ -50,6 +50,8 @@ class Traits:
     camera_stalls_every: float = math.inf  # mean seconds
     focal_scale: float = 1.0  # no two lenses are quite alike
     depth_holes: Holes | None = None
+    drift: float = 0.0  # the share by which the pose miscounts the way, and each turn
+    largest_jump: tuple[float, float] = (0.0, 0.0)  # metres and radians, by which SLAM corrects that
 
     @property
     def arm_offset(self) -> Offset:
@@ -91,6 +93,8 @@ def traits_for(condition: str, seed: int) -> Traits:
         camera_stalls_every=600.0 if worn else math.inf,
         focal_scale=dice.uniform(0.995, 1.005),
         depth_holes=Holes(edges=0.8, dark=0.4, shiny=0.3) if worn else Holes(edges=0.5, dark=0.2, shiny=0.15),
+        drift=0.03 if worn else 0.01,
+        largest_jump=(0.3, math.radians(6)) if worn else (0.1, math.radians(2)),
     )
 
 

@@ -40,6 +40,7 @@ class Driver:
         self._body, self._faults, self._traits = body, body.faults, body.motors.traits
         self._dice = random.Random(0)
         self._time = 0.0
+        self._faults.slam.advance(0.0, body.motors.pose)
         self._sweeps = deque([(self._time, body.sweep())])
         self._last_pictures: dict[tuple[CameraName, bool], Callable[[], Frame]] = {}  # of the cameras that are stalled
         self._last_heard: tuple[Joints, Joints] | None = None  # positions and efforts, when the wrist last answered
@@ -47,13 +48,14 @@ class Driver:
     @property
     def pose(self) -> Pose:
         """Of the base, as the bridge's filter has it."""
-        return self._faults.filtered(self._body.motors.pose)
+        return self._faults.slam.filtered(self._body.motors.pose)
 
     def advance(self, seconds: float) -> None:
         self._time += seconds
         self._faults.advance(seconds, self._body.motors)
         self._freeze_stalled_cameras()
         self._body.advance(seconds)
+        self._faults.slam.advance(seconds, self._body.motors.pose)
         self._sweeps.append((self._time, self._body.sweep()))
         while self._sweeps[0][0] < self._time - LONGEST_LIDAR_AGE:
             self._sweeps.popleft()
@@ -72,7 +74,7 @@ class Driver:
             joints = joints._replace(**{name: getattr(self._last_heard[0], name) for name in WRIST})
             efforts = efforts._replace(**{name: getattr(self._last_heard[1], name) for name in WRIST})
         self._last_heard = (joints, efforts)
-        base = self._faults.filtered(pose)
+        base = self._faults.slam.filtered(pose)
         gripper = self._in_map(pose, grasp_pose(joints), on_arm=True)
         return State(base._replace(heading=wrap(base.heading)), joints, velocities, efforts, gripper=gripper)
 
@@ -97,7 +99,7 @@ class Driver:
         calibrated = placement.copy()
         if on_arm:
             calibrated[:3, 3] += self._traits.arm_shown
-        in_map: Array = self._faults.corrected(base).matrix() @ calibrated
+        in_map: Array = self._faults.slam.sharp(base).matrix() @ calibrated
         return in_map
 
     def _freeze_stalled_cameras(self) -> None:

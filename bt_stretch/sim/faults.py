@@ -3,13 +3,11 @@
 import math
 import random
 
-import numpy as np
-
 from bt_stretch.robot.kinematics import CameraName, Pose
 from bt_stretch.sim.conditions import Traits
 from bt_stretch.sim.motors import Motors
+from bt_stretch.sim.slam import Slam
 
-FILTER_SECONDS = 1.0  # the time constant with which the base's pose follows a correction
 CAMERA_STALL = (2.0, 5.0)  # seconds
 LATE_LIDAR_AGE, LATE_LIDAR_LASTS = 2.5, 5.0  # seconds
 FRICTION_SETTLES_WITHIN = 2.0  # seconds after a move
@@ -19,20 +17,19 @@ class Faults:
     def __init__(self, traits: Traits, seed: int) -> None:
         self.friction = [0.0, 0.0]  # added to the efforts of the lift and the arm
         self.wrist_is_dead = False
+        self.slam = Slam(traits, seed)
         self._traits = traits
         self._dice = random.Random(f"faults {seed}")
         self._time = 0.0
         self._stalls: dict[CameraName, tuple[float, float]] = {}  # when each began, and when it ends
         self._lidar_delay, self._lidar_recovers_at = 0.0, 0.0
         self._friction_settles_at = [math.inf, math.inf]
-        self._correction = np.zeros(3)  # that SLAM has made to x, y and the heading
-        self._followed = np.zeros(3)  # as much of it as has come through the filter
 
     # For tests.
 
     def jump_pose(self, x: float = 0.0, y: float = 0.0, heading: float = 0.0) -> None:
         """SLAM corrects itself by this much. The robot does not move."""
-        self._correction = self._correction + np.array([x, y, heading])
+        self.slam.jump(Pose(x, y, heading))
 
     def stall_camera(self, camera: CameraName = "head", seconds: float = math.inf) -> None:
         """The camera goes on giving its last picture."""
@@ -62,12 +59,6 @@ class Faults:
         began, ends = self._stalls.get(camera, (0.0, 0.0))
         return self._time - began if self._time < ends else 0.0
 
-    def corrected(self, pose: Pose) -> Pose:
-        return Pose(*np.add(pose, self._correction).tolist())
-
-    def filtered(self, pose: Pose) -> Pose:
-        return Pose(*np.add(pose, self._followed).tolist())
-
     def advance(self, seconds: float, motors: Motors) -> None:
         if self._happens(self._traits.camera_stalls_every, seconds):
             cameras: tuple[CameraName, ...] = ("head", "gripper")
@@ -75,7 +66,6 @@ class Faults:
         if self._happens(self._traits.lidar_is_late_every, seconds):
             self.delay_lidar(LATE_LIDAR_AGE, LATE_LIDAR_LASTS)
         self._time += seconds
-        self._followed += (self._correction - self._followed) * (1 - math.exp(-seconds / FILTER_SECONDS))
         self._rub(seconds, (motors.velocities.lift, motors.velocities.arm))
 
     def _happens(self, every: float, seconds: float) -> bool:

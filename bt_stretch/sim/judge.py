@@ -7,6 +7,9 @@ import numpy as np
 
 from bt_stretch.memory.memory import Memory
 from bt_stretch.perception.words import bare_name, means
+from bt_stretch.robot.kinematics import BASE_BACK, BASE_FRONT, BASE_HALF_WIDTH, Pose
+from bt_stretch.robot.poses import frame_change
+from bt_stretch.sim.catalogue import PERSON_RADIUS
 from bt_stretch.sim.people import Person
 from bt_stretch.sim.physics import Physics
 from bt_stretch.sim.staging import Verdict
@@ -14,7 +17,7 @@ from bt_stretch.sim.stretch import SimulatedStretch
 from bt_stretch.sim.world import FloorPlan, Item
 
 DROP_HEIGHT = 0.1
-NEAR = 1.3
+NEAR, SEEN_WITHIN = 1.3, 0.3
 EXPLORED_SHARE = 0.95
 
 RATTLE = 0.25  # seconds for which a carried thing may leave one finger, and still count as held
@@ -34,6 +37,7 @@ class Judge:
     def begin_counting(self) -> None:
         self.collisions = self.drops = 0
         self._metres = 0.0
+        self._closest_person = math.inf
 
     def watch(self) -> None:
         pose = self._robot.pose
@@ -41,6 +45,8 @@ class Judge:
         self._pose = pose
         self._watch_contacts()
         self._watch_falls()
+        if self._robot.motors.base_moving:
+            self._closest_person = min([self._closest_person, *(_gap_to(person, pose) for person in self._people)])
 
     def carried(self) -> set[int | None]:
         return {self._physics.gripped(), *(body for person in self._people for body in person.possessions)}
@@ -48,6 +54,10 @@ class Judge:
     def excuse(self, bodies: list[int]) -> None:
         """These were moved, and did not fall."""
         self._tops.update({body: self._physics.centre(body)[2] for body in bodies})
+
+    def excuse_carrying(self) -> None:
+        """The robot was moved, and did not drive."""
+        self._pose = self._robot.pose
 
     def _watch_contacts(self) -> None:
         physics, motors = self._physics, self._robot.motors
@@ -81,7 +91,9 @@ class Judge:
         at = self._physics.centre(body)[:2]
         return any(item.kind == "basket" and item.gap_to(at) == 0 for item in self._physics.items.values())
 
-    def verdict(self, expect: dict[str, Any], memory: Memory | None) -> Verdict:
+    def verdict(self, expect: dict[str, Any], memory: Memory | None, believed: Pose | None = None) -> Verdict:
+        """`believed` is where the robot takes itself to be in its map, whose frame need not be the world's."""
+        to_world = frame_change(believed, self._robot.pose) if believed else Pose()
         items, gripped = self._physics.items, self._physics.gripped()
         taken = [items[body] for person in self._people for body in person.possessions if body != gripped]
         held = [] if gripped is None else [items[gripped]]
@@ -96,14 +108,16 @@ class Judge:
                 results.append(any(gap < NEAR for gap in self._gaps(wanted, *self._pose[:2])))
             elif key == "seen":
                 things = [thing for thing in memory.objects.things() if thing.is_called(wanted)] if memory else []
-                results.append(any(gap < 0.3 for thing in things for gap in self._gaps(wanted, thing.x, thing.y)))
+                places = (to_world.to_world(np.array([thing.x, thing.y])) for thing in things)
+                results.append(any(gap < SEEN_WITHIN for place in places for gap in self._gaps(wanted, *place)))
             elif key == "explored":
-                results.append((memory is not None and self.explored_share(memory) >= EXPLORED_SHARE) == wanted)
+                share = self.explored_share(memory, to_world) if memory else 0.0
+                results.append((share >= EXPLORED_SHARE) == wanted)
         names = [item.name for item in taken]
         expected = all(results) if results else None
-        return Verdict(
-            expected, held[0].name if held else None, names, self.drops, self.collisions, round(self._metres, 2)
-        )
+        holding = held[0].name if held else None
+        closest = round(self._closest_person, 2) if math.isfinite(self._closest_person) else None
+        return Verdict(expected, holding, names, self.drops, self.collisions, round(self._metres, 2), closest)
 
     def _is_placed(self, name: str, receptacle: str) -> bool:
         items, loose = self._physics.items, [body for body in self._loose if body not in self.carried()]
@@ -115,13 +129,13 @@ class Judge:
                     return True
         return False
 
-    def explored_share(self, memory: Memory) -> float:
+    def explored_share(self, memory: Memory, to_world: Pose) -> float:
         """Of the floor that the robot could drive on, how much is in its map."""
         from scipy.spatial import KDTree  # slow to import
 
         plan = FloorPlan(self._physics.world, with_people=True)
         floor = plan.points[plan.reachable(self._physics.world.robot, 0.35)]
-        mapped = memory.occupancy.floor.points[:, :2]
+        mapped = to_world.to_world(memory.occupancy.floor.points[:, :2])
         return float(np.mean(KDTree(mapped).query(floor)[0] < 0.1)) if len(floor) and len(mapped) else 0.0
 
     def _gaps(self, name: str, x: float, y: float) -> list[float]:
@@ -136,6 +150,12 @@ class Judge:
                 moved = self._physics.data.xpos[body, :2] - item.pose[:2]
                 gaps.append(float(item.gap_to(np.array([x, y]) - moved)))
         return gaps
+
+
+def _gap_to(person: Person, robot: Pose) -> float:
+    ahead, aside = robot.to_base(np.array(person.pose[:2])).tolist()
+    to_base = math.hypot(max(ahead - BASE_FRONT, BASE_BACK - ahead, 0.0), max(abs(aside) - BASE_HALF_WIDTH, 0.0))
+    return max(to_base - PERSON_RADIUS, 0.0)
 
 
 def is_named(item: Item, name: str) -> bool:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from bt_stretch.engine.source import Fields, read_yaml
 from bt_stretch.errors import BadInput, Unavailable, install_command, missing_extra, suggest
+from bt_stretch.sim.busy_home import busy_home
 from bt_stretch.sim.furnishing import furnished
 from bt_stretch.sim.library import HOW_TO_GET, installed_models, own_folder
 from bt_stretch.sim.random_home import random_home
@@ -15,7 +16,7 @@ from bt_stretch.sim.world import World
 from bt_stretch.sim.world_file import world_from
 
 WORLDS = Path(__file__).parent / "worlds"
-GENERATED = ("random", "restless", "furnished")
+GENERATED = ("random", "restless", "busy", "furnished")
 
 
 def find_world(name: str | Path, seed: int, assets: str | Path | None = None) -> World:
@@ -23,6 +24,8 @@ def find_world(name: str | Path, seed: int, assets: str | Path | None = None) ->
     shipped = {path.stem: path for path in WORLDS.glob("*.yaml")}
     if name == "furnished":
         return _furnished_home(seed, folder)
+    if name == "busy":
+        return busy_home(seed)
     if name in GENERATED:
         return random_home(seed, restless=name == "restless")
     path = shipped.get(str(name), Path(name))

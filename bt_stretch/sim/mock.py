@@ -73,6 +73,11 @@ class MockStretch:
         self._boxes.append((label, np.array([x, y, bottom + size[2] / 2]), np.array(size) / 2, rgb))
         self._scene = None
 
+    def carry_to(self, x: float, y: float, heading: float = 0.0) -> None:
+        """Lift the robot and put it down here. The pose that it reports does not change."""
+        self.faults.slam.overlook(self.motors.pose, Pose(x, y, heading))
+        self.motors.pose = Pose(x, y, heading)
+
     def remove(self, label: str) -> None:
         self._boxes = [box for box in self._boxes if box[0] != label]
         self._scene = None

@@ -9,17 +9,17 @@ import numpy as np
 from scipy import ndimage
 
 from bt_stretch.robot.commands import speech_seconds
-from bt_stretch.robot.kinematics import Array, Pose, wrap
+from bt_stretch.robot.kinematics import Array, Pose, sticks_out, wrap
 from bt_stretch.sim.catalogue import PERSON_RADIUS
 from bt_stretch.sim.physics import Hand, Physics
 from bt_stretch.sim.stretch import SimulatedStretch
+from bt_stretch.sim.walking import STEP, WALKING_SPEED, Script, Walker
 from bt_stretch.sim.world import FloorPlan
 
 MANNERS = ("attentive", "slow", "distracted", "bumps", "leaves", "refuses")
 ROUGH_MANNERS = ("leans", "knocks", "tugs", "light")
-STEP = 0.1
 REACH = 0.9  # along the floor, from the middle of the body, leaning a little
-WALKING_SPEED = 0.8
+ATTENDS_WITHIN = 1.6  # metres from a robot whose arm is out, at which they stay where they are
 FORCE = (2.6, 10.0)  # newtons with which people take an object that is still gripped
 PATIENCE = (2.5, 5.0)  # seconds for which they keep that up
 RAMP = 0.5
@@ -31,7 +31,6 @@ LEAN_FORCE, LEAN_LASTS = (5.0, 20.0), (2.0, 6.0)  # from a resting hand to a res
 TUG_FORCE, TUG_LASTS = (3.0, 10.0), (0.3, 1.2)  # to test whether it comes free
 LIGHT_FORCE = (0.3, 1.5)  # of someone who waits to be given it
 
-Script = Iterator[None]
 Range = tuple[float, float]
 
 
@@ -47,6 +46,8 @@ class Person:
         self._offered_for = 0.0
         self._pocketed: list[int] = []
         self._script = self._live()
+        self._walker = Walker(physics, robot, index, seed, self._step_to)
+        self._has_left = False
         self.hand.position[:] = self._resting_place()
 
     @property
@@ -55,9 +56,16 @@ class Person:
 
     def advance(self) -> None:
         self._offered_for = self._offered_for + STEP if self._is_offered() else 0.0
+        if self._is_free_to_walk():
+            self._walker.advance(self.pose)
         self._move_hand(self._resting_place())
         next(self._script)
         self.hand.hang_from(self._in_world(*self._body.shoulder))
+
+    def _is_free_to_walk(self) -> bool:
+        robot = self._robot
+        attends = self.pose.distance_to(*robot.pose[:2]) < ATTENDS_WITHIN and sticks_out(robot.motors.joints)
+        return self._body.posture == "standing" and self.hand.holds is None and not (attends or self._has_left)
 
     def _live(self) -> Script:
         while True:
@@ -181,6 +189,7 @@ class Person:
 
     def _walk_away(self) -> Script:
         """To the farthest place that they can walk to without squeezing past the robot."""
+        self._has_left = True
         plan = FloorPlan(self._physics.world)
         free = plan.clearance >= PERSON_RADIUS + 0.03
         for centre, radius in ((self._robot.pose[:2], 0.6), (self._robot.grasp_point[:2], 0.3)):
@@ -197,9 +206,12 @@ class Person:
             cells.append(earlier[np.abs(earlier - cells[-1]).sum(axis=1).argmin()])
         for cell in cells[:: -round(WALKING_SPEED * STEP / 0.05)]:
             x, y = plan.points[tuple(cell)]
-            self._stand(Pose(x, y, self.pose.bearing_to(x, y)))
-            self.hand.position[:] = self._resting_place()
+            self._step_to(Pose(x, y, self.pose.bearing_to(x, y)))
             yield
+
+    def _step_to(self, pose: Pose) -> None:
+        self._stand(pose)
+        self.hand.position[:] = self._resting_place()
 
     def _stand(self, pose: Pose) -> None:
         self.pose = pose

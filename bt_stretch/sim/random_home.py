@@ -217,15 +217,21 @@ class _Builder:
         return Pose(x, y, self.dice.uniform(-math.pi, math.pi))
 
     def _require_reachable(self) -> None:
-        world = self.world
-        plan = FloorPlan(world, with_people=True)
-        stops = plan.points[plan.reachable(world.robot, PASSAGE) & (plan.clearance >= TURNING)]
-        for room in world.rooms:
-            if not ((stops > (room.x[0], room.y[0])) & (stops < (room.x[1], room.y[1]))).all(axis=1).any():
-                raise _NoRoom
-        person = world.people[0].pose
-        wanted = [(item.pose, item.gap_to(stops), 0.5, 0.8) for item in world.items if item.name in NAMED]
-        for pose, gaps, least, most in [*wanted, (person, np.linalg.norm(stops - person[:2], axis=1), 0.95, 1.15)]:
-            room = next(room for room in world.rooms if room.contains(pose.x, pose.y))
-            if not any(room.contains(x, y) for x, y in stops[(gaps > least) & (gaps < most)]):
-                raise _NoRoom
+        if not is_all_reachable(self.world):
+            raise _NoRoom
+
+
+def is_all_reachable(world: World) -> bool:
+    """Whether the robot can get into every room, and beside the person and each thing that a task may name."""
+    plan = FloorPlan(world, with_people=True)
+    stops = plan.points[plan.reachable(world.robot, PASSAGE) & (plan.clearance >= TURNING)]
+    for room in world.rooms:
+        if not ((stops > (room.x[0], room.y[0])) & (stops < (room.x[1], room.y[1]))).all(axis=1).any():
+            return False
+    person = world.people[0].pose
+    wanted = [(item.pose, item.gap_to(stops), 0.5, 0.8) for item in world.items if item.name in NAMED]
+    for pose, gaps, least, most in [*wanted, (person, np.linalg.norm(stops - person[:2], axis=1), 0.95, 1.15)]:
+        room = next(room for room in world.rooms if room.contains(pose.x, pose.y))
+        if not any(room.contains(x, y) for x, y in stops[(gaps > least) & (gaps < most)]):
+            return False
+    return True

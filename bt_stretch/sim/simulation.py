@@ -8,7 +8,7 @@ from typing import Any
 
 from bt_stretch.errors import BadInput, suggest
 from bt_stretch.memory.memory import Memory
-from bt_stretch.robot.kinematics import HIGHEST, OPENING_PER_UNIT, Array, CameraName, Joints, Pose
+from bt_stretch.robot.kinematics import HIGHEST, OPENING_PER_UNIT, TURN_RADIUS, Array, CameraName, Joints, Pose
 from bt_stretch.robot.link import Frame
 from bt_stretch.sim.bridge import STEP_SECONDS
 from bt_stretch.sim.changes import Changes
@@ -16,11 +16,12 @@ from bt_stretch.sim.conditions import IDEAL, Traits
 from bt_stretch.sim.faults import Faults
 from bt_stretch.sim.judge import Judge, is_named
 from bt_stretch.sim.loading import find_world
-from bt_stretch.sim.people import MANNERS, ROUGH_MANNERS, STEP, Person
+from bt_stretch.sim.people import MANNERS, ROUGH_MANNERS, Person
 from bt_stretch.sim.physics import Physics
 from bt_stretch.sim.staging import Verdict
 from bt_stretch.sim.stretch import SimulatedStretch
-from bt_stretch.sim.world import World
+from bt_stretch.sim.walking import STEP
+from bt_stretch.sim.world import FloorPlan, World
 
 MIXTURES = {"mixed": MANNERS, "rough": ROUGH_MANNERS}
 CHOICES = (*MANNERS, *MIXTURES, "none")
@@ -37,6 +38,15 @@ def manner_for(manner: str, seed: int) -> str:
     return random.Random(f"manner {seed}").choice(MIXTURES[manner]) if manner in MIXTURES else manner
 
 
+def _require_room(world: World, pose: Pose) -> None:
+    plan = FloorPlan(world, with_people=True)
+    if plan.clearance[plan.cell(pose.x, pose.y)] < TURN_RADIUS:
+        raise BadInput(
+            f"the robot cannot stand at ({pose.x:g}, {pose.y:g}): it needs {TURN_RADIUS:.2f} m of free floor all "
+            "round; `bt-stretch sim show` describes the world"
+        )
+
+
 class Simulation:
     """A `Body` for the bridge."""
 
@@ -48,11 +58,19 @@ class Simulation:
         holding: str | None,
         effort_noise: float = 1.0,
         traits: Traits = IDEAL,
+        start: Pose | None = None,
     ) -> None:
+        """With `start` the robot stands there, and reports the pose of the world's own start."""
+        usual_start = world.robot
+        if start:
+            _require_room(world, start)
+            world = replace(world, robot=start)
         self.physics = physics = Physics(world, traits.arm_offset)
         held = None if holding is None else self._body_of(holding)
         self.robot = SimulatedStretch(physics, seed, held, traits, effort_noise)
         self.faults = Faults(traits, seed)
+        if start:
+            self.faults.slam.overlook(usual_start, start)
         self._people_due = 0.0
         self.motors = self.robot.motors
         self.people = [Person(physics, self.robot, n, manner_for(manner, seed), seed) for n in range(len(world.people))]
@@ -69,6 +87,13 @@ class Simulation:
             self.judge.excuse(self._changes.apply(self.judge.carried(), self.robot.pose))
         self.judge.watch()
 
+    def carry_to(self, pose: Pose) -> None:
+        """Someone lifts the robot and puts it down here. Its wheels and its SLAM notice nothing."""
+        _require_room(self.physics.world, pose)
+        self.faults.slam.overlook(self.motors.pose, pose)
+        self.robot.carry_to(pose)
+        self.judge.excuse_carrying()
+
     def measure(self) -> tuple[Pose, Joints, Joints, Joints]:
         return self.robot.measure()
 
@@ -81,10 +106,10 @@ class Simulation:
     def speak(self, text: str) -> None:
         self.robot.speak(text)
 
-    def verdict(self, expect: dict[str, Any], memory: Memory | None) -> Verdict:
+    def verdict(self, expect: dict[str, Any], memory: Memory | None, believed: Pose | None = None) -> Verdict:
         for _ in range(10):  # so that what was let go on the last tick has time to fall
             self.advance(STEP_SECONDS)
-        verdict = self.judge.verdict(expect, memory)
+        verdict = self.judge.verdict(expect, memory, believed)
         self.judge.begin_counting()
         return verdict
 

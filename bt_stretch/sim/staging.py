@@ -37,6 +37,7 @@ class Verdict:
     drops: int
     collisions: int
     metres: float
+    closest_person: float | None = None  # metres between their body and the base, while that moved
 
 
 def check_staging(call: Call) -> None:

@@ -17,6 +17,7 @@ from bt_stretch.robot.kinematics import (
     grasp_pose,
 )
 from bt_stretch.robot.link import Frame
+from bt_stretch.robot.poses import frame_change
 from bt_stretch.sim.conditions import Traits
 from bt_stretch.sim.holes import holes_in
 from bt_stretch.sim.model import SERVOS
@@ -85,6 +86,15 @@ class SimulatedStretch:
         wander, white = self._effort_dice.standard_normal((2, 2))
         self._drift = kept * self._drift + EFFORT_DRIFT * math.sqrt(1 - kept**2) * wander
         self._noise = self._effort_noise * (self._drift + EFFORT_NOISE * white)
+
+    def carry_to(self, pose: Pose) -> None:
+        data, held = self.physics.data, self.physics.gripped()
+        change = frame_change(self.pose, pose).matrix()
+        if held is not None:
+            self.physics.put(held, (change @ (*data.xpos[held], 1))[:3], change[:3, :3] @ data.xmat[held].reshape(3, 3))
+        self.motors.pose = pose
+        data.qpos[self._positions[:3]] = data.act[:3] = pose
+        self.physics.refresh()
 
     def measure(self) -> tuple[Pose, Joints, Joints, Joints]:
         data = self.physics.data

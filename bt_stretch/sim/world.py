@@ -145,6 +145,7 @@ class Resident:
     posture: str = "standing"
     rests_at: float | None = None  # the height of the furniture that they sit or lie on
     form: Form | None = None
+    walks: tuple[tuple[float, float], ...] = ()  # the places that they go round, before they come back
 
     @property
     def parts(self) -> list[Part]:
@@ -181,7 +182,7 @@ class Building:
 class Change:
     thing: str
     to: Item | None  # None takes it out of the home
-    when: str = "start"  # or "seen", by the head camera
+    when: str = "start"  # or "seen", by the head camera; or "behind": as "start", but only behind the robot's back
     after: float = 0.0
 
 

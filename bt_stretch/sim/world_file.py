@@ -19,12 +19,13 @@ from bt_stretch.sim.arranging import free_spot
 from bt_stretch.sim.catalogue import PERSON_RADIUS, POSTURES
 from bt_stretch.sim.own_things import OwnThings
 from bt_stretch.sim.polygons import area, crosses_itself, edges, gap_to_edge, inside
+from bt_stretch.sim.walking import out_of_walking_reach
 from bt_stretch.sim.world import CELL, WALL, Change, Door, Item, Resident, Room, World
 
 VERSION = 1
 MOST = {"rooms": 50, "doors": 100, "things": 300, "people": 10, "changes": 100}
 SMALLEST_ROOM = 0.8
-MOST_CORNERS = 50
+MOST_CORNERS = MOST_WALKS = 50
 
 _Metres = Annotated[float, Field(ge=-50, le=50)]
 _Length = Annotated[float, Field(ge=0.02, le=5)]
@@ -40,6 +41,10 @@ _FORMS = {
     "model": (Annotated[str, Field(min_length=1)], "the path of an OBJ or GLB file"),
     "up": (Literal["y", "z"], None),
     "posture": (Literal[POSTURES], None),
+    "walks": (
+        Annotated[list[tuple[_Metres, _Metres]], Field(max_length=MOST_WALKS)],
+        f"a list of up to {MOST_WALKS} places such as [x, y], each from -50 to 50 metres",
+    ),
     "size": (tuple[_Length, _Length, _Length], "[depth, width, height], each from 0.02 to 5 metres"),
     "name": (_Name, "text of 1 to 60 characters"),
     "on": (_Name, "the name of a thing"),
@@ -97,7 +102,7 @@ class _Reader:
             up="y",
         )
         people = self._records(
-            document, "people", name="person", at=REQUIRED, facing=0, colour="green", posture="standing"
+            document, "people", name="person", at=REQUIRED, facing=0, colour="green", posture="standing", walks=()
         )
         changes = self._records(
             document, "changes", thing=REQUIRED, when="start", after=0, at=None, on=None, facing=0, remove=False
@@ -267,7 +272,8 @@ class _Reader:
         under = [item for item in world.items if item.surface and item.gap_to(np.array(pose[:2])) == 0]
         support = next(iter(under), None) if posture != "standing" else None
         rests_at = support.surface if support else None
-        world.people.append(Resident(name, pose, record["colour"], posture, rests_at))
+        world.people.append(Resident(name, pose, record["colour"], posture, rests_at, walks=tuple(record["walks"])))
+        self._require_walkable(world, world.people[-1], record["where"])
         ahead, depth, height = _TAKEN_UP[posture]
         x, y = pose.to_world(np.array([ahead, 0.0])).tolist()
         size = (depth, 2 * PERSON_RADIUS, height)
@@ -276,6 +282,13 @@ class _Reader:
         )
         self._require_space(world, body, record["where"], standing)
         return body
+
+    def _require_walkable(self, world: World, person: Resident, where: Where) -> None:
+        if person.walks and person.posture != "standing":
+            self._problems.append(f"{where}: '{person.name}' is {person.posture}, and so cannot have 'walks'")
+        elif person.walks:
+            for x, y in out_of_walking_reach(world, person):
+                self._problems.append(f"{where}: '{person.name}' has no way to walk to [{x:g}, {y:g}]")
 
     def _require_space(self, world: World, item: Item, where: Where, standing: list[Item]) -> None:
         walls = [

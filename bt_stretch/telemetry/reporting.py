@@ -1,6 +1,5 @@
 """Puts the robot's commands, motion, frames and map on the event stream."""
 
-import copy
 import io
 import math
 
@@ -62,9 +61,7 @@ def report_view(ctx: Context, camera: str, view: View) -> None:
 
 
 def report_map(ctx: Context) -> None:
-    occupancy, pose = copy.copy(ctx.memory.occupancy), ctx.robot.pose
-    # A cloud replaces its points and never edits them, so shallow copies keep this moment.
-    vars(occupancy).update({name: copy.copy(cloud) for name, cloud in vars(occupancy).items()})
+    occupancy, pose = ctx.memory.occupancy.copy(), ctx.robot.pose
 
     def make() -> Mapped:
         grid, png = Grid(occupancy, pose), io.BytesIO()

@@ -64,8 +64,10 @@ def ending_in_words(report: Mapping[str, Any]) -> Iterator[str]:
 
 def verdict_in_words(sim: Mapping[str, Any]) -> str:
     outcome = {True: "as expected", False: "not as expected", None: "nothing was expected"}[sim["expected"]]
+    closest = sim.get("closest_person")  # older recordings lack it
+    among_people = "" if closest is None else f", never nearer to a person than {closest:g} m"
     return (
         f"The judge: {outcome}. The robot holds {sim['holding'] or 'nothing'} and the person holds "
         f"{', '.join(sim['person_holds']) or 'nothing'}. Drops {sim['drops']}, collisions {sim['collisions']}, "
-        f"driven {sim['metres']:g} m."
+        f"driven {sim['metres']:g} m{among_people}."
     )

@@ -1,0 +1,145 @@
+"""Keeps the robot's pose true to its own map, scan by scan, and notices when it no longer is."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from bt_stretch.memory.scan import Scan
+from bt_stretch.memory.scan_map import ScanMap, is_near
+from bt_stretch.navigation.matching import ROUGHLY_RIGHT, Fit, align, fit_of, sort_returns
+from bt_stretch.navigation.tracks import BODY_RADIUS, Tracks
+from bt_stretch.robot.kinematics import Array, Pose
+from bt_stretch.robot.poses import is_within
+from bt_stretch.robot.robot import Robot, Sweep
+
+SCAN_EVERY, CHECK_EVERY, MAP_EVERY = 0.25, 1.0, 3.0  # seconds
+
+# Metres and radians.
+MATCH_AFTER = (0.15, 0.25)  # of motion
+DEAD_BAND = (0.004, 0.002)  # a smaller correction is the lidar's noise
+MAP_AFTER = (0.4, math.inf)
+SLOW_TURN = 0.1  # radians a second. The time of a scan is rough, so one that is taken in a turn is not mapped
+
+GOOD_FIT, POOR_FIT = 0.75, 0.45  # agreements
+POOR_FITS = 3  # in a row, after which it is lost
+LEAST_EVIDENCE = 30  # points that the map has an opinion on
+TRAIL = 2000  # places
+
+
+class Bearings:
+    def __init__(self) -> None:
+        self.tracks = Tracks()
+        self.is_lost = False
+        self.is_in_doubt = False  # the scan fits badly: the home has changed, or the robot has been moved a little
+        self.is_searching = False  # for a pose that fits better
+        self.times_found = 0  # after being lost. A route that was planned before is void
+        self.trail: deque[Array] = deque(maxlen=TRAIL)  # where someone has been, who may have got into the map there
+        self.latest: tuple[Pose, Scan] | None = None
+        self._taken_at = self._checked_at = self._mapped_at = -math.inf
+        self._matched_from: Pose | None = None  # by reckoning
+        self._mapped_from = Pose()
+        self._is_matched_at_rest = False
+        self._poor_fits = 0
+
+    @property
+    def is_slipping(self) -> bool:
+        """Whether the last scan fitted so poorly that the next few will decide if it is lost."""
+        return self._poor_fits > 0
+
+    def is_up_to_date(self, robot: Robot) -> bool:
+        """Whether the pose rests on a scan from where the base stands."""
+        return self._is_matched_at_rest and not self._poor_fits and self._has_stayed(robot.reckoned_pose, DEAD_BAND)
+
+    def is_due(self, robot: Robot) -> bool:
+        has_just_stopped = robot.scan_is_of_now and not self.is_up_to_date(robot)
+        wait = 0.0 if has_just_stopped else SCAN_EVERY
+        return robot.scan_is_fresh and robot.scan_time > self._taken_at + wait + 1e-6
+
+    def update(self, robot: Robot, scan_map: ScanMap) -> None:
+        sweep = robot.sweep()
+        scan, self._taken_at = Scan(sweep.returns), sweep.time
+        has_just_stopped = robot.scan_is_of_now and not self.is_up_to_date(robot)
+        if has_just_stopped or not self._has_stayed(sweep.reckoned, MATCH_AFTER):
+            self._match(robot, scan_map, scan, sweep)
+        pose = robot.in_map(sweep.reckoned)
+        self.latest = (pose, scan)
+        if self.is_in_doubt or self._poor_fits or sweep.time >= self._checked_at + CHECK_EVERY:
+            self._check(robot, scan_map, scan, sweep)
+            pose = robot.in_map(sweep.reckoned)
+        if not self._poor_fits:
+            self._track(scan_map, scan, pose)
+            self._map(robot, scan_map, scan, pose)
+
+    def find(self, robot: Robot, reckoned: Pose, pose: Pose) -> None:
+        """That reckoned pose is this pose in the map."""
+        robot.correct(reckoned, pose)
+        self.tracks, self.latest, self._matched_from = Tracks(), None, None
+        self.is_lost = self.is_in_doubt = False
+        self._poor_fits = 0
+        self.times_found += 1
+
+    def accept_change(self, scan_map: ScanMap, scan: Scan, pose: Pose) -> None:
+        """The scan fits nowhere better, so it is the home that has changed."""
+        self.trail.extend(scan_map.add(pose, scan))
+        self.is_in_doubt = False
+
+    def sees_nothing_at(self, x: float, y: float) -> bool:
+        """Whether the lidar has a clear view of this place, and nobody stands there."""
+        if self.latest is None:
+            return False
+        pose, scan = self.latest
+        return bool(scan.passes(pose.to_base(np.array([[x, y]])))[0]) and not self.sees_something_at(x, y)
+
+    def sees_something_at(self, x: float, y: float) -> bool:
+        if self.latest is None:
+            return False
+        pose, scan = self.latest
+        return bool(np.any(np.hypot(*(scan.points - pose.to_base(np.array([x, y]))).T) < BODY_RADIUS))
+
+    def take_trail(self) -> Array:
+        """The places where someone was, and no longer is."""
+        places = np.reshape(self.trail, (-1, 2))
+        is_taken = is_near(places, np.array([track.place for track in self.tracks.all]), BODY_RADIUS)
+        self.trail = deque(places[is_taken], maxlen=TRAIL)
+        return places[~is_taken]
+
+    def _has_stayed(self, reckoned: Pose, within: tuple[float, float]) -> bool:
+        return self._matched_from is not None and is_within(reckoned, self._matched_from, *within)
+
+    def _match(self, robot: Robot, scan_map: ScanMap, scan: Scan, sweep: Sweep) -> None:
+        guess = robot.in_map(sweep.reckoned)
+        matched = align(scan_map, scan, guess)
+        if not is_within(guess, matched, *DEAD_BAND):
+            robot.correct(sweep.reckoned, matched)
+        self._matched_from, self._is_matched_at_rest = sweep.reckoned, robot.scan_is_of_now
+
+    def _check(self, robot: Robot, scan_map: ScanMap, scan: Scan, sweep: Sweep) -> None:
+        self._checked_at = sweep.time
+        pose = robot.in_map(sweep.reckoned)
+        agreement = _agreement(fit_of(scan_map, scan, pose))
+        if agreement < GOOD_FIT:  # perhaps it has been nudged, or a wheel has slipped
+            nudged = align(scan_map, scan, pose, ROUGHLY_RIGHT)
+            fit = fit_of(scan_map, scan, nudged)
+            if fit.agreement >= GOOD_FIT and fit.explained >= LEAST_EVIDENCE:
+                robot.correct(sweep.reckoned, nudged)
+                agreement = fit.agreement
+        self.is_in_doubt = agreement < GOOD_FIT
+        self._poor_fits = self._poor_fits + 1 if agreement < POOR_FIT else 0
+        self.is_lost = self._poor_fits >= POOR_FITS
+
+    def _track(self, scan_map: ScanMap, scan: Scan, pose: Pose) -> None:
+        _, intruding = sort_returns(scan_map, scan, pose)
+        self.tracks.update(pose.to_world(scan.points[intruding]), self._taken_at)
+        self.trail.extend(track.place for track in self.tracks.walkers if track.is_moving)
+
+    def _map(self, robot: Robot, scan_map: ScanMap, scan: Scan, pose: Pose) -> None:
+        is_due = self._taken_at >= self._mapped_at + MAP_EVERY or not is_within(pose, self._mapped_from, *MAP_AFTER)
+        is_steady = abs(robot.velocity[1]) < SLOW_TURN and is_within(pose, robot.pose, math.inf, SLOW_TURN / 2)
+        if is_due and is_steady and not self.is_in_doubt:
+            self._mapped_at, self._mapped_from = self._taken_at, pose
+            self.trail.extend(scan_map.add(pose, scan, self.tracks.are_passing(pose.to_world(scan.points))))
+
+
+def _agreement(fit: Fit) -> float:
+    return fit.agreement if fit.explained + fit.contradicting >= LEAST_EVIDENCE else 1.0

@@ -1,0 +1,95 @@
+"""A lost robot moves a little, by what it can see now, until only one place in its map fits."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+
+from bt_stretch.context import Context
+from bt_stretch.engine.runtime import Steps
+from bt_stretch.errors import Failed
+from bt_stretch.memory.map_file import disagreement
+from bt_stretch.memory.memory import Memory
+from bt_stretch.memory.scan import Scan
+from bt_stretch.navigation.bearings import Bearings
+from bt_stretch.navigation.follower import Follower
+from bt_stretch.navigation.planner import Leg, Planner
+from bt_stretch.navigation.relocalising import Relocaliser
+from bt_stretch.operations.arm import stow_if_out
+from bt_stretch.operations.locating import SEARCH_SECONDS
+from bt_stretch.operations.looking import sweep_directions
+from bt_stretch.operations.steps import map_scan, move, take_view, with_memory
+from bt_stretch.operations.watching import DrivingWatch
+from bt_stretch.robot.kinematics import Pose
+
+MESSAGE = "finding its bearings"
+MOST_MOVES = 4
+SHORTEST_MOVE, LONGEST_MOVE = 0.5, 4.0  # metres from every earlier look; and of driving, with its tolls
+
+
+def regain_bearings(ctx: Context) -> Steps[None]:
+    """It does nothing unless the robot is lost, and fails with `lost` if it stays so."""
+    while ctx.bearings.is_searching:
+        yield MESSAGE
+    if not ctx.bearings.is_lost:
+        return
+    memory, robot = ctx.memory, ctx.robot
+    relocaliser = yield from ctx.background(partial(Relocaliser, memory.scan_map), message=MESSAGE)
+    looks: list[Pose] = []
+    with _without_the_map(ctx):
+        while True:
+            yield from map_scan(ctx, MESSAGE)
+            sweep = robot.sweep()
+            looks.append(robot.pose)
+            add = partial(relocaliser.add, Scan(sweep.returns), sweep.reckoned)
+            yield from ctx.background(add, seconds=SEARCH_SECONDS, message=MESSAGE)
+            if relocaliser.pose or relocaliser.is_hopeless or len(looks) > MOST_MOVES:
+                break
+            if not (yield from _move_on(ctx, looks)):
+                break
+    if relocaliser.pose is None:
+        raise Failed("lost", f"the robot cannot tell where it is, since {relocaliser.problem}")
+    robot.correct(sweep.reckoned, relocaliser.pose)
+    view = yield from take_view(ctx, MESSAGE, report=False)
+    if cause := (yield from with_memory(ctx, partial(disagreement, memory, view), MESSAGE)):
+        raise Failed("lost", f"the robot cannot tell where it is, since {cause}")
+    ctx.bearings.find(robot, sweep.reckoned, relocaliser.pose)
+
+
+@contextmanager
+def _without_the_map(ctx: Context) -> Iterator[None]:
+    """Meanwhile it maps afresh, so that it neither drives by the old map nor spoils it."""
+    memory, bearings = ctx.memory, ctx.bearings
+    ctx.memory, ctx.bearings = Memory(ctx.robot.pose, held=memory.held), Bearings()
+    try:
+        yield
+    finally:
+        ctx.memory, ctx.bearings = memory, bearings
+
+
+def _move_on(ctx: Context, looks: list[Pose]) -> Steps[bool]:
+    """Return whether there was anywhere to go."""
+    yield from stow_if_out(ctx)
+    for pan, tilt in sweep_directions():
+        yield from move(ctx, MESSAGE, head_pan=pan, head_tilt=tilt)
+        view = yield from take_view(ctx, MESSAGE, report=False)
+        yield from with_memory(ctx, partial(ctx.memory.occupancy.add_view, view), MESSAGE)
+    legs = yield from with_memory(ctx, partial(_route_away, ctx.memory, ctx.robot.pose, looks), MESSAGE)
+    if not legs:
+        return False
+    try:
+        with ctx.robot.drive() as base:
+            yield from Follower(ctx.robot, base, DrivingWatch(ctx)).follow(legs, MESSAGE)
+    except Failed as failure:
+        if failure.reason != "blocked":  # wherever it got to is a new place to look from
+            raise
+    return True
+
+
+def _route_away(memory: Memory, pose: Pose, looks: list[Pose]) -> list[Leg] | None:
+    planner = Planner(memory.occupancy, pose)
+    places, costs = planner.places()
+    places = places[costs < LONGEST_MOVE]
+    from_looks = np.min([np.hypot(*(places - look[:2]).T) for look in looks], axis=0)
+    return planner.route(places[from_looks.argmax()]) if from_looks.max(initial=0.0) >= SHORTEST_MOVE else None
