@@ -21,6 +21,7 @@ do:
                   name: [recall: {target: $target, sure: true, into: found}]
                   feature: [locate: {target: $target, into: found}]
             - sequence:
+                - not: [passer_by: $target]
                 - not: [in_doubt: $target]
                 - fully_searched
                 - not: [overlooked: $target]
@@ -28,7 +29,7 @@ do:
         - fallback:
             - sequence:                # the lidar has found legs where a person may be
                 - passer_by: {target: $target, into: legs}
-                - look_at: $legs
+                - fallback: [glance_at: $legs, look_closer: $legs, succeed]
             - sequence:
                 - fallback:
                     - in_doubt: {target: $target, into: maybe}

@@ -65,10 +65,10 @@ class Occupancy:
         self.solid.remove(near[is_near(self.solid.points[near, :2], tall, BODY_RADIUS / 2)])
 
     def with_people(self, places: Array) -> "Occupancy":
-        """A copy to plan in, with someone standing at each place."""
+        """A copy to plan in, with room kept for someone who stands at each place."""
         crowded = self.copy()
         outlines = (places[:, None] + _BODY_OUTLINE).reshape(-1, 2)
-        crowded.solid.add(np.column_stack([outlines, np.full(len(outlines), BODY_HEIGHT)]))
+        crowded.solid.add(np.column_stack([outlines, np.full(len(outlines), LIDAR_AT[2])]))
         return crowded
 
     def without_people(self, places: Array) -> "Occupancy":

@@ -32,7 +32,7 @@ class Scan:
         near = self._returns[self._ranges < RANGE]
         cells = np.floor(near / SPACING).astype(np.int64)
         _, first = np.unique(cells[:, 0] * 2**20 + cells[:, 1], return_index=True)
-        return near[np.sort(first)]
+        return np.asarray(near[np.sort(first)])
 
     @cached_property
     def normals(self) -> Array:

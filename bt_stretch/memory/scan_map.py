@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -115,4 +115,5 @@ class ScanMap:
 
     def _publish(self) -> None:
         """Replaced whole, so that another thread can save it at any time."""
-        self.arrays = {"walls": self.walls.points, "wall_tags": self.walls.tags.copy(), "open": self.open.points}
+        walls, tags = self.walls.points, self.walls.tags.copy()
+        self.arrays: dict[str, NDArray[Any]] = {"walls": walls, "wall_tags": tags, "open": self.open.points}

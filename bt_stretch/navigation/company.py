@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bt_stretch.memory.belief import SURE
 from bt_stretch.memory.objects import Objects
 from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.bearings import Bearings
@@ -15,11 +16,11 @@ from bt_stretch.robot.kinematics import Array, Pose
 # Lengths are in metres, from the wheels' axle to the middle of a person.
 SLOW_WITHIN = 1.2
 GIVE_WAY_WITHIN = 0.8  # now, or on their present course
-IN_THE_WAY = 0.33  # to either side
+IN_THE_WAY = 0.42  # to either side
 JUST_AHEAD = (1.3, 0.6)  # ahead, and to either side
 SLOW_SPEED = 0.12  # metres a second
 FORESIGHT = (0.0, 0.5, 1.0, 1.5)  # seconds
-TALL = 1.25  # the top of someone who stands
+TALL, FEET, SLIM = 1.0, 0.2, 0.8  # of someone who stands: the least top; or the highest bottom; and the most width
 
 
 class Someone(NamedTuple):
@@ -28,14 +29,16 @@ class Someone(NamedTuple):
 
 
 def stands(thing: Thing) -> bool:
-    """Then the lidar sees their legs, and they can step aside."""
-    return thing.label == PERSON and thing.top > TALL
+    """Then the lidar sees their legs, and they can step aside. The camera may have seen only a part of them."""
+    is_upright = thing.top > TALL or thing.bottom < FEET
+    return thing.label == PERSON and is_upright and max(thing.size[:2]) < SLIM
 
 
 def people_about(bearings: Bearings, objects: Objects, now: float) -> list[Someone]:
     """Those whom the lidar has seen walk, and those whom the camera has seen where the lidar still finds legs."""
     walkers = [Someone(track.place_at(now), track.velocity * track.is_moving) for track in bearings.tracks.walkers]
-    seen = (thing for thing in objects.things() if stands(thing) and bearings.sees_something_at(thing.x, thing.y))
+    certain = (thing for thing in objects.things() if stands(thing) and thing.confidence >= SURE)
+    seen = (thing for thing in certain if bearings.sees_something_at(thing.x, thing.y))
     return walkers + [Someone(np.array([thing.x, thing.y]), np.zeros(2)) for thing in seen]
 
 

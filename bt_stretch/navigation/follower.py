@@ -79,6 +79,7 @@ class Follower:
         for leg in legs:
             if self._robot.pose.distance_to(leg.x, leg.y) > SHORTEST_LEG:
                 if not leg.reverse:
+                    yield from self._watch.aim(1.0, message)  # now, since it takes a second longer after a turn
                     yield from self.turn(
                         wrap(self._robot.pose.bearing_to(leg.x, leg.y) - self._robot.pose.heading), message
                     )

@@ -40,7 +40,8 @@ class Planner:
     it leaves less room round the base, and has eight axes.
     """
 
-    def __init__(self, occupancy: Occupancy, pose: Pose, tight: bool = False) -> None:
+    def __init__(self, occupancy: Occupancy, pose: Pose, tight: bool = False, is_past_people: bool = False) -> None:
+        self.is_past_people = is_past_people  # whether its map leaves out people who might step aside
         self.grid = grid = Grid(occupancy, pose, tight)
         self._pose, self._axes = pose, _TIGHT_AXES if tight else _AXES
         self.here: Array = np.array(pose[:2])

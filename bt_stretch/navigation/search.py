@@ -32,6 +32,9 @@ class Search:
     def may_step_aside(self, place: Iterable[float]) -> bool:
         return sum(math.dist(place, earlier) < SAME_SPOT for earlier in self.kept_waiting) < MOST_WAITS
 
+    def has_glanced_at(self, thing: Thing) -> bool:
+        return any(math.dist((thing.x, thing.y), earlier) < SAME_SPOT for earlier in self.glanced_at)
+
     def is_worth_going_to(self, thing: Thing) -> bool:
         return thing.confidence >= SURE or self.closer_looks[thing.id] < MOST_CLOSER_LOOKS
 

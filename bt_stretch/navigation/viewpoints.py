@@ -18,6 +18,7 @@ from bt_stretch.robot.kinematics import Array, Pose
 
 SPACING = 0.45  # between two viewpoints
 WORTHWHILE = 0.15  # square metres that a viewpoint must promise
+WORTH_ASKING = 1.0  # the same, if someone would have to step aside
 CLOSE = 2.3  # metres, within which a cup is wide enough for a detector
 LOOK_AS_METRES = 6.0  # a look around takes as long as this drive
 
@@ -144,7 +145,7 @@ def _leads(planner: Planner, spent: Sequence[Sequence[float]], shown: Callable[[
     leads = []
     for place, cost in zip(places[chosen], costs[chosen].tolist(), strict=True):
         mask = shown(place)
-        if (gain := float((mask @ _AREAS).sum())) >= WORTHWHILE:
+        if (gain := float((mask @ _AREAS).sum())) >= (WORTH_ASKING if planner.is_past_people else WORTHWHILE):
             leads.append(Lead(place, cost, gain, place + np.tensordot(mask * _AREAS, _RAYS) / gain))
     return leads
 

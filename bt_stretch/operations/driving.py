@@ -12,6 +12,7 @@ from bt_stretch.engine.behaviours import behaviour, uses
 from bt_stretch.engine.ports import Seconds
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
+from bt_stretch.memory.belief import SURE
 from bt_stretch.navigation.company import is_just_ahead, people_about, stands
 from bt_stretch.navigation.follower import Follower
 from bt_stretch.navigation.planner import Leg, Planner
@@ -19,7 +20,7 @@ from bt_stretch.operations.arm import stow_if_out
 from bt_stretch.operations.basics import say
 from bt_stretch.operations.looking import SWEEP_TILTS
 from bt_stretch.operations.relocating import regain_bearings
-from bt_stretch.operations.steps import map_scan, move, observe, with_memory
+from bt_stretch.operations.steps import glance, map_scan, move, observe, with_memory
 from bt_stretch.operations.watching import DrivingWatch
 from bt_stretch.robot.kinematics import BASE_BACK, BASE_FRONT, BASE_HALF_WIDTH, TURN_RADIUS, Array, wrap
 from bt_stretch.telemetry.events import Routed
@@ -94,7 +95,7 @@ def look_ahead(ctx: Context) -> Steps[None]:
     """Map what is just in front of the base, such as whatever blocked a route."""
     yield from regain_bearings(ctx)
     for pan, tilt in GLANCES_AHEAD:
-        yield from move(ctx, "looking at what is in the way", head_pan=pan, head_tilt=tilt)
+        yield from glance(ctx, "looking at what is in the way", pan, tilt)
         yield from observe(ctx, "looking at what is in the way")
 
 
@@ -151,29 +152,28 @@ def with_planner(ctx: Context, use: Callable[[Planner], T]) -> Steps[T]:
 
 def by_any_way(ctx: Context, find: Callable[[Planner], T | None]) -> Steps[T | None]:
     """With room to spare if that finds anything; else through tight places; else past people who might step aside."""
-    return (yield from _by_any_way(ctx, find))[0]
-
-
-def _by_any_way(ctx: Context, find: Callable[[Planner], T | None]) -> Steps[tuple[T | None, bool]]:
-    """With whether someone would have to step aside."""
     yield from regain_bearings(ctx)
     pose, occupancy = ctx.robot.pose, ctx.memory.occupancy
     pausing = [track.place for track in ctx.bearings.tracks.walkers if not track.is_moving]
-    standing = [np.array([thing.x, thing.y]) for thing in ctx.memory.objects.things() if stands(thing)]
+    standing = [
+        np.array([thing.x, thing.y])
+        for thing in ctx.memory.objects.things()
+        if stands(thing) and thing.confidence >= SURE
+    ]
     may_move = np.reshape([place for place in pausing + standing if ctx.search.may_step_aside(place)], (-1, 2))
 
-    def planners() -> Iterator[tuple[Planner, bool]]:
-        as_it_is = occupancy.with_people(np.reshape(pausing, (-1, 2)))
-        yield Planner(as_it_is, pose), False
-        yield Planner(as_it_is, pose, tight=True), False
+    def planners() -> Iterator[Planner]:
+        as_it_is = occupancy.with_people(np.reshape(pausing + standing, (-1, 2)))
+        yield Planner(as_it_is, pose)
+        yield Planner(as_it_is, pose, tight=True)
         if len(may_move):
-            yield Planner(as_it_is.without_people(may_move), pose, tight=True), True
+            yield Planner(as_it_is.without_people(may_move), pose, tight=True, is_past_people=True)
 
-    def plan() -> tuple[T | None, bool]:
-        for planner, is_past_people in planners():
+    def plan() -> T | None:
+        for planner in planners():
             if len(planner.places()[0]) and (found := find(planner)) is not None:
-                return found, is_past_people
-        return (None if len(planner.places()[0]) else find(planner)), False  # which may fail with `boxed_in`
+                return found
+        return None if len(planner.places()[0]) else find(planner)  # which may fail with `boxed_in`
 
     return (yield from with_memory(ctx, plan, "planning", PLANNING_SECONDS))
 
@@ -181,15 +181,15 @@ def _by_any_way(ctx: Context, find: Callable[[Planner], T | None]) -> Steps[tupl
 def route_to(ctx: Context, destination: Destination, message: str) -> Steps[Route | None]:
     """By the map, with a fresh scan in it. None if it holds no way there."""
 
-    def plan(planner: Planner) -> list[Leg] | None:
+    def plan(planner: Planner) -> Route | None:
         place = destination(planner)
-        return None if place is None else planner.route(place)
+        legs = None if place is None else planner.route(place)
+        return None if legs is None else Route(legs, message, is_past_people=planner.is_past_people)
 
     yield from stow_if_out(ctx)
     yield from regain_bearings(ctx)
     yield from map_scan(ctx, message)
-    legs, is_past_people = yield from _by_any_way(ctx, plan)
-    return None if legs is None else Route(legs, message, is_past_people=is_past_people)
+    return (yield from by_any_way(ctx, plan))
 
 
 def _whoever_blocks(ctx: Context) -> Array | None:

@@ -19,7 +19,17 @@ from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
 from bt_stretch.navigation.viewpoints import worth_a_look
 from bt_stretch.operations.searching import Name
-from bt_stretch.operations.steps import Place, hold_still, joint_range, map_scan, move, observe, with_memory
+from bt_stretch.operations.steps import (
+    Place,
+    hold_still,
+    joint_range,
+    map_scan,
+    move,
+    observe,
+    remember,
+    view_to_map,
+    with_memory,
+)
 from bt_stretch.questions.evidence import as_jpeg
 from bt_stretch.robot.kinematics import HIGHEST, LOWEST, STOWED, CameraName, head_toward
 from bt_stretch.telemetry.events import Shown
@@ -52,15 +62,14 @@ def look_around(ctx: Context) -> Steps[None]:
 @uses("detector")
 @behaviour(brings=())
 def look_further(ctx: Context, until: Name | None = None) -> Steps[None]:
-    """As `look_around`, but only toward what the map lacks or this search has not seen from close by. It ends early once
-    something called `until` comes into view, unless this is the robot's first look."""
+    """As `look_around`, but only toward what the map lacks or this search has not seen from close by. It ends early
+    once something called `until` comes into view, unless this is the robot's first look."""
     yield from map_scan(ctx, "looking around")
     pose, memory, since = ctx.robot.pose, ctx.memory, ctx.now()
     choose = partial(worth_a_look, sweep_directions(), pose, memory, ctx.search)
     directions = yield from with_memory(ctx, choose, "looking around")
-    if directions and abs(directions[-1][0] - ctx.robot.joints.head_pan) < abs(
-        directions[0][0] - ctx.robot.joints.head_pan
-    ):
+    pans = [abs(pan - ctx.robot.joints.head_pan) for pan, _ in directions]
+    if pans and pans[-1] < pans[0]:
         directions.reverse()
 
     def has_seen_it() -> bool:
@@ -79,11 +88,19 @@ def sweep_directions() -> list[tuple[float, float]]:
 def _sweep(
     ctx: Context, directions: list[tuple[float, float]], is_enough: Callable[[], bool] = lambda: False
 ) -> Steps[None]:
+    """Each picture is mapped while the head turns to the next."""
+    view = None
     for pan, tilt in directions:
-        yield from move(ctx, "looking around", head_pan=pan, head_tilt=tilt)
-        yield from observe(ctx, "looking around")
+        with ctx.robot.glance(pan, tilt) as motion:
+            if view:
+                yield from remember(ctx, view, "looking around")
+            while not motion.done:
+                yield "looking around"
         if is_enough():
             return
+        view = yield from view_to_map(ctx, "looking around")
+    if view:
+        yield from remember(ctx, view, "looking around")
     yield from map_scan(ctx, "looking around")
     ctx.memory.note_look(ctx.robot.pose, ctx.now())
 

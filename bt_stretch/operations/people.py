@@ -7,20 +7,21 @@ from typing import Annotated
 from pydantic import Field
 
 from bt_stretch.context import Context
-from bt_stretch.engine.behaviours import behaviour
+from bt_stretch.engine.behaviours import behaviour, uses
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.memory.objects import DETECTION_RANGE
 from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.company import stands
 from bt_stretch.navigation.goals import Goal
-from bt_stretch.navigation.search import SAME_SPOT
 from bt_stretch.navigation.tracks import Track
+from bt_stretch.operations.looking import view_of
 from bt_stretch.operations.searching import Name, is_hearsay
-from bt_stretch.operations.steps import Place, has_left
+from bt_stretch.operations.steps import has_left
 from bt_stretch.perception.words import PERSON, means
 
-CHEST = 1.1  # metres high; looking there shows most of a person
+PERSON_SIZE = (0.4, 0.4, 1.7)
+FIRST_TRACK_ID = -1_000_000  # counting down, so that none is that of a thing or a lump
 GLANCE_WITHIN = DETECTION_RANGE - 0.5
 SET_OFF_WITHIN = 1.2  # metres from where someone stood, at which the lidar first finds them walking
 MOVED_ON = 0.6  # metres from the goal
@@ -28,28 +29,33 @@ WALKS_FOR = 20.0  # seconds that the robot waits for someone to stop
 
 
 @behaviour
-def passer_by(ctx: Context, target: Name) -> Place:
-    """If the target is a person: the nearest place within sight where the lidar finds what may be their legs, and that
-    this search has not yet glanced at. It fails with `no_doubt`."""
-    bearings, pose, glanced_at = ctx.bearings, ctx.robot.pose, ctx.search.glanced_at
-    legs = [(track.place[0], track.place[1]) for track in bearings.tracks.walkers if not track.is_moving]
+def passer_by(ctx: Context, target: Name) -> Thing:
+    """If the target is a person: the nearest legs that the lidar finds, and that this search has not yet glanced at.
+    They are of someone who walked there, or who was seen there a while ago. It fails with `no_doubt`."""
+    bearings, pose = ctx.bearings, ctx.robot.pose
+    legs = [_as_thing(track) for track in bearings.tracks.walkers if not track.is_moving]
     remembered = (thing for thing in ctx.memory.objects.things() if is_hearsay(ctx, thing))
-    legs += [(thing.x, thing.y) for thing in remembered if bearings.sees_something_at(thing.x, thing.y)]
-    untried = [place for place in legs if all(math.dist(place, earlier) > SAME_SPOT for earlier in glanced_at)]
-    nearest = min(untried, key=lambda place: pose.distance_to(*place), default=None)
-    if not means(target, PERSON) or nearest is None or pose.distance_to(*nearest) > GLANCE_WITHIN:
-        raise Failed("no_doubt", f"the lidar finds nothing near that may be the {target}")
-    glanced_at.append(nearest)
-    return Place(float(nearest[0]), float(nearest[1]), CHEST)
+    legs += [thing for thing in remembered if bearings.sees_something_at(thing.x, thing.y)]
+    untried = [thing for thing in legs if not ctx.search.has_glanced_at(thing)]
+    if not means(target, PERSON) or not untried:
+        raise Failed("no_doubt", f"the lidar finds nothing that may be the {target}")
+    return min(untried, key=lambda thing: pose.distance_to(thing.x, thing.y))
+
+
+@uses("detector")
+@behaviour(brings=())
+def glance_at(ctx: Context, target: Thing) -> Steps[None]:
+    """Look at a thing from here, and note that this search has done so. It fails with `too_far` beyond 3.5 m."""
+    ctx.search.glanced_at.append((target.x, target.y))
+    if ctx.robot.pose.distance_to(target.x, target.y) > GLANCE_WITHIN:
+        raise Failed("too_far", f"{target} is too far away to make out")
+    yield from view_of(ctx, target)
 
 
 @behaviour
 def goal_stays(ctx: Context, goal: Goal) -> None:
-    """Fail with `target_moved` if the goal is at a person, and the lidar finds that they have walked on. For a guard."""
-    if goal.thing is None or not stands(goal.thing):
-        return
-    track = _track_of(ctx, goal)
-    if has_left(ctx, goal.thing) or (track and math.dist(track.place, goal.centre) > MOVED_ON):
+    """Fail with `target_moved` if the goal is at a person whom the lidar has seen walk on. For a guard."""
+    if _has_walked_on(ctx, goal):
         raise Failed("target_moved", f"{goal} does not stay in one place")
 
 
@@ -62,26 +68,33 @@ def catch_up_with(ctx: Context, goal: Goal) -> Steps[None]:
         return
     while (track := _track_of(ctx, goal)) and _is_on_the_move(ctx, track) and ctx.now() < deadline:
         yield f"watching where {goal} goes"
-    if track and math.dist(track.place, goal.centre) > MOVED_ON:
-        goal.thing = replace(person, x=round(float(track.place[0]), 3), y=round(float(track.place[1]), 3))
+    if track and _has_walked_on(ctx, goal):
+        legs = _as_thing(track)
+        goal.thing = replace(person, x=legs.x, y=legs.y)
     if goal.thing and has_left(ctx, goal.thing):
         raise Failed("target_lost", f"{goal} is no longer where they were seen")
 
 
-@behaviour(brings=())
-def wait_while_near(
-    ctx: Context, target: Thing, distance: Annotated[float, Field(ge=0.5, le=5, description="metres")] = 2.0
-) -> Steps[None]:
-    """Wait for as long as the lidar finds this person within the distance, or the thing is still believed in."""
-    while _is_near(ctx, target, distance):
-        yield f"staying with {target}"
+@behaviour
+def is_near(ctx: Context, goal: Goal, metres: Annotated[float, Field(gt=0, le=10)] = 2.0) -> None:
+    """Succeed if the goal is within this distance. If it is at someone who stands, the lidar must find their legs."""
+    track = _track_of(ctx, goal) if goal.thing and stands(goal.thing) else None
+    x, y = track.place.tolist() if track else goal.centre
+    is_there = not (goal.thing and stands(goal.thing)) or ctx.bearings.sees_something_at(x, y)
+    if not is_there or ctx.robot.pose.distance_to(x, y) > metres:
+        raise Failed("target_lost", f"{goal} is not within {metres:g} m")
 
 
-def _is_near(ctx: Context, target: Thing, distance: float) -> bool:
-    pose = ctx.robot.pose
-    if any(pose.distance_to(*track.place) < distance for track in ctx.bearings.tracks.walkers) and stands(target):
-        return True
-    return pose.distance_to(target.x, target.y) < distance and not has_left(ctx, target)
+def _as_thing(track: Track) -> Thing:
+    x, y = track.place.round(3).tolist()
+    return Thing(FIRST_TRACK_ID - track.id, PERSON, "", x, y, PERSON_SIZE[2] / 2, PERSON_SIZE, confidence=0.0)
+
+
+def _has_walked_on(ctx: Context, goal: Goal) -> bool:
+    if goal.thing is None or not stands(goal.thing):
+        return False
+    track = _track_of(ctx, goal)
+    return has_left(ctx, goal.thing) or (track is not None and math.dist(track.place, goal.centre) > MOVED_ON)
 
 
 def _track_of(ctx: Context, goal: Goal) -> Track | None:

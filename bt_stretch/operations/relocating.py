@@ -19,7 +19,7 @@ from bt_stretch.navigation.relocalising import Relocaliser
 from bt_stretch.operations.arm import stow_if_out
 from bt_stretch.operations.locating import SEARCH_SECONDS
 from bt_stretch.operations.looking import sweep_directions
-from bt_stretch.operations.steps import map_scan, move, take_view, with_memory
+from bt_stretch.operations.steps import glance, map_scan, take_view, with_memory
 from bt_stretch.operations.watching import DrivingWatch
 from bt_stretch.robot.kinematics import Pose
 
@@ -72,7 +72,7 @@ def _move_on(ctx: Context, looks: list[Pose]) -> Steps[bool]:
     """Return whether there was anywhere to go."""
     yield from stow_if_out(ctx)
     for pan, tilt in sweep_directions():
-        yield from move(ctx, MESSAGE, head_pan=pan, head_tilt=tilt)
+        yield from glance(ctx, MESSAGE, pan, tilt)
         view = yield from take_view(ctx, MESSAGE, report=False)
         yield from with_memory(ctx, partial(ctx.memory.occupancy.add_view, view), MESSAGE)
     legs = yield from with_memory(ctx, partial(_route_away, ctx.memory, ctx.robot.pose, looks), MESSAGE)

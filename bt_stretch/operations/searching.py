@@ -17,7 +17,7 @@ from bt_stretch.navigation.search import Search
 from bt_stretch.operations.steps import has_left, hold_still, with_memory
 from bt_stretch.perception.words import PERSON, bare_name
 
-PERSON_STAYS = 60.0  # seconds after a sighting, for which the robot counts on it
+PERSON_STAYS = 120.0  # seconds after a sighting, for which the robot counts on it
 Name = Annotated[str, Field(max_length=100, pattern=r"[^\s_]", description="up to 100 characters")]
 
 
@@ -40,7 +40,7 @@ def begin_search(ctx: Context, target: Name) -> None:
 def recall(ctx: Context, target: Name, sure: bool = False) -> Thing:
     """The nearest thing seen so far with this name: a detector's label, with a colour before it if you like. One that
     the robot is sure of comes first. With `sure` it takes no other, and fails with `unsure` if there is one. It is
-    never sure of a person whom it saw over a minute ago."""
+    never sure of a person whom it saw over two minutes ago."""
     named = [thing for thing in ctx.memory.objects.things() if thing.is_called(target)]
     certain = [thing for thing in named if thing.confidence >= SURE and not is_hearsay(ctx, thing)]
     named = named or (ctx.memory.objects.doubts(target, LIKELY) if sure else [])

@@ -51,6 +51,12 @@ def move(ctx: Context, message: str, **targets: float | None) -> Steps[None]:
             yield message
 
 
+def glance(ctx: Context, message: str, pan: float, tilt: float) -> Steps[None]:
+    with ctx.robot.glance(pan, tilt) as motion:
+        while not motion.done:
+            yield message
+
+
 def with_memory(ctx: Context, work: Callable[[], T], message: str, seconds: float = 0.0) -> Steps[T]:
     """Map or plan in the background, one job at a time."""
 
@@ -118,14 +124,26 @@ def take_view(
 def observe(ctx: Context, message: str, *, whole: bool = False, subject: Thing | None = None) -> Steps[View]:
     """Add what the head sees to memory. The detector is spent only on what is new to it, unless `whole` is set.
     `subject` is the thing that the head is pointed at."""
-    perception, memory = ctx.perception, ctx.memory
-    if not perception.has_loaded("detector"):  # a plug-in called us, so nobody knew that it would be needed
-        yield from ctx.background(partial(perception.load, ["detector"]), message="loading the detector")
+    view = yield from view_to_map(ctx, message)
+    yield from remember(ctx, view, message, whole=whole, subject=subject)
+    return view
+
+
+def view_to_map(ctx: Context, message: str) -> Steps[View]:
+    if not ctx.perception.has_loaded("detector"):  # a plug-in called us, so nobody knew that it would be needed
+        yield from ctx.background(partial(ctx.perception.load, ["detector"]), message="loading the detector")
     yield from be_located(ctx, message)
+    return (yield from take_view(ctx, message, full_size=True))
+
+
+def remember(
+    ctx: Context, view: View, message: str, *, whole: bool = False, subject: Thing | None = None
+) -> Steps[None]:
+    """The slow half of `observe`. The head may move on meanwhile."""
+    perception, memory = ctx.perception, ctx.memory
     now, before, search = ctx.now(), memory.objects.things(), ctx.search
-    view = yield from take_view(ctx, message, full_size=True)
     if view.problem:
-        return view
+        return
     walkers = _walkers(ctx)
 
     def map_it() -> Mask | None:
@@ -145,7 +163,6 @@ def observe(ctx: Context, message: str, *, whole: bool = False, subject: Thing |
     yield from with_memory(ctx, name_things, message, perception.detector.seconds if is_worth_it else 0.0)
     if memory.objects.things() != before:
         ctx.events.emit(Noticed(memory.objects.things()))
-    return view
 
 
 def map_scan(ctx: Context, message: str) -> Steps[None]:

@@ -9,7 +9,7 @@ from bt_stretch.engine.runtime import Steps
 from bt_stretch.memory.view import View
 from bt_stretch.navigation.company import Someone, people_about
 from bt_stretch.navigation.lookout import Outlook
-from bt_stretch.operations.steps import frozen_camera, move
+from bt_stretch.operations.steps import frozen_camera, glance
 from bt_stretch.robot.robot import SENSOR_WAIT_SECONDS, STALE_SECONDS
 
 WATCHING_TILT = -1.0  # it shows the floor from the base's edge to 2 m ahead
@@ -48,7 +48,7 @@ class DrivingWatch:
         while self._ctx.robot.is_busy and not self.is_aimed:  # another branch may be using the head
             yield message
         if not self.is_aimed:
-            yield from move(self._ctx, message, head_pan=self._pan, head_tilt=WATCHING_TILT)
+            yield from glance(self._ctx, message, self._pan, WATCHING_TILT)
         self._looks, self._outlook = self._keep_looking(), None
 
     def outlook(self) -> Outlook | None:

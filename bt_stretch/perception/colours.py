@@ -21,6 +21,7 @@ RGB = {
 _HUES = ((15, "red"), (42, "orange"), (70, "yellow"), (170, "green"), (255, "blue"), (300, "purple"), (345, "pink"))
 # Of value and saturation, from 0 to 1. They suit indoor light.
 _BLACK_BELOW, _GREY_BELOW, _WHITE_ABOVE, _BROWN_BELOW = 0.18, 0.2, 0.57, 0.56
+_DULL_BELOW, _DULL_BROWN_BELOW = 0.75, 0.8  # an orange of less saturation is brown up to this value, as wood is
 
 
 def colour_name(red: float, green: float, blue: float) -> str:
@@ -30,7 +31,8 @@ def colour_name(red: float, green: float, blue: float) -> str:
     if saturation < _GREY_BELOW:
         return "white" if value > _WHITE_ABOVE else "grey"
     name = next((name for limit, name in _HUES if hue * 360 < limit), "red")
-    return "brown" if name == "orange" and value < _BROWN_BELOW else name
+    brown_below = _DULL_BROWN_BELOW if saturation < _DULL_BELOW else _BROWN_BELOW
+    return "brown" if name == "orange" and value < brown_below else name
 
 
 def colour_of(pixels: NDArray[np.uint8]) -> str:

@@ -46,6 +46,7 @@ class Handle:
 class Motion(Handle):
     targets: dict[str, float]
     deadline: float | None = None  # set once it has been sent
+    is_rough: bool = False  # near enough will do, so no time is spent on trimming
 
 
 @dataclass(eq=False)

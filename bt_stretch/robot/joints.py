@@ -17,6 +17,7 @@ TOLERANCE = Joints(0.01, 0.01, 0.03, 0.02, 0.02, 0.02, 0.01, 0.01)
 ARRIVED = Joints(0.01, 0.01, 0.03, 0.05, 0.05, 0.05, 0.05, 0.05)  # a trimmed servo may still be pushed a little
 # Accepted of a servo that can do no better. At the end of its travel, a worn head's offset and its miss add up.
 AT_WORST = Joints(0.01, 0.01, 0.03, 0.15, 0.15, 0.15, 0.2, 0.2)
+ROUGHLY = 0.08  # radians from its target, for a motion that need not be exact
 PUT_BACK = Joints(0.0, 0.0, 0.0, 0.001, 0.001, 0.001, 0.001, 0.001)  # so that runs do not add up to a creep
 NARROWEST_OPENING = 0.56  # gripper units; fully open, on the robots that open least
 ANSWER_SECONDS = 0.3  # after which a servo that has not moved is not going to
@@ -173,7 +174,7 @@ class JointControl:
             if name not in self._servos:
                 self._plain[name] = target
             elif abs(target - self._reading(name)) > getattr(TOLERANCE, name):
-                self._goals[name] = _Goal(target, getattr(TOLERANCE, name))
+                self._goals[name] = _Goal(target, ROUGHLY if motion.is_rough else getattr(TOLERANCE, name))
                 self._servos[name].aim(target, self._reading(name))
         longest = max(np.abs(np.subtract(self.targets, self._readings)) / SPEEDS)
         motion.deadline = now + SPARE_SHARE * longest + SPARE_SECONDS
@@ -211,7 +212,7 @@ class JointControl:
     def _follow_motion(self, motion: Motion, is_overdue: bool) -> None:
         others = {name for other in self.motions if other is not motion for name in other.targets}
         is_trimming = bool(self._goals.keys() - others)
-        unsettled = [name for name, target in motion.targets.items() if not self._has_arrived(name, target)]
+        unsettled = [name for name in motion.targets if not self._has_arrived(name, motion)]
         if not unsettled and (is_overdue or not is_trimming):
             motion.finished = True
         elif is_overdue:
@@ -219,8 +220,8 @@ class JointControl:
             at, target = self._reading(name), motion.targets[name]
             motion.failure = Failed("joint_stuck", f"{name} is at {at:.2f} and has not settled at {target:.2f}")
 
-    def _has_arrived(self, name: str, target: float) -> bool:
-        reading = self._reading(name)
+    def _has_arrived(self, name: str, motion: Motion) -> bool:
+        reading, target = self._reading(name), motion.targets[name]
         if not self._still_ticks[name]:
             return False
         if name == "gripper":
@@ -228,5 +229,5 @@ class JointControl:
             is_wide_open = min(target, reading + TOLERANCE.gripper) >= self._widest
             if has_stalled or is_wide_open:
                 return True
-        allowed = AT_WORST if name in self._excused else ARRIVED
+        allowed = AT_WORST if name in self._excused or motion.is_rough else ARRIVED
         return bool(abs(reading - target) <= getattr(allowed, name))

@@ -217,6 +217,12 @@ class Robot:
         motions.append(motion)
         return motion
 
+    def glance(self, pan: float, tilt: float) -> Motion:
+        """Turn the head about there. It is quicker than `move_joints`, and a picture's pose is no less exact."""
+        motion = self.move_joints(head_pan=pan, head_tilt=tilt)
+        motion.is_rough = True
+        return motion
+
     def drive(self) -> Drive:
         if self._drive:
             _preempt(self._drive, "base")

@@ -125,14 +125,15 @@ class Walker:
         edges = (np.concatenate(starts), np.concatenate(ends))
         graph = sparse.csr_array((np.concatenate(lengths), edges), shape=(len(cells[0]),) * 2)
         here = int(numbers[self._plan.cell(self._pose.x, self._pose.y)])
-        metres, before = dijkstra(graph, False, here, return_predecessors=True)
-        return cells, metres, before
+        metres, before = dijkstra(graph, False, [here], return_predecessors=True)
+        return cells, metres[0], before[0]
 
     def _free_floor(self) -> NDArray[np.bool_]:
         physics, robot, points = self._physics, self._robot, self._plan.points
         is_free: NDArray[np.bool_] = self._plan.clearance >= PERSON_RADIUS + CELL
-        loose = [(physics.centre(body)[:2], FROM_LOOSE_THINGS) for body, item in physics.items.items() if item.movable]
-        for at, gap in ((robot.pose[:2], FROM_THE_ROBOT), (robot.grasp_point[:2], FROM_THE_GRIPPER), *loose):
+        avoided = [(physics.centre(body)[:2], FROM_LOOSE_THINGS) for body, it in physics.items.items() if it.movable]
+        avoided += [(np.array(robot.pose[:2]), FROM_THE_ROBOT), (robot.grasp_point[:2], FROM_THE_GRIPPER)]
+        for at, gap in avoided:
             is_free &= np.linalg.norm(points - at, axis=-1) >= min(gap, self._pose.distance_to(*at))
         is_free |= np.linalg.norm(points - self._pose[:2], axis=-1) < 2 * CELL
         return is_free
