@@ -29,7 +29,7 @@ MEMBERS = {  # those that the manual describes
     "Thing": ["is_called"],
     "Stretch": ["run", "chat", "ask", "attach", "stop", "close"],
     "Bench": ["call", "run", "after", "interrupt"],
-    "MockStretch": ["add", "remove", "pose", "joints", "moving"],
+    "MockStretch": ["add", "remove", "carry_to", "pose", "joints", "moving"],
     "Agent": ["act", "observe", "reset", "belief", "likeliest", "marginal", "belief_is_exact"],
     "Model": ["from_arrays"],
     "Cancellation": ["cancel"],
@@ -87,7 +87,7 @@ def test_the_public_surface_is_the_pinned_one():
     assert surface() == (HERE / "public.txt").read_text().splitlines()
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_map_of_each_version_opens_whole_and_is_used(tmp_path, version):
     memory = Memory(Pose())
     load_map(HERE / f"fixtures/map-{version}.npz", memory)

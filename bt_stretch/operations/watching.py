@@ -13,7 +13,7 @@ from bt_stretch.operations.steps import frozen_camera, glance
 from bt_stretch.robot.robot import SENSOR_WAIT_SECONDS, STALE_SECONDS
 
 WATCHING_TILT = -1.0  # it shows the floor from the base's edge to 2 m ahead
-AIMED_WITHIN = 0.2  # radians; a worn head misses by nearly that
+AIMED_WITHIN = 0.1  # radians
 LOOK_EVERY = 0.6  # seconds
 OUTLOOK_LASTS = LOOK_EVERY + STALE_SECONDS
 
@@ -25,7 +25,7 @@ class DrivingWatch:
         self._looks: Iterator[object] = iter(())
         self._outlook: Outlook | None = None
         self._seen_at = -math.inf
-        self._pan = 0.0
+        self._aim = (0.0, WATCHING_TILT)
 
     @property
     def has_bearings(self) -> bool:
@@ -39,16 +39,20 @@ class DrivingWatch:
 
     @property
     def is_aimed(self) -> bool:
-        joints = self._ctx.robot.joints
-        return max(abs(joints.head_pan - self._pan), abs(joints.head_tilt - WATCHING_TILT)) < AIMED_WITHIN
+        return math.dist(self._head, self._aim) < AIMED_WITHIN
+
+    @property
+    def _head(self) -> tuple[float, float]:
+        return self._ctx.robot.joints.head_pan, self._ctx.robot.joints.head_tilt
 
     def aim(self, sign: float, message: str) -> Steps[None]:
         """At rest, and with the whole joint command: `head_to` alone, in mid-drive, would loosen the grip."""
-        self._pan = 0.0 if sign > 0 else -math.pi
+        self._aim = (0.0 if sign > 0 else -math.pi, WATCHING_TILT)
         while self._ctx.robot.is_busy and not self.is_aimed:  # another branch may be using the head
             yield message
         if not self.is_aimed:
-            yield from glance(self._ctx, message, self._pan, WATCHING_TILT)
+            yield from glance(self._ctx, message, *self._aim)
+            self._aim = self._head  # which is as near as a worn head gets
         self._looks, self._outlook = self._keep_looking(), None
 
     def outlook(self) -> Outlook | None:
