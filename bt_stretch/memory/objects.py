@@ -11,7 +11,7 @@ import numpy as np
 from bt_stretch.memory.belief import BELIEVED, NOT_SEEN, POSSIBLE, SURE, Belief, Sighting, weight_of_view
 from bt_stretch.memory.cloud import Cloud
 from bt_stretch.memory.outliers import of_the_person, of_the_thing
-from bt_stretch.memory.things import Thing, is_a_part
+from bt_stretch.memory.things import Parts, Thing, is_a_part
 from bt_stretch.memory.view import View
 from bt_stretch.perception.colours import colour_of
 from bt_stretch.perception.interfaces import Detection
@@ -39,6 +39,7 @@ class Instance:
     by_likeness: bool = False  # `locate` gave it its name, so the detector's other names do not count against that
     seen_at: float = -np.inf
     thing: Thing | None = None  # as it last looked
+    names: dict[str, float] = field(default_factory=dict)  # and what it then might be called
 
     @property
     def label(self) -> str:
@@ -68,6 +69,7 @@ class Objects:
         self.instances: list[Instance] = []
         self.next_id = itertools.count(1).__next__
         self._published: list[_Published] = []  # replaced whole, so that a tick can read it without the lock
+        self._parts = Parts()
         self._joined: dict[int, int] = {}  # the id of a part, and of what it became one with
 
     def things(self, *, seen_since: float = -np.inf) -> list[Thing]:
@@ -135,10 +137,10 @@ class Objects:
 
     def publish(self, changed: Iterable[Instance]) -> None:
         for instance in changed:
-            instance.thing = instance.describe()
-        entries = [_Published(i.thing, i.seen_at, i.belief.names()) for i in self.instances if i.thing]
-        believed = [entry.thing for entry in entries if entry.thing.confidence >= BELIEVED]
-        self._published = [entry for entry in entries if not is_a_part(entry.thing, believed)]
+            instance.thing, instance.names = instance.describe(), instance.belief.names()
+        entries = [_Published(i.thing, i.seen_at, i.names) for i in self.instances if i.thing]
+        parts = self._parts.among([entry.thing for entry in entries])
+        self._published = [entry for entry in entries if entry.thing not in parts]
         remaining = {instance.id for instance in self.instances}
         self._joined = {part: whole for part, whole in self._joined.items() if whole in remaining}
 

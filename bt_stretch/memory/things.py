@@ -1,11 +1,12 @@
 """A thing as trees see it, and which of the things in memory are only parts of others."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from bt_stretch.memory.belief import SURE
+from bt_stretch.memory.belief import BELIEVED, SURE
 from bt_stretch.perception.words import PERSON, WORN, bare_name, general_name, means
 from bt_stretch.robot.kinematics import Array
 
@@ -61,6 +62,30 @@ def is_a_part(thing: Thing, others: Sequence[Thing]) -> bool:
     wholes = (other for other in larger if other.confidence >= min(SURE, thing.confidence))
     furniture = (other for other in wholes if general_name(other.label) in FREE_STANDING)
     return any(_shares_within(thing, whole).prod() > PART_SHARE for whole in furniture)
+
+
+class Parts:
+    """Which things are only parts of others. It looks again only near what has changed, however many there are."""
+
+    def __init__(self) -> None:
+        self._is_part: dict[Thing, bool] = {}
+
+    def among(self, things: Sequence[Thing]) -> set[Thing]:
+        changed = list(self._is_part.keys() ^ set(things))
+        self._is_part = {thing: self._is_part.get(thing, False) for thing in things}
+        nearby = _touching(things, changed)
+        wholes = [thing for thing in _touching(things, nearby) if thing.confidence >= BELIEVED]
+        for thing in nearby:
+            self._is_part[thing] = is_a_part(thing, _touching(wholes, [thing]))
+        return {thing for thing, is_part in self._is_part.items() if is_part}
+
+
+def _touching(things: Sequence[Thing], others: Sequence[Thing]) -> list[Thing]:
+    """Those whose boxes, seen from above, come near any of the others'."""
+    mine, theirs = (np.reshape([(t.x, t.y, *t.size[:2]) for t in some], (-1, 4)) for some in (things, others))
+    reach = (mine[:, None, 2:] + theirs[:, 2:]) / 2 + 2 * MARGIN
+    touches = (np.abs(mine[:, None, :2] - theirs[:, :2]) < reach).all(axis=2).any(axis=1)
+    return list(itertools.compress(things, touches))
 
 
 def _shares_within(thing: Thing, other: Thing) -> Array:

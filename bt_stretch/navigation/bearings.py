@@ -117,15 +117,17 @@ class Bearings:
     def _check(self, robot: Robot, scan_map: ScanMap, scan: Scan, sweep: Sweep) -> None:
         self._checked_at = sweep.time
         pose = robot.in_map(sweep.reckoned)
-        agreement = _agreement(fit_of(scan_map, scan, pose))
-        if agreement < GOOD_FIT:  # perhaps it has been nudged, or a wheel has slipped
+        fit = fit_of(scan_map, scan, pose)
+        if _agreement(fit) < GOOD_FIT:  # perhaps it has been nudged, or a wheel has slipped
             nudged = align(scan_map, scan, pose, ROUGHLY_RIGHT)
-            fit = fit_of(scan_map, scan, nudged)
-            if fit.agreement >= GOOD_FIT and fit.explained >= LEAST_EVIDENCE:
+            better = fit_of(scan_map, scan, nudged)
+            if better.agreement >= GOOD_FIT and better.explained >= LEAST_EVIDENCE:
                 robot.correct(sweep.reckoned, nudged)
-                agreement = fit.agreement
-        self.is_in_doubt = agreement < GOOD_FIT
-        self._poor_fits = self._poor_fits + 1 if agreement < POOR_FIT else 0
+                fit = better
+        self.is_in_doubt = _agreement(fit) < GOOD_FIT
+        # A crowd round the robot hides the walls, but only a move lets the beams go through them.
+        is_poor = _agreement(fit) < POOR_FIT and fit.pierced >= LEAST_EVIDENCE / 2
+        self._poor_fits = self._poor_fits + 1 if is_poor else 0
         self.is_lost = self._poor_fits >= POOR_FITS
 
     def _track(self, scan_map: ScanMap, scan: Scan, pose: Pose) -> None:

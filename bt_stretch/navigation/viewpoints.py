@@ -18,7 +18,7 @@ from bt_stretch.robot.kinematics import Array, Pose
 
 SPACING = 0.45  # between two viewpoints
 WORTHWHILE = 0.15  # square metres that a viewpoint must promise
-WORTH_ASKING = 1.0  # the same, if someone would have to step aside
+WORTH_ASKING = 0.5  # the same, if someone would have to step aside
 CLOSE = 2.3  # metres, within which a cup is wide enough for a detector
 LOOK_AS_METRES = 6.0  # a look around takes as long as this drive
 
@@ -75,6 +75,10 @@ def frontier_leads(planner: Planner, memory: Memory, search: Search) -> list[Lea
     """Reachable places that show floor which the map lacks."""
     grid = planner.grid
     unknown = grid.open_unknown
+    if planner.is_past_people:  # nobody is asked to move for what may only be the wall behind them
+        is_open = np.zeros(grid.shape, bool)
+        is_open[grid.cells(memory.scan_map.arrays["open"][:, :2])] = True
+        unknown = unknown & ndimage.binary_dilation(is_open, np.ones((3, 3), bool))
     blocking = ndimage.binary_closing(grid.occupied, np.ones((3, 3), bool))
 
     def shown(place: Array) -> Mask:
@@ -86,6 +90,8 @@ def frontier_leads(planner: Planner, memory: Memory, search: Search) -> list[Lea
 
 def close_leads(planner: Planner, memory: Memory, search: Search) -> list[Lead]:
     """Reachable places that show floor and furniture which this search has not yet seen from close by."""
+    if planner.is_past_people:
+        return []
     sight = CloseSight(planner.grid, memory, search)
 
     def shown(place: Array) -> Mask:

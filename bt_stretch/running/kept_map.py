@@ -17,6 +17,7 @@ from bt_stretch.memory.map_file import Snapshot, disagreement, load_map, snapsho
 from bt_stretch.memory.memory import Memory
 from bt_stretch.memory.safe_file import claimed, replacing
 from bt_stretch.memory.scan import Scan
+from bt_stretch.memory.scan_map import ScanMap
 from bt_stretch.memory.view import View
 from bt_stretch.navigation.relocalising import Relocaliser
 from bt_stretch.operations.relocating import regain_bearings
@@ -157,4 +158,6 @@ class KeptMap:
 
 
 def _same(one: Snapshot, other: Snapshot) -> bool:
-    return one.keys() == other.keys() and all(np.array_equal(one[name], other[name]) for name in one)
+    """But for the scan map, which the lidar's noise changes all the time."""
+    names = one.keys() - ScanMap().arrays.keys()
+    return one.keys() == other.keys() and all(np.array_equal(one[name], other[name]) for name in names)

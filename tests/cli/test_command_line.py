@@ -24,6 +24,7 @@ def test_run_keeps_standard_output_for_json(cli, write):
     assert (done.returncode, report["said"], report["result"]) == (0, ["1.50 $x: [y"], "1.50 $x: [y")
     assert report["sim"] == {
         "expected": None,
+        "closest_person": None,
         "holding": None,
         "person_holds": [],
         "drops": 0,

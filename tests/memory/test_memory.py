@@ -179,7 +179,7 @@ def test_a_map_comes_back_whole(saved, write):
         (lambda content: content[: len(content) // 2], "not a whole"),
         (lambda content: b"", "not a whole"),
         (lambda content: content[:5000] + b"\0" * 100 + content[5100:], "not a whole"),
-        (lambda content: with_array(content, "version", np.array(3)), "upgrade"),
+        (lambda content: with_array(content, "version", np.array(4)), "upgrade"),
         (lambda content: with_array(content, "solid", np.array([{"a": 1}])), "not a whole"),
         (lambda content: with_array(content, "solid", np.full((1, 3), np.nan)), "out of range"),
         (lambda content: with_array(content, "tags", np.array([10**6])), "no region"),
@@ -203,13 +203,13 @@ def test_a_map_from_another_encoder_is_refused_and_left_alone(tmp_path):
     assert path.read_bytes() == before
 
 
-def test_a_map_of_another_place_is_noticed_before_anything_moves(write, tmp_path):
+def test_a_map_of_another_place_is_refused(write, tmp_path):
     tree, path = write("do: [look_around, fail]"), tmp_path / "home.map"
     assert bt_stretch.run(tree, world=write(WORLD, "a.yaml"), map=path).reason == "failed"  # and is saved all the same
     assert bt_stretch.run(tree, world=write(WORLD.replace("2.2, 1.2", "2.8, 2"), "b.yaml"), map=path).reason == "failed"
     with pytest.raises(BadInput, match="does not fit where the robot stands"):
         bt_stretch.run(
-            tree, world=write(WORLD.replace("[0, 4], y: [0, 3]", "[0, 3.6], y: [0.4, 3.4]"), "c.yaml"), map=path
+            tree, world=write(WORLD.replace("[0, 4], y: [0, 3]", "[0, 4.6], y: [0.4, 3.9]"), "c.yaml"), map=path
         )
 
 

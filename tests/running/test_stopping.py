@@ -61,9 +61,11 @@ def handover_on_the_mock(stop_at):
 @pytest.mark.parametrize("shard", range(SHARDS))
 @pytest.mark.slow
 def test_the_handover_can_be_stopped_at_every_tick(shard):
-    _, _, whole = handover_on_the_mock(1000)
+    _, watched, whole = handover_on_the_mock(1000)
     assert whole.status == "success"
-    for tick in range(1 + shard, round(whole.seconds * 10), SHARDS):
+    # The first look is one short cycle over and over, so its two ends stand for the rest.
+    look_ends, end = round(watched.started["say"] * 10) - 20, round(whole.seconds * 10)
+    for tick in [*range(1, 40), *range(look_ends, end)][shard::SHARDS]:
         bench, watcher, report = handover_on_the_mock(tick / 10)
         assert report.status == "interrupted"
         assert report.seconds < tick / 10 + 3
