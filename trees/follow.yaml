@@ -34,6 +34,6 @@ do:
       do:
         - recover:
             do:
-              - is_near: {goal: $goal, metres: 3}
+              - confirm_near: {goal: $goal, metres: 3}
             on_failure:
               - fallback: *keep_up

@@ -2,6 +2,8 @@
 
 import math
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -22,6 +24,7 @@ MAP_AFTER = (0.4, math.inf)
 SLOW_TURN = 0.1  # radians a second. The time of a scan is rough, so one that is taken in a turn is not mapped
 
 GOOD_FIT, POOR_FIT = 0.75, 0.45  # agreements
+ODD_SHARE = 0.2  # of returns in open space against those on walls, at which a scan is checked at once
 POOR_FITS = 3  # in a row, after which it is lost
 LEAST_EVIDENCE = 30  # points that the map has an opinion on
 TRAIL = 2000  # places
@@ -35,7 +38,7 @@ class Bearings:
         self.is_searching = False  # for a pose that fits better
         self.times_found = 0  # after being lost. A route that was planned before is void
         self.trail: deque[Array] = deque(maxlen=TRAIL)  # where someone has been, who may have got into the map there
-        self.latest: tuple[Pose, Scan] | None = None
+        self.latest: tuple[Pose, Scan] | None = None  # the newest scan, while it is fresh and its pose is sound
         self._taken_at = self._checked_at = self._mapped_at = -math.inf
         self._matched_from: Pose | None = None  # by reckoning
         self._mapped_from = Pose()
@@ -63,13 +66,28 @@ class Bearings:
         if has_just_stopped or not self._has_stayed(sweep.reckoned, MATCH_AFTER):
             self._match(robot, scan_map, scan, sweep)
         pose = robot.in_map(sweep.reckoned)
-        self.latest = (pose, scan)
-        if self.is_in_doubt or self._poor_fits or sweep.time >= self._checked_at + CHECK_EVERY:
+        explained, intruding = sort_returns(scan_map, scan, pose)
+        is_odd = self.is_in_doubt or intruding.sum() > ODD_SHARE * explained.sum()
+        is_to_map = self._is_to_map(robot, pose)
+        if is_odd or is_to_map or sweep.time >= self._checked_at + CHECK_EVERY:
             self._check(robot, scan_map, scan, sweep)
-            pose = robot.in_map(sweep.reckoned)
-        if not self._poor_fits:
-            self._track(scan_map, scan, pose)
-            self._map(robot, scan_map, scan, pose)
+        # If the check has moved the pose, or doubts it, this scan is neither tracked nor mapped.
+        is_sound = not self.is_slipping and robot.in_map(sweep.reckoned) == pose
+        self.latest = (pose, scan) if is_sound else None
+        if is_sound:
+            self.tracks.update(pose.to_world(scan.points[intruding]), sweep.time)
+            self.trail.extend(track.place for track in self.tracks.walkers if track.is_moving)
+        if is_sound and is_to_map and not self.is_in_doubt:
+            self._mapped_at, self._mapped_from = sweep.time, pose
+            self.trail.extend(scan_map.add(pose, scan, self.tracks.are_passing(pose.to_world(scan.points))))
+
+    @contextmanager
+    def searching(self) -> Iterator[None]:
+        self.is_searching = True
+        try:
+            yield
+        finally:
+            self.is_searching = False
 
     def find(self, robot: Robot, reckoned: Pose, pose: Pose) -> None:
         """That reckoned pose is this pose in the map."""
@@ -130,17 +148,10 @@ class Bearings:
         self._poor_fits = self._poor_fits + 1 if is_poor else 0
         self.is_lost = self._poor_fits >= POOR_FITS
 
-    def _track(self, scan_map: ScanMap, scan: Scan, pose: Pose) -> None:
-        _, intruding = sort_returns(scan_map, scan, pose)
-        self.tracks.update(pose.to_world(scan.points[intruding]), self._taken_at)
-        self.trail.extend(track.place for track in self.tracks.walkers if track.is_moving)
-
-    def _map(self, robot: Robot, scan_map: ScanMap, scan: Scan, pose: Pose) -> None:
+    def _is_to_map(self, robot: Robot, pose: Pose) -> bool:
         is_due = self._taken_at >= self._mapped_at + MAP_EVERY or not is_within(pose, self._mapped_from, *MAP_AFTER)
         is_steady = abs(robot.velocity[1]) < SLOW_TURN and is_within(pose, robot.pose, math.inf, SLOW_TURN / 2)
-        if is_due and is_steady and not self.is_in_doubt:
-            self._mapped_at, self._mapped_from = self._taken_at, pose
-            self.trail.extend(scan_map.add(pose, scan, self.tracks.are_passing(pose.to_world(scan.points))))
+        return is_due and is_steady
 
 
 def _agreement(fit: Fit) -> float:

@@ -51,6 +51,9 @@ class Watch(Protocol):
     def has_bearings(self) -> bool: ...
 
     @property
+    def is_in_doubt(self) -> bool: ...
+
+    @property
     def people(self) -> list[Someone]: ...
 
     @property
@@ -179,6 +182,8 @@ class Follower:
             yield from self._give_up("arm_out", "the arm was moved out in mid-drive, and the route has no room for it")
         if not self._watch.has_bearings:
             yield from self._give_up("off_course", "the robot is not where it thought it was")
+        if self._watch.is_in_doubt:  # of its pose, which a second or two will settle
+            forward = turn = 0.0
         self._drive.set_velocity(forward, turn)
         yield message
         self._stalled = self._stalled + 1 if self._robot.base_stalled else 0

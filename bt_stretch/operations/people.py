@@ -18,6 +18,7 @@ from bt_stretch.navigation.tracks import Track
 from bt_stretch.operations.looking import view_of
 from bt_stretch.operations.searching import Name, is_hearsay
 from bt_stretch.operations.steps import has_left
+from bt_stretch.operations.travelling import see_again
 from bt_stretch.perception.words import PERSON, means
 
 PERSON_SIZE = (0.4, 0.4, 1.7)
@@ -83,6 +84,17 @@ def is_near(ctx: Context, goal: Goal, metres: Annotated[float, Field(gt=0, le=10
     is_there = not (goal.thing and stands(goal.thing)) or ctx.bearings.sees_something_at(x, y)
     if not is_there or ctx.robot.pose.distance_to(x, y) > metres:
         raise Failed("target_lost", f"{goal} is not within {metres:g} m")
+
+
+@uses("detector")
+@behaviour(brings=())
+def confirm_near(ctx: Context, goal: Goal, metres: Annotated[float, Field(gt=0, le=4)] = 2.0) -> Steps[None]:
+    """As `is_near`, and the camera must see the goal's thing there: to the lidar, a cabinet can pass for legs."""
+    yield from catch_up_with(ctx, goal)
+    is_near(ctx, goal, metres)
+    if goal.thing:
+        goal.thing = yield from see_again(ctx, goal.thing)
+        is_near(ctx, goal, metres)
 
 
 def _as_thing(track: Track) -> Thing:

@@ -1,7 +1,7 @@
 """A lost robot moves a little, by what it can see now, until only one place in its map fits."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,7 +17,7 @@ from bt_stretch.navigation.follower import Follower
 from bt_stretch.navigation.planner import Leg, Planner
 from bt_stretch.navigation.relocalising import Relocaliser
 from bt_stretch.operations.arm import stow_if_out
-from bt_stretch.operations.locating import SEARCH_SECONDS
+from bt_stretch.operations.locating import SEARCH_SECONDS, keep_bearings
 from bt_stretch.operations.looking import sweep_directions
 from bt_stretch.operations.steps import glance, map_scan, take_view, with_memory
 from bt_stretch.operations.watching import DrivingWatch
@@ -34,38 +34,35 @@ def regain_bearings(ctx: Context) -> Steps[None]:
         yield MESSAGE
     if not ctx.bearings.is_lost:
         return
-    memory, robot = ctx.memory, ctx.robot
+    # It maps afresh meanwhile, so that it neither drives by the old map nor spoils it. Other branches wait.
+    fresh = replace(ctx, memory=Memory(ctx.robot.pose, held=ctx.memory.held), bearings=Bearings())
+    chore = keep_bearings(fresh)
+    with ctx.bearings.searching(), closing(_search(fresh, ctx.memory, ctx.bearings)) as steps:
+        for message in steps:
+            yield message
+            next(chore)
+
+
+def _search(ctx: Context, memory: Memory, bearings: Bearings) -> Steps[None]:
     relocaliser = yield from ctx.background(partial(Relocaliser, memory.scan_map), message=MESSAGE)
     looks: list[Pose] = []
-    with _without_the_map(ctx):
-        while True:
-            yield from map_scan(ctx, MESSAGE)
-            sweep = robot.sweep()
-            looks.append(robot.pose)
-            add = partial(relocaliser.add, Scan(sweep.returns), sweep.reckoned)
-            yield from ctx.background(add, seconds=SEARCH_SECONDS, message=MESSAGE)
-            if relocaliser.pose or relocaliser.is_hopeless or len(looks) > MOST_MOVES:
-                break
-            if not (yield from _move_on(ctx, looks)):
-                break
+    while True:
+        yield from map_scan(ctx, MESSAGE)
+        sweep = ctx.robot.sweep()
+        looks.append(ctx.robot.pose)
+        add = partial(relocaliser.add, Scan(sweep.returns), sweep.reckoned)
+        yield from ctx.background(add, seconds=SEARCH_SECONDS, message=MESSAGE)
+        is_over = relocaliser.pose or relocaliser.is_hopeless or len(looks) > MOST_MOVES
+        if is_over or not (yield from _move_on(ctx, looks)):
+            break
     if relocaliser.pose is None:
         raise Failed("lost", f"the robot cannot tell where it is, since {relocaliser.problem}")
-    robot.correct(sweep.reckoned, relocaliser.pose)
+    ctx.bearings.is_lost = True  # so that the fresh map no longer corrects the pose
+    ctx.robot.correct(sweep.reckoned, relocaliser.pose)
     view = yield from take_view(ctx, MESSAGE, report=False)
     if cause := (yield from with_memory(ctx, partial(disagreement, memory, view), MESSAGE)):
         raise Failed("lost", f"the robot cannot tell where it is, since {cause}")
-    ctx.bearings.find(robot, sweep.reckoned, relocaliser.pose)
-
-
-@contextmanager
-def _without_the_map(ctx: Context) -> Iterator[None]:
-    """Meanwhile it maps afresh, so that it neither drives by the old map nor spoils it."""
-    memory, bearings = ctx.memory, ctx.bearings
-    ctx.memory, ctx.bearings = Memory(ctx.robot.pose, held=memory.held), Bearings()
-    try:
-        yield
-    finally:
-        ctx.memory, ctx.bearings = memory, bearings
+    bearings.find(ctx.robot, sweep.reckoned, relocaliser.pose)
 
 
 def _move_on(ctx: Context, looks: list[Pose]) -> Steps[bool]:

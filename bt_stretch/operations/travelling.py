@@ -101,7 +101,7 @@ def confirm_arrival(ctx: Context, goal: Goal) -> Steps[None]:
     if not isinstance(goal, BesideThing):
         return
     expected = goal.thing
-    seen = goal.thing = yield from _see_again(ctx, expected)
+    seen = goal.thing = yield from see_again(ctx, expected)
     pose = ctx.robot.pose
     turn = wrap(pose.bearing_to(seen.x, seen.y) - pose.bearing_to(expected.x, expected.y))
     excess = gap_to(seen, np.array(pose[:2])) - goal.distance
@@ -123,7 +123,7 @@ def is_still_there(ctx: Context, view: View, thing: Thing) -> bool:
     return len(view.confirms(points)) >= needed
 
 
-def _see_again(ctx: Context, thing: Thing) -> Steps[Thing]:
+def see_again(ctx: Context, thing: Thing) -> Steps[Thing]:
     since = ctx.now()
     view = yield from view_of(ctx, thing)
     seen = [other for other in ctx.memory.objects.things(seen_since=since) if other.is_called(thing.label)]

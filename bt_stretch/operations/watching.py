@@ -34,6 +34,10 @@ class DrivingWatch:
         return not bearings.is_lost and bearings.times_found == self._times_found
 
     @property
+    def is_in_doubt(self) -> bool:
+        return self._ctx.bearings.is_slipping or self._ctx.bearings.is_searching
+
+    @property
     def people(self) -> list[Someone]:
         return people_about(self._ctx.bearings, self._ctx.memory.objects, self._ctx.now())
 

@@ -185,3 +185,25 @@ def test_in_one_of_two_like_rooms_it_moves_until_it_can_tell(tmp_path):
 def test_a_wrong_start_is_refused(write, start, cause):
     with pytest.raises(BadInput, match=cause):
         bt_stretch.run("succeed", world=write(HOME, "world.yaml"), start=start)
+
+
+@pytest.mark.parametrize("at", [5.55, 5.75, 6.05])
+def test_a_carry_just_before_a_scan_is_mapped_spoils_nothing(at):
+    bench = furnished_bench()
+    bench.after(at, lambda: bench.mock.carry_to(-1, 1, 2))
+    bench.call("wait", seconds=10)
+    assert is_within(bench.ctx.robot.pose, bench.mock.pose, 0.03, 0.02)
+
+
+def test_a_carry_to_one_of_several_like_places_is_no_change_of_the_home(bench):
+    bench.after(1, lambda: bench.mock.carry_to(0.9, 0, 0))
+    assert bench.run("do: [wait: 6, look_around]").reason == "lost"
+
+
+def test_a_stop_while_two_branches_find_its_bearings_leaves_it_lost_with_its_map(bench):
+    bench.call("look_around")
+    bench.mock.carry_to(0.9, 0.6, 0.7)
+    bench.call("wait", seconds=4)
+    bench.after(0.8, bench.interrupt)
+    assert bench.run("do: [parallel: {branches: [fully_explored, fully_explored]}]").status == "interrupted"
+    assert (bench.call("look_around").reason, bench.call("has_looked_around").status) == ("lost", "success")

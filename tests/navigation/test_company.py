@@ -125,3 +125,15 @@ def test_a_busy_home_is_the_random_one_with_walkers_and_low_things(seed):
     assert busy.items[: len(calm.items)] == calm.items
     assert all(len(person.walks) == 3 for person in busy.people)
     assert {change.to.size[2] <= 0.05 for change in busy.changes if change.to} == {True}
+
+
+@pytest.mark.parametrize("cause", ["late lidar", "cabinet"])
+def test_following_someone_who_has_vanished_is_no_success(cause):
+    bench = Bench(limit=45)
+    bench.mock.add("person", 1.45, 0)
+    if cause == "cabinet":
+        bench.mock.add(None, 1.85, 0, size=(0.3, 1.0, 0.8))
+    else:
+        bench.after(20, lambda: bench.mock.faults.delay_lidar(5, seconds=9))
+    bench.after(22, lambda: bench.mock.remove("person"))
+    assert bench.call("follow", seconds=10).status != "success"
