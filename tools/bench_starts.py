@@ -1,8 +1,9 @@
 #!/usr/bin/env python
 """Whether the robot finds itself in a saved map from anywhere, and refuses the map of another home.
 
-In each home it explores, and is then started at a random place with that map, and sent to the remembered piece of
-furniture that is furthest off, of a kind that the home has once. Then it is given the map of the home before.
+In each home it explores, and is then started at a random place with that map. It is sent to the furthest remembered
+piece of furniture that the home has only one of, and that there is room to stand beside. Then it is given the map of the
+home before.
 """
 
 import argparse
@@ -21,9 +22,10 @@ from bt_stretch.evaluation.processes import over_seeds
 from bt_stretch.memory.belief import SURE
 from bt_stretch.robot.poses import is_within
 from bt_stretch.sim.loading import find_world
-from bt_stretch.sim.world import FloorPlan
+from bt_stretch.sim.world import FloorPlan, World
 
 ROOM_TO_START, PASSAGE = 0.45, 0.3  # metres
+BESIDE = (0.8, 1.0)  # metres from a thing, at which `go_to` stops
 RIGHT_WITHIN = (0.3, math.radians(10))
 ERRAND = """
 params: {thing: {type: str}}
@@ -39,6 +41,17 @@ def random_start(home: Home) -> tuple[float, float, float]:
     places = plan.points[plan.reachable(world.robot, PASSAGE) & (plan.clearance >= ROOM_TO_START)]
     x, y = places[dice.randrange(len(places))].tolist()
     return x, y, dice.uniform(-180, 180)
+
+
+def approachable_kinds(world: World) -> set[str]:
+    plan, counts = FloorPlan(world, with_people=True), Counter(item.kind for item in world.items)
+    stops = plan.points[plan.reachable(world.robot, PASSAGE) & (plan.clearance >= ROOM_TO_START)]
+    kinds = set()
+    for item in (item for item in world.items if counts[item.kind] == 1 and not item.movable):
+        gaps, room = item.gap_to(stops), world.room_at(*item.pose[:2])
+        if any(world.room_at(x, y) == room for x, y in stops[(gaps > BESIDE[0]) & (gaps < BESIDE[1])]):
+            kinds.add(item.kind)
+    return kinds
 
 
 def map_of(folder: Path, home: Home) -> Path:
@@ -63,10 +76,10 @@ def _errand(stretch: bt_stretch.Stretch, folder: Path) -> str:
     robot, simulation = stretch.ctx.robot, stretch.simulation
     if not is_within(robot.pose, simulation.robot.pose, *RIGHT_WITHIN):  # the map was begun in the world's frame
         return "wrong pose"
-    kinds = Counter(item.kind for item in simulation.physics.world.items if not item.movable)
+    kinds = approachable_kinds(simulation.physics.world)
     known = [thing for thing in stretch.ctx.memory.objects.things() if thing.confidence >= SURE]
     labels = Counter(thing.label for thing in known)
-    single = [thing for thing in known if kinds[thing.label] == labels[thing.label] == 1] or known
+    single = [thing for thing in known if thing.label in kinds and labels[thing.label] == 1] or known
     thing = max(single, key=lambda thing: robot.pose.distance_to(thing.x, thing.y))
     report = stretch.run(folder / "errand.yaml", params={"thing": thing.label})
     assert report.sim
