@@ -2,8 +2,8 @@
 """Whether the robot finds itself in a saved map from anywhere, and refuses the map of another home.
 
 In each home it explores, and is then started at a random place with that map. It is sent to the furthest remembered
-piece of furniture that the home has only one of, and that there is room to stand beside. Then it is given the map of the
-home before.
+piece of furniture that the home has only one of, and that there is room to stand beside. Then it is given the map of
+the home before.
 """
 
 import argparse

@@ -26,6 +26,7 @@ SAME_SHARE = 0.6  # of the points of each, that must lie in the other's box, for
 TOUCHING, TOUCHING_GROWTH = 0.04, 0.01  # metres between two sightings of one thing; and more for each metre away
 JOINS_FROM = 0.3  # the score from which a detection is taken for a part of what it touches, if that has its name
 FEWEST_POINTS = 3
+FURNITURE, FRINGE = 0.55, 0.1  # metres wide, at least; and the share of its points, each side, that may be another's
 IN_FRONT_SHARE, MUCH_SMALLER = 0.8, 0.3  # of a box that lies in a larger one's, and takes its pixels from it
 KEPT_PICTURE, LIKENESS_SCORE = 0.5, 0.85  # the weight of a sighting in one; the score of a feature that matches
 
@@ -99,6 +100,15 @@ class Objects:
     def points_of(self, thing: Thing) -> Array:
         instance = self.instance_of(thing)
         return instance.cloud.points if instance else np.empty((0, 3))
+
+    def core_of(self, thing: Thing) -> Thing:
+        """The thing with a box that is surely on it. A detector's box round furniture takes in its neighbours too."""
+        points = self.points_of(thing)[:, :2]
+        if thing.label == PERSON or max(thing.size[:2]) < FURNITURE or not len(points):
+            return thing
+        low, high = np.quantile(points, (FRINGE, 1 - FRINGE), axis=0)
+        (x, y), (depth, width) = ((low + high) / 2).tolist(), (high - low).tolist()
+        return replace(thing, x=x, y=y, size=(depth, width, thing.size[2]))
 
     def add_view(self, view: View, detections: list[Detection], now: float, subject: Thing | None = None) -> None:
         """`subject` is what the robot looked at. If the detector finds nothing there, that counts against it."""

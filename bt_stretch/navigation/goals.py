@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bt_stretch.errors import Failed
+from bt_stretch.memory.objects import Objects
 from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.search import Spot
@@ -62,11 +63,12 @@ class AtPlace(Goal):
 class BesideThing(Goal):
     thing: Thing
 
-    def __init__(self, thing: Thing, distance: float, turned_by: float) -> None:
+    def __init__(self, thing: Thing, distance: float, turned_by: float, objects: Objects) -> None:
         self.thing, self.distance, self._turned_by = thing, distance, turned_by
+        self._objects = objects
 
     def choose_place(self, planner: Planner) -> Array | None:
-        return place_beside(planner, self.thing, self.distance)
+        return place_beside(planner, self.thing, self.distance, core=self._objects.core_of(self.thing))
 
     def heading_from(self, pose: Pose) -> float:
         return pose.bearing_to(*self.centre) + self._turned_by

@@ -171,15 +171,18 @@ def gap_to(thing: Thing, places: Array) -> Array:
     return gaps
 
 
-def place_beside(planner: Planner, thing: Thing, distance: float, tried: Sequence[Spot] = ()) -> Array | None:
-    """A reachable place about `distance` from the thing, with a clear way for the arm; here, if this is one."""
+def place_beside(
+    planner: Planner, thing: Thing, distance: float, tried: Sequence[Spot] = (), core: Thing | None = None
+) -> Array | None:
+    """A reachable place about `distance` from the thing, or from its `core`, with a clear way for the arm; here, if
+    this is one."""
     places, costs = planner.places()
     if np.isfinite(planner.cost[planner.grid.cells(planner.here)]):
         places, costs = np.vstack([planner.here, places]), np.append(-np.inf, costs)
     for spot in tried:
         is_new = np.hypot(*(places - spot).T) > _ANOTHER_SIDE
         places, costs = places[is_new], costs[is_new]
-    off = gap_to(thing, places) - distance
+    off = gap_to(core or thing, places) - distance
     near = np.flatnonzero((off > -_TOO_NEAR) & (off < _TOO_FAR) & (np.isfinite(costs) | (off < _TOO_FAR_TO_STAY)))
     places = places[near[np.argsort(costs[near] + _METRES_PER_METRE_OFF * np.abs(off[near]), kind="stable")]]
     for half_width in _ARM_HALF_WIDTHS:

@@ -6,6 +6,7 @@ from functools import partial
 
 from bt_stretch.context import Context
 from bt_stretch.engine.runtime import Steps
+from bt_stretch.memory.objects import FURNITURE
 from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
 from bt_stretch.memory.voxels import Source
@@ -22,7 +23,6 @@ from bt_stretch.robot.kinematics import Array
 
 # In seconds: for how long a search counts, as does a sighting of furniture; and one of anything that may be moved.
 SEARCH_LASTS, SIGHTING_LASTS = 1800.0, 60.0
-FURNITURE = 0.55  # metres wide, at least
 WORTH_A_GLANCE = CLOSE + 0.7  # metres, from which a look is tried before a drive
 LOOK_FROM = (1.4, 1.0, 0.6)  # metres from a thing, the best first
 SAME_THING = 0.2  # metres beyond its side

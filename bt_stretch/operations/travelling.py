@@ -40,7 +40,7 @@ def goal_at(
     """A goal for `travel`: on a place, or at `distance` from a thing with the arm side or the front to it."""
     if isinstance(target, Place):
         return AtPlace(target.x, target.y)
-    return BesideThing(target, distance, turned_by=math.pi / 2 if facing == "arm" else 0.0)
+    return BesideThing(target, distance, math.pi / 2 if facing == "arm" else 0.0, ctx.memory.objects)
 
 
 @behaviour
@@ -104,7 +104,7 @@ def confirm_arrival(ctx: Context, goal: Goal) -> Steps[None]:
     seen = goal.thing = yield from see_again(ctx, expected)
     pose = ctx.robot.pose
     turn = wrap(pose.bearing_to(seen.x, seen.y) - pose.bearing_to(expected.x, expected.y))
-    excess = gap_to(seen, np.array(pose[:2])) - goal.distance
+    excess = gap_to(ctx.memory.objects.core_of(seen), np.array(pose[:2])) - goal.distance
     if abs(turn) >= AIMED or not -TOO_CLOSE < excess < TOO_FAR:
         raise Failed("target_moved", f"{seen} does not stay in one place")
 

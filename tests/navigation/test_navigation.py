@@ -151,3 +151,16 @@ def test_a_noisy_pose_does_not_hold_the_robot_up(bench):
 def test_a_base_that_never_rests_fails_what_waits_for_it(bench):
     shake(bench, lambda: (0, 0, 0.1 * min(bench.ctx.now(), 14)))
     assert bench.run("do: [wait: 1, nod_head]").reason == "not_still"
+
+
+def test_the_distance_to_furniture_is_not_taken_from_a_neighbour_that_got_into_its_box():
+    bench = Bench(room=6)
+    bench.mock.add("sofa", 2.4, 0, size=(0.8, 1.8, 0.8))
+    bench.call("look_around")
+    objects = bench.ctx.memory.objects
+    sofa = objects.instance_of(bench.call("recall", target="sofa").result)
+    sofa.cloud.add(np.random.default_rng(0).uniform((1.3, 1.0, 0.0), (1.5, 1.2, 0.3), (len(sofa.cloud) // 25, 3)))
+    objects.publish([sofa])
+    assert bench.call("go_to", target=sofa.thing).status == "success"
+    x, y, _ = bench.mock.pose
+    assert math.hypot(2.0 - x, max(abs(y) - 0.9, 0)) == pytest.approx(0.8, abs=0.25)
