@@ -19,7 +19,7 @@ sim:
 do:
   - retry:                                                           # they may walk off, or be no person
       times: 8
-      when: target_lost
+      when: [target_lost, target_moved]
       do:
         - find: {target: person, match: name, into: person}          # 1 look for a person
         - say: I found a person, and I am coming over.               # 2 announce

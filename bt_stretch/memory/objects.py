@@ -26,6 +26,7 @@ SAME_SHARE = 0.6  # of the points of each, that must lie in the other's box, for
 TOUCHING, TOUCHING_GROWTH = 0.04, 0.01  # metres between two sightings of one thing; and more for each metre away
 JOINS_FROM = 0.3  # the score from which a detection is taken for a part of what it touches, if that has its name
 FEWEST_POINTS = 3
+BODY_WIDTH, UPRIGHT_WIDTH = 0.4, 1.0  # metres: of a person; and the most for one who has taken a step
 FURNITURE, FRINGE = 0.55, 0.1  # metres wide, at least; and the share of its points, each side, that may be another's
 IN_FRONT_SHARE, MUCH_SMALLER = 0.8, 0.3  # of a box that lies in a larger one's, and takes its pixels from it
 KEPT_PICTURE, LIKENESS_SCORE = 0.5, 0.85  # the weight of a sighting in one; the score of a feature that matches
@@ -102,9 +103,12 @@ class Objects:
         return instance.cloud.points if instance else np.empty((0, 3))
 
     def core_of(self, thing: Thing) -> Thing:
-        """The thing with a box that is surely on it. A detector's box round furniture takes in its neighbours too."""
+        """The thing with the box to keep a distance from. A detector's box round furniture takes in its neighbours."""
         points = self.points_of(thing)[:, :2]
-        if thing.label == PERSON or max(thing.size[:2]) < FURNITURE or not len(points):
+        if thing.label == PERSON:  # they may turn round, so their thin side counts as their wide one
+            depth, width = (max(side, BODY_WIDTH) for side in thing.size[:2])
+            return replace(thing, size=(depth, width, thing.size[2]))
+        if max(thing.size[:2]) < FURNITURE or not len(points):
             return thing
         low, high = np.quantile(points, (FRINGE, 1 - FRINGE), axis=0)
         (x, y), (depth, width) = ((low + high) / 2).tolist(), (high - low).tolist()
@@ -170,6 +174,8 @@ class Objects:
             return None
         points, distance = all_points[inside], float(np.median(depths[inside]))
         instance = self._join(self._instances_of(view, detection, points, TOUCHING + TOUCHING_GROWTH * distance))
+        if detection.name == PERSON:
+            _drop_where_they_were(instance, points)
         instance.cloud.add(points)
         instance.colours[colour_of(view.frame.rgb[rows[inside], columns[inside]])] += len(inside)
         weight = weight_of_view(distance, _length(points), is_cut_off=is_cut_off(detection.box, view.frame))
@@ -234,6 +240,13 @@ def _drop_what_has_gone(instance: Instance, view: View) -> None:
     gone, count = view.seen_through(instance.cloud.points), len(instance.cloud)
     # What is left of a thing that has gone is the part that lay against the floor or a table.
     instance.cloud.remove(np.arange(count) if len(gone) > GONE_SHARE * count else gone)
+
+
+def _drop_where_they_were(person: Instance, points: Array) -> None:
+    """Someone who has taken a step hides the place that they have left, so the camera cannot see through it."""
+    old = person.cloud.points[:, :2]
+    if len(old) and np.ptp(old, axis=0).max() < UPRIGHT_WIDTH:  # someone who lies is seen in parts
+        person.cloud.remove(np.flatnonzero(np.hypot(*(old - np.median(points[:, :2], axis=0)).T) > BODY_WIDTH * 0.75))
 
 
 def _own_pixels(detection: Detection, others: list[Detection]) -> Mask:

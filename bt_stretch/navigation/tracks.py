@@ -58,6 +58,7 @@ class Track:
 class Tracks:
     def __init__(self) -> None:
         self.all: list[Track] = []
+        self.walker_seen_at = -math.inf
         self._next_id = itertools.count(1).__next__
 
     @property
@@ -76,6 +77,8 @@ class Tracks:
                 unseen.remove(nearest)
             else:
                 self.all.append(Track(self._next_id(), place, time, time, place))
+        if self.walkers:
+            self.walker_seen_at = time
 
     def are_passing(self, points: Array) -> NDArray[np.bool_]:
         """Which returns of the latest scan are not yet part of the home."""

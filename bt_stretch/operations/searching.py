@@ -15,9 +15,10 @@ from bt_stretch.memory.relations import place_in_words
 from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.search import Search
 from bt_stretch.operations.steps import has_left, hold_still, with_memory
-from bt_stretch.perception.words import PERSON, bare_name
+from bt_stretch.perception.words import PERSON, bare_name, means
 
 PERSON_STAYS = 120.0  # seconds after a sighting, for which the robot counts on it
+PERSON_IS_ABOUT = 900.0  # seconds after the lidar last saw someone walk, for which it does not say that nobody is in
 Name = Annotated[str, Field(max_length=100, pattern=r"[^\s_]", description="up to 100 characters")]
 
 
@@ -44,6 +45,8 @@ def recall(ctx: Context, target: Name, sure: bool = False) -> Thing:
     named = [thing for thing in ctx.memory.objects.things() if thing.is_called(target)]
     certain = [thing for thing in named if thing.confidence >= SURE and not is_hearsay(ctx, thing)]
     named = named or (ctx.memory.objects.doubts(target, LIKELY) if sure else [])
+    if not named and means(target, PERSON) and ctx.now() - ctx.bearings.tracks.walker_seen_at < PERSON_IS_ABOUT:
+        raise Failed("target_lost", "the robot has seen someone walk by, but does not know where they are now")
     if not named:
         raise Failed("not_found", f"the robot has seen no {target}")
     nearest = min(certain or named, key=lambda thing: ctx.robot.pose.distance_to(thing.x, thing.y))

@@ -137,3 +137,11 @@ def test_following_someone_who_has_vanished_is_no_success(cause):
         bench.after(20, lambda: bench.mock.faults.delay_lidar(5, seconds=9))
     bench.after(22, lambda: bench.mock.remove("person"))
     assert bench.call("follow", seconds=10).status != "success"
+
+
+def test_someone_who_walked_by_is_lost_and_not_absent():
+    bench = Bench(room=6)
+    assert bench.call("recall", target="person").reason == "not_found"
+    walk(bench, (1.2, -1.5), (1.2, 2.5), begin=4)
+    bench.after(10, lambda: bench.mock.remove("person"))
+    assert bench.run("do: [wait: 13, recall: person]").reason == "target_lost"
