@@ -33,6 +33,7 @@ OBJECT_RADIUS = 0.07  # within which the grip's middle plane holds nothing but t
 MIDDLE_PLANE = 0.012  # half its thickness
 HIDDEN_BY = 0.15  # what lies this far before the grasp centre hides it
 GRASPING_DISTANCE = 0.08  # from an object to the hand or the sleeve of whoever holds it
+DRAWN_LEVEL = 0.05  # by which an object may have sunk, and yet cannot have fallen
 LOWEST_HAND = 0.5  # above the floor
 LARGEST_OBJECT = 0.35
 SHORTEST_SLEEVE = 0.27
@@ -190,7 +191,12 @@ class Offer:
         for lump in now.lumps(aloft & alike):
             if now.areas[lump & is_new].sum() < least_area or _extent(now.points[lump]) > largest:
                 continue
-            hand = aloft & is_new & ~alike
+            middle = np.median(now.points[lump], axis=0)
+            dx, dy, rise = middle - np.median(before.points[held], axis=0)
+            was_drawn_away = rise > -DRAWN_LEVEL and np.hypot(dx, dy) > HAND_RINGS[-1]
+            # A hand may go back to the very place where it waited. What fell is neither so high nor held from above.
+            may_be_hand = is_new | (was_drawn_away & (now.points[:, 2] > middle[2]))
+            hand = aloft & may_be_hand & ~alike
             hand[hand] = _is_within(now.points[hand], now.points[lump], GRASPING_DISTANCE)
             if now.is_enough(hand):
                 return True
