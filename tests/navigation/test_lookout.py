@@ -55,3 +55,9 @@ def test_it_waits_at_rest_for_a_stalled_camera_and_then_names_it():
     with pytest.raises(Unavailable, match="head camera is frozen"):
         bench.call("drive", distance=2)
     assert bench.mock.pose.x < 0.9
+
+
+def test_it_does_not_scrape_what_it_holds_along_a_door_post():
+    bench = Bench(holding=True)
+    bench.mock.add(None, 1.0, -0.26, size=(0.1, 0.1, 2.0))
+    assert bench.call("drive", distance=1.5).reason == "blocked"
