@@ -14,6 +14,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
+from bt_stretch.memory.scan_map import is_near
 from bt_stretch.memory.view import View
 from bt_stretch.robot.kinematics import OPENING_PER_UNIT, Array, grasp_pose, on_robot
 
@@ -102,13 +103,13 @@ class Surroundings:
     def people_nearby(self) -> Array:
         """The points that may be of someone who can reach the gripper."""
         points = self.view.surface[0]
-        is_near = np.hypot(*(points[:, :2] - self.grasp[:2]).T) < ARMS_LENGTH
-        nearby: Array = points[is_near & (points[:, 2] > self.grasp[2] - LOWEST_ARM)]
+        in_reach = np.hypot(*(points[:, :2] - self.grasp[:2]).T) < ARMS_LENGTH
+        nearby: Array = points[in_reach & (points[:, 2] > self.grasp[2] - LOWEST_ARM)]
         return nearby
 
     def held_colour(self) -> Array | None:
-        is_near = np.linalg.norm(self._in_gripper_frame, axis=1) < OBJECT_RADIUS
-        between = is_near & (np.abs(self._in_gripper_frame[:, 1]) < MIDDLE_PLANE)
+        at_the_grip = np.linalg.norm(self._in_gripper_frame, axis=1) < OBJECT_RADIUS
+        between = at_the_grip & (np.abs(self._in_gripper_frame[:, 1]) < MIDDLE_PLANE)
         return np.median(self.colours[between], axis=0) if between.any() else None
 
     def held_lump(self, colour: Array) -> Mask:
@@ -129,7 +130,7 @@ class Surroundings:
         """The chosen points, split wherever they do not touch. What one of our fingers cuts in two stays whole."""
         pixels = np.column_stack([self._rows, self._columns]) / self.view.block
         at_a_finger = chosen.copy()
-        at_a_finger[chosen] = _is_within(pixels[chosen], pixels[~self.foreign], FINGER_EDGE)
+        at_a_finger[chosen] = is_near(pixels[chosen], pixels[~self.foreign], FINGER_EDGE)
         pairs = np.vstack([self._pairs(chosen, TOUCHING), self._pairs(at_a_finger, FINGER_SHADOW)])
         links = coo_array((np.ones(len(pairs), bool), pairs.T), shape=(len(chosen), len(chosen)))
         _, numbers = connected_components(links, directed=False)
@@ -197,7 +198,7 @@ class Offer:
             # A hand may go back to the very place where it waited. What fell is neither so high nor held from above.
             may_be_hand = is_new | (was_drawn_away & (now.points[:, 2] > middle[2]))
             hand = aloft & may_be_hand & ~alike
-            hand[hand] = _is_within(now.points[hand], now.points[lump], GRASPING_DISTANCE)
+            hand[hand] = is_near(now.points[hand], now.points[lump], GRASPING_DISTANCE)
             if now.is_enough(hand):
                 return True
         return False
@@ -205,8 +206,3 @@ class Offer:
 
 def _extent(points: Array) -> float:
     return float(np.linalg.norm(np.ptp(points, axis=0)))
-
-
-def _is_within(points: Array, others: Array, distance: float) -> Mask:
-    gaps, _ = KDTree(others).query(points, distance_upper_bound=distance)
-    return np.isfinite(gaps)

@@ -55,7 +55,7 @@ class Occupancy:
         near = view.near(self.solid)
         low = near[self.solid.points[near, 2] < LOW]
         bare = low[shown_bare(view, heights, self.solid.points[low])]
-        self.solid.remove(np.union1d(view.gone_from(self.solid), bare))
+        self.solid.remove(np.union1d(near[view.seen_through(self.solid.points[near])], bare))
 
     def erase_people(self, places: Array, walls: Array) -> None:
         """Someone has left these places. What the camera saw of them goes, but not the `walls` that are still there."""

@@ -55,15 +55,13 @@ class Bearings:
         return self._is_matched_at_rest and not self._poor_fits and self._has_stayed(robot.reckoned_pose, DEAD_BAND)
 
     def is_due(self, robot: Robot) -> bool:
-        has_just_stopped = robot.scan_is_of_now and not self.is_up_to_date(robot)
-        wait = 0.0 if has_just_stopped else SCAN_EVERY
+        wait = 0.0 if self._has_just_stopped(robot) else SCAN_EVERY
         return robot.scan_is_fresh and robot.scan_time > self._taken_at + wait + 1e-6
 
     def update(self, robot: Robot, scan_map: ScanMap) -> None:
         sweep = robot.sweep()
         scan, self._taken_at = Scan(sweep.returns), sweep.time
-        has_just_stopped = robot.scan_is_of_now and not self.is_up_to_date(robot)
-        if has_just_stopped or not self._has_stayed(sweep.reckoned, MATCH_AFTER):
+        if self._has_just_stopped(robot) or not self._has_stayed(sweep.reckoned, MATCH_AFTER):
             self._match(robot, scan_map, scan, sweep)
         pose = robot.in_map(sweep.reckoned)
         explained, intruding = sort_returns(scan_map, scan, pose)
@@ -121,6 +119,9 @@ class Bearings:
         is_taken = is_near(places, np.array([track.place for track in self.tracks.all]), BODY_RADIUS)
         self.trail = deque(places[is_taken], maxlen=TRAIL)
         return places[~is_taken]
+
+    def _has_just_stopped(self, robot: Robot) -> bool:
+        return robot.scan_is_of_now and not self.is_up_to_date(robot)
 
     def _has_stayed(self, reckoned: Pose, within: tuple[float, float]) -> bool:
         return self._matched_from is not None and is_within(reckoned, self._matched_from, *within)

@@ -34,12 +34,16 @@ def stands(thing: Thing) -> bool:
     return thing.label == PERSON and is_upright and max(thing.size[:2]) < SLIM
 
 
+def standing_places(objects: Objects) -> list[Array]:
+    """Where the robot is sure that it saw someone stand."""
+    return [np.array([thing.x, thing.y]) for thing in objects.things() if stands(thing) and thing.confidence >= SURE]
+
+
 def people_about(bearings: Bearings, objects: Objects, now: float) -> list[Someone]:
     """Those whom the lidar has seen walk, and those whom the camera has seen where the lidar still finds legs."""
     walkers = [Someone(track.place_at(now), track.velocity * track.is_moving) for track in bearings.tracks.walkers]
-    certain = (thing for thing in objects.things() if stands(thing) and thing.confidence >= SURE)
-    seen = (thing for thing in certain if bearings.sees_something_at(thing.x, thing.y))
-    return walkers + [Someone(np.array([thing.x, thing.y]), np.zeros(2)) for thing in seen]
+    seen = (place for place in standing_places(objects) if bearings.sees_something_at(*place))
+    return walkers + [Someone(place, np.zeros(2)) for place in seen]
 
 
 def must_give_way(people: Sequence[Someone], pose: Pose, speed: float) -> bool:

@@ -12,8 +12,7 @@ from bt_stretch.engine.behaviours import behaviour, uses
 from bt_stretch.engine.ports import Seconds
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
-from bt_stretch.memory.belief import SURE
-from bt_stretch.navigation.company import is_just_ahead, people_about, stands
+from bt_stretch.navigation.company import is_just_ahead, people_about, standing_places
 from bt_stretch.navigation.follower import Follower
 from bt_stretch.navigation.planner import Leg, Planner
 from bt_stretch.operations.arm import stow_if_out
@@ -155,11 +154,7 @@ def by_any_way(ctx: Context, find: Callable[[Planner], T | None]) -> Steps[T | N
     yield from regain_bearings(ctx)
     pose, occupancy = ctx.robot.pose, ctx.memory.occupancy
     pausing = [track.place for track in ctx.bearings.tracks.walkers if not track.is_moving]
-    standing = [
-        np.array([thing.x, thing.y])
-        for thing in ctx.memory.objects.things()
-        if stands(thing) and thing.confidence >= SURE
-    ]
+    standing = standing_places(ctx.memory.objects)
     may_move = np.reshape([place for place in pausing + standing if ctx.search.may_step_aside(place)], (-1, 2))
 
     def planners() -> Iterator[Planner]:
