@@ -150,14 +150,14 @@ def test_it_obeys_only_the_listed_queues_posts_and_stops(discord):
         discord.write("From a stranger", author=7)
         discord.write("From elsewhere", channel=11)
         discord.write(f"<@{BOT}> Shout")
-        discord.write("Wait")
+        discord.write("Idle")  # not "Wait", which stops the first request if that has begun
         discord.wait_for("Plan", 2)
         discord.write("Never done")
         discord.wait_for("number 1 in the queue")
         discord.write("stop", author=OWNER + 1)
         discord.wait_for("Interrupted")
         done = reports(process)
-    assert [(r["request"], r["status"]) for r in done] == [("Shout", "success"), ("Wait", "interrupted")]
+    assert [(r["request"], r["status"]) for r in done] == [("Shout", "success"), ("Idle", "interrupted")]
     assert all(post["allowed_mentions"]["parse"] == [] for post in discord.posts)
     assert "@\u200beveryone \\<@\u200b100> \\*\\*hi\\*\\*" in [post["content"] for post in discord.posts]
     assert [Image.open(io.BytesIO(post["picture"])).size for post in discord.posts if "picture" in post] == [(480, 640)]
