@@ -1,6 +1,6 @@
 description: Pick a thing up, unless it is held already, and hand it to a person. The gripper may hold nothing else.
 params:
-  object: {type: str, default: toy chicken, description: What to bring}
+  object: {type: name_or_thing, default: toy chicken, description: What to bring}
   match: {choices: [name, feature], default: name, description: "How to recognise it, as in find"}
 needs: arm_stowed
 llm:

@@ -1,48 +1,38 @@
-description: Search the home until the robot has seen the target, and return it. It goes up to it only to make sure of it.
+description: >
+  Search the home until the robot has seen the target, and return it. It looks in the likely places first, and goes up to
+  the target only to make sure of it.
 params:
-  target: {type: str, description: "What to look for, such as person or red cup"}
+  target: {type: name_or_thing, description: "What to look for, such as person or red cup"}
   match:
     choices: [name, feature]
     default: name
     description: How to recognise it; name is the detector's label, feature is the likeness of its picture to the words
+  in: {type: str, default: "", description: "The room, named place or container that it must be in"}
+  on: {type: str, default: "", description: "What it must stand on, such as table or floor"}
+  near: {type: str, default: "", description: A thing or a named place that it must be near}
 needs: arm_stowed
 brings: []
-llm: {params: [target]}
+llm:
+  params: [target, in, on, near]
+  examples:
+    Get me the book from the bedroom shelf:
+      - say: I will bring you the book from the bedroom.
+      - find: {target: book, in: bedroom, on: shelf, into: book}
+      - fetch: $book
 sim:
   expect: {seen: $target}
 do:
-  - begin_search: $target
+  - begin_search: {target: $target, in: $in, on: $on, near: $near}
   - repeat:
       until:
         - fallback:
             - switch: &remember
                 on: $match
                 cases:
-                  name: [recall: {target: $target, sure: true, into: found}]
-                  feature: [locate: {target: $target, into: found}]
-            - sequence:
-                - not: [passer_by: $target]
-                - not: [in_doubt: $target]
-                - fully_searched
-                - not: [overlooked: $target]
+                  name: [pick_out: {into: found}]
+                  feature: [locate: {target: $target, into: found}, is_sought: $found]
+            - nowhere_left: $target
       do:
-        - fallback:
-            - sequence:                # the lidar has found legs where a person may be
-                - passer_by: {target: $target, into: legs}
-                - fallback: [glance_at: $legs, look_closer: $legs, succeed]
-            - sequence:
-                - fallback:
-                    - in_doubt: {target: $target, into: maybe}
-                    - sequence: [fully_searched, overlooked: {target: $target, into: maybe}]
-                - fallback:
-                    - look_closer: $maybe
-                    - succeed          # it may be out of reach; the search goes on
-            - sequence:
-                - go_to_unsearched
-                - switch:
-                    on: $match
-                    cases:
-                      name: [look_further: {until: $target}]
-                      feature: [look_around]
+        - search_on: {target: $target, match: $match}
   - switch: *remember
 returns: $found

@@ -5,25 +5,37 @@ params:
     default: despot
     description: When to let go; despot weighs touch and sight, pull waits for a steady load, timer always lets go
   reach: {type: float, default: 0.2, min: 0.1, max: 0.52, description: How far to extend the arm in metres}
+  to: {type: name_or_thing, default: person, description: "A person who was found, or whoever is in this room or place"}
 needs:
   - {fact: holding, unless: {release: timer}}                        # the timer may run empty, to try the motions
   - arm_stowed
 brings: [empty_gripper, arm_stowed]
 llm:
-  params: [reach]
+  params: [reach, to]
   examples:
     Let me have that: [say: I will bring it to you., handover]
 sim:
   holding: red cup
   expect: {person_holds: red cup}
 do:
-  - retry:                                                           # they may walk off, or be no person
-      times: 8
-      when: [target_lost, target_moved]
+  - whom: {to: $to, into: who}
+  - set: {value: false, into: is_expected}
+  - recover:
       do:
-        - find: {target: person, match: name, into: person}          # 1 look for a person
-        - say: I found a person, and I am coming over.               # 2 announce
-        - go_to: $person                                             # 3 drive to them
+        - retry:                                                     # they may walk off, or be no person
+            times: 8
+            when: [target_lost, target_moved]
+            do:
+              - find: {target: $who.target, in: $who.where, into: person}   # 1 look for a person
+              - say: I found a person, and I am coming over.         # 2 announce
+              - set: {value: true, into: is_expected}
+              - go_to: $person                                       # 3 drive to them
+      on_failure:
+        - switch:                                                    # nobody is left waiting in silence
+            on: $is_expected
+            cases:
+              true: [say: "I am sorry, I cannot bring it to you: $failure.message."]
+            default: [succeed]
   - say: I will reach out now.                                       # 4 announce
   - recover:
       do:
@@ -76,5 +88,9 @@ do:
               - say: I am sorry, I think that it fell.
       on_failure:
         - stow_arm
+        - switch:
+            on: $failure.reason
+            cases: {give_up: [succeed], dropped: [succeed]}          # it has said so already
+            default: [say: "I am sorry, I could not hand it over: $failure.message."]
   - say: {text: All done., pause: 1}                                 # 8 announce
   - stow_arm                                                         # 9 retract

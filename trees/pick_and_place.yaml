@@ -1,7 +1,7 @@
 description: Pick a thing up, unless it is held already, and put it on a surface or in a container.
 params:
-  object: {type: str, default: red cup, description: What to pick up}
-  receptacle: {type: str, default: basket, description: Where to put it}
+  object: {type: name_or_thing, default: red cup, description: What to pick up}
+  receptacle: {type: name_or_thing, default: basket, description: Where to put it}
   match: {choices: [name, feature], default: name, description: "How to recognise both, as in find"}
 needs: arm_stowed
 llm:

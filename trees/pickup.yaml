@@ -1,6 +1,6 @@
 description: Find a small thing and pick it up.
 params:
-  object: {type: str, default: red cup, description: What to pick up}
+  object: {type: name_or_thing, default: red cup, description: What to pick up}
   match: {choices: [name, feature], default: name, description: "How to recognise it, as in find"}
   servo: {type: bool, default: true, description: "Whether to aim by the gripper camera, if there is one"}
 needs: [empty_gripper, arm_stowed]

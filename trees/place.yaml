@@ -1,6 +1,6 @@
 description: Find a surface or a container, and put what the gripper holds on it or in it.
 params:
-  receptacle: {type: str, default: basket, description: Where to put it}
+  receptacle: {type: name_or_thing, default: basket, description: Where to put it}
   match: {choices: [name, feature], default: name, description: "How to recognise it, as in find"}
 needs: [holding, arm_stowed]
 brings: [empty_gripper, arm_stowed]

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from bt_stretch.cli import ask, chat, check, doctor, evaluate, listing, pomdp, render, replay, run, see, sim
+from bt_stretch.cli import ask, chat, check, doctor, evaluate, listing, maps, pomdp, render, replay, run, see, sim
 from bt_stretch.cli.common import BAD_INPUT, INTERRUPTED, UNAVAILABLE, warn
 from bt_stretch.cli.standard_output import checked_output
 from bt_stretch.errors import BadInput, Unavailable
@@ -30,6 +30,7 @@ app.command("ask")(ask.ask)
 app.command("see")(see.see)
 app.command("replay")(replay.replay)
 app.command("doctor")(doctor.doctor)
+app.add_typer(maps.app, name="map")
 app.add_typer(sim.app, name="sim")
 app.add_typer(pomdp.app, name="pomdp")
 

@@ -60,6 +60,10 @@ RobotIp = Annotated[
     str | None, Option("--robot-ip", "--robot_ip", metavar="HOST", help="A robot that runs stretch_ai's bridge.")
 ]
 RobotPort = Annotated[int, Option(min=1, max=65532, metavar="N", help="The first of its four ports.")]
+Answer = Annotated[
+    list[str] | None,
+    Option("--answer", metavar="TEXT", help="Answer the robot's next question so. Repeat it for more."),
+]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers instead.")]
 Rerun = Annotated[bool, Option("--rerun", help="Watch in the Rerun viewer.")]
 SaveRerun = Annotated[Path | None, Option("--save-rerun", metavar="FILE.rrd", help="Save the Rerun view.")]

@@ -63,10 +63,10 @@ class Conversation:
                 inbox.put(Request(_heard(whisper, samples), None, common.tell))
 
             on_enter = functools.partial(microphone.listen, deliver, common.tell) if microphone else None
+            running.hear_through(single_run, inbox)
             terminal.read_lines(inbox, common.tell, takes_requests=interactive, on_enter=on_enter)
             if not interactive and not bot:
                 inbox.close()
-            running.ask_before_moving(single_run, inbox)
             hint = "Press Enter and speak, or type" if microphone else f"Type a {self.parameter}"
             prompt = f"{hint}; stop halts the robot, and Ctrl-D ends." if interactive and terminal.is_typed() else ""
             status = self._serve(single_run, inbox, prompt, out if json else None)

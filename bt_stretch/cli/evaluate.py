@@ -39,6 +39,7 @@ def evaluate(
     robot_condition: common.RobotCondition = "typical",
     start: common.Start = None,
     holding: common.Holding = None,
+    answer: common.Answer = None,
     perception: common.Perception = None,
     device: common.Device = None,
     behaviours: common.Behaviours = None,
@@ -63,6 +64,7 @@ def evaluate(
         robot_condition=robot_condition,
         start=start,
         holding=holding,
+        answer=answer,
         perception=perception,
         device=device,
     )

@@ -90,7 +90,9 @@ def _command(folder: Path, header: "Header", asked: list[str]) -> Iterator[str]:
         if header.command == "run" or name not in ("request", "question"):
             yield from ("--set", f"{name}={_typed(value)}")
     for name, value in header.options.items():
-        if name == "seed" or value != getattr(Options, name, value):
+        if name == "answer":
+            yield from (part for text in value or () for part in ("--answer", text))
+        elif name == "seed" or value != getattr(Options, name, value):
             if name == "map" and (folder / FILES / MAP).is_file():
                 value = str(folder / FILES / MAP)
             elif isinstance(value, str) and (file := str(Path(value))) in header.files:

@@ -33,13 +33,16 @@ def run(
     with common.stdout_kept_for(json):
         single_run = SingleRun(check(tree, make_registry(behaviours or []), common.arguments_from(settings)), options)
         running.announce(single_run, options)
-        stop, asks = None, single_run.ctx.dialogue.approve is not None and "plan" in words_used(single_run.root.call)
+        words = words_used(single_run.root.call)
+        asks_first = single_run.ctx.dialogue.approve is not None and "plan" in words
+        stop, asks = None, asks_first or "ask_person" in words
         if asks:
-            terminal.read_lines(inbox := Inbox(asks_first=True), common.tell, takes_requests=False)
-            running.ask_before_moving(single_run, inbox)
+            inbox = Inbox(asks_first=asks_first)
+            running.hear_through(single_run, inbox)
             inbox.add(tree)
             taken = inbox.take(0)
             stop = taken and taken[1]
+            terminal.read_lines(inbox, common.tell, takes_requests=False)
         with _view(live=sys.stdout.isatty() and not json and not asks) as listener:
             report = single_run.run(stop, [listener])
     if json:

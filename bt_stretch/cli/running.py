@@ -47,6 +47,7 @@ _FLAGS = {
     "max_calls": Annotated[int | None, Option(min=0, metavar="N", help="Call the model at most this often.")],
     "max_tokens": Annotated[int | None, Option(min=0, metavar="N", help="Call it no more once it has used these.")],
     "yes": Annotated[bool, Option("--yes", "-y", help="Run a model's fragments on a robot without asking.")],
+    "answer": common.Answer,
     "record": Annotated[Path | None, Option(metavar="DIR", help="Record into this new folder, for `replay`.")],
     "rerun": common.Rerun,
     "save_rerun": common.SaveRerun,
@@ -90,7 +91,8 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
     return invoke
 
 
-def ask_before_moving(single_run: "SingleRun", inbox: "Inbox") -> None:
+def hear_through(single_run: "SingleRun", inbox: "Inbox") -> None:
+    """The yes to a plan, and the answers to the robot's questions, come from this inbox."""
     from bt_stretch.frontends.terminal import is_typed
 
     def approve(cancelled: threading.Event) -> bool:
@@ -100,8 +102,10 @@ def ask_before_moving(single_run: "SingleRun", inbox: "Inbox") -> None:
             cancelled, lambda: notify(question), scripted=notify is common.tell and not is_typed()
         )
 
-    if single_run.ctx.dialogue.approve:
-        single_run.ctx.dialogue.approve = approve
+    dialogue = single_run.ctx.dialogue
+    dialogue.listen, inbox.open_question = inbox.listen, lambda: dialogue.question
+    if dialogue.approve:
+        dialogue.approve = approve
 
 
 def announce(single_run: "SingleRun", options: Options) -> None:

@@ -26,6 +26,9 @@ class Reference:
     def follow(self, value: Any) -> Any:
         """Walk from the variable's value along the fields."""
         for field in self.fields:
+            if isinstance(value, list) and field == "count":
+                value = len(value)
+                continue
             try:
                 value = value[field] if isinstance(value, Mapping) else getattr(value, field)
             except (KeyError, AttributeError):

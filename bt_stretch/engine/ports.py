@@ -133,7 +133,9 @@ def field_types(annotation: Any) -> dict[str, Any] | None:
     if len(kinds) != 1:
         return None
     kind = kinds[0]
-    if kind in (str, int, float, bool, list):
+    if kind is list:
+        return {"count": int}
+    if kind in (str, int, float, bool):
         return {}
     properties = {name: Any for name, member in inspect.getmembers(kind) if isinstance(member, property)}
     if issubclass(kind, BaseModel):

@@ -82,14 +82,15 @@ class _PlainSpelling:
 
     def short_bodies(self, word: Word, alone: Schema | None, required: list[str]) -> list[Schema]:
         """What may follow the name in place of a mapping."""
-        return [alone] if alone and alone["type"] != "object" else []
+        return [alone] if alone and alone.get("type") != "object" else []
 
     def port(self, port: Port) -> Schema:
         schema = port.schema()
         first = schema.get("anyOf", [schema])[0]
         kind = first.get("type")
         if kind == "array":
-            return {"type": "array", "items": {"anyOf": [{"type": "string"}, {"type": "number"}]}}
+            written_out = {"type": "array", "items": {"anyOf": [{"type": "string"}, {"type": "number"}]}}
+            return {"anyOf": [written_out, _TEXT]}
         if kind and "enum" in first:
             return {"type": kind, "enum": first["enum"]}
         return _TEXT if kind in (None, "string") else {"type": kind}  # what has no type is written as a $name

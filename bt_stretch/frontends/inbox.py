@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bt_stretch.frontends.stopping import has_stop_word, is_cry, plain
+from bt_stretch.language.answers import OpenQuestion
 
 MOST_WAITING, MOST_PIPED = 20, 10_000
 _ANSWERS = {"y": True, "yes": True, "ok": True, "okay": True, "go ahead": True, "n": False, "no": False}
@@ -24,9 +25,11 @@ class Inbox:
     """Any thread may `put`. One takes the requests, and runs each with the `stop` that comes with it.
 
     A message is the first of these that fits:
-    1. An answer: a yes or a no, from whoever is asked.
-    2. A stop: while a request runs, a cry or anything with a stop word; at rest, a cry with a stop word.
-    3. A request.
+    1. An answer to a plan: a yes or a no, from whoever is asked.
+    2. An answer to the robot's question, from whoever is asked. Nothing with a stop word is one. A cry is one only if
+       it is a plain no, or among the choices.
+    3. A stop: while a request runs, a cry or anything with a stop word; at rest, a cry with a stop word.
+    4. A request.
     """
 
     def __init__(self, *, asks_first: bool = False) -> None:
@@ -40,7 +43,9 @@ class Inbox:
         self._asking: threading.Event | None = None  # set once the question is withdrawn
         self._answer: bool | None = None  # to the current request's latest question
         self._piped_answers: deque[bool] = deque()
+        self._piped_lines: deque[str] = deque(maxlen=MOST_PIPED)  # that are no requests, and may answer questions
         self._can_type = True
+        self.open_question: Callable[[], OpenQuestion | None] = lambda: None
 
     def put(self, request: Request, *, scripted: bool = False, takes_requests: bool = True) -> None:
         """A `scripted` answer may come before its question, and scripted requests may be any number."""
@@ -50,12 +55,16 @@ class Inbox:
                 self._keep_for_its_question(request, answer, takes_requests)
             elif answer is not None and self._is_asked(request.sender):
                 self._answer = answer
-            elif self._stops(request.text):
+            elif (question := self._question_answered_by(request)) and not (scripted and self._piped_lines):
+                question.replies.put(request.text)
+            elif self._stops(request.text) and not (scripted and not takes_requests and answer is False):
                 self._halt(request)
             elif takes_requests:
                 self._queue(request, scripted)
             elif self._is_asked(request.sender):  # here it can be nothing but an answer, and it is no yes
                 self._answer = False
+            elif scripted:
+                self._piped_lines.append(request.text)
             self._changed.notify_all()
 
     def add(self, text: str) -> None:
@@ -108,6 +117,24 @@ class Inbox:
                     self._changed.wait(0.05)
             self._changed.notify_all()
             return bool(self._answer) and not cancelled.is_set()
+
+    def listen(self, question: OpenQuestion) -> bool:
+        """Pass on a line that a script sent before the question. Return whether any more can come."""
+        with self._changed:
+            if self.current and self.current.sender:
+                return True
+            if self._piped_lines:
+                question.replies.put(self._piped_lines.popleft())
+            return self._can_type
+
+    def _question_answered_by(self, request: Request) -> OpenQuestion | None:
+        question, text = self.open_question(), request.text
+        if question is None or request.sender != (self.current and self.current.sender):
+            return None
+        if not text.strip() or has_stop_word(text):
+            return None
+        is_meant = plain(text) in map(plain, question.choices) or plain(text) in ("no", "nope")
+        return question if is_meant or not is_cry(text) else None
 
     def _answer_from_input(self, scripted: bool) -> bool | None:
         """A script's next line, if that is an answer. Once the input has ended, nobody can say yes."""

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from bt_stretch.language.answers import OpenQuestion
 from bt_stretch.language.models import Model
 
 REMEMBERED_TURNS = 6
@@ -27,6 +28,9 @@ class Dialogue:
     model: Model | None = None  # None for the offline rules
     approve: Callable[[threading.Event], bool] | None = None  # waits for a person, until the event is set
     dry_run: bool = False
+    answers: deque[str] = field(default_factory=deque)  # given beforehand, for `ask_person`
+    question: OpenQuestion | None = None  # that the robot is waiting for an answer to
+    listen: Callable[[OpenQuestion], bool] = lambda question: False  # a front end's: whether a reply may still come
     history: deque[Turn] = field(default_factory=lambda: deque(maxlen=REMEMBERED_TURNS))
     subject: str | None = None  # what "it" stands for
     has_quit: bool = False
@@ -40,6 +44,9 @@ class Situation:
     vocabulary: tuple[str, ...]
     subject: str | None = None
     history: tuple[Turn, ...] = ()
+    rooms: tuple[str, ...] = ()  # that the robot is sure of
+    places: tuple[str, ...] = ()  # that people have named
+    here: str | None = None  # the room that it is in
 
     @property
     def facts(self) -> dict[str, bool]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bt_stretch.engine.arguments import references
+from bt_stretch.engine.arguments import whole_reference
 from bt_stretch.engine.checker import Checker
 from bt_stretch.engine.foresight import broken_needs
 from bt_stretch.engine.loader import check_file
@@ -127,5 +127,6 @@ def _refusals(call: Call) -> Iterator[str]:
             yield f"{call.where}: this loop is unbounded; {word.name} needs 'times', a number up to {MOST_ROUNDS}"
     if word.name == "for_each":
         items = call.arguments["items"]
-        if not isinstance(items, Items) or len(items.items) > MOST_ROUNDS or any(references(items)):
-            yield f"{call.where}: this loop is unbounded; for_each needs up to {MOST_ROUNDS} items, written out"
+        is_short = isinstance(items, Items) and len(items.items) <= MOST_ROUNDS
+        if not is_short and not whole_reference(items):  # a result has no more items than the home has things
+            yield f"{call.where}: this loop is unbounded; for_each needs up to {MOST_ROUNDS} items, or a $result"

@@ -2,28 +2,37 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from bt_stretch.language.dialogue import Situation
-from bt_stretch.language.phrases import OPEN_CONTAINERS, Names, NotUnderstood, is_negated, tidy
+from bt_stretch.language.errands import Errand, is_portable
+from bt_stretch.language.names import RELATION, Described, Names
+from bt_stretch.language.phrases import NotUnderstood, is_negated, tidy
 from bt_stretch.language.questions import read_question
-from bt_stretch.perception.words import FIXED, split_colour
+from bt_stretch.memory.places import LONGEST_NAME
+from bt_stretch.perception.words import PERSON
 
 NO_LLM = "I am using a few fixed rules, and no language model."
-_SURFACES = ("table", "counter", "sofa", "bed", "cabinet", "shelf", "chair", "box")
 _ASKING = (
-    r"^((can|could|would|will) you |i (want|need|would like) you to |i'd like you to |go and |go (?=get|fetch|find))"
+    r"^((sorry|excuse me),? (robot,? )?)?(do you think you (can|could) |(can|could|would|will|may) you |you should "
+    r"|i (want|need|would like) you to |i'd like you to |let's )?(carefully )?(go (?=get|fetch|find))?"
 )
-_WANTING = r"(?:bring|fetch|get|grab|give|hand|pass) me|hand over|(?:can|could|may) i have|i'd like|i would like"
-_BETWEEN = r",? (?:and then|and|then|after that,?) |, (?!or )"
+_WANTING = r"(?:bring|fetch|get|grab|give|hand|pass) (?:me|us)|hand over|(?:can|could|may) i have|i'd like|i would like"
+_CARRYING, _GOING = "bring|take|move|carry|deliver", "go|drive|move|walk|come|head"
+_TO = r"(?:over |back )?(?:to|into|in)"
+_BETWEEN = r",? (?:and then|and|then|after that,?) |, (?!or |which |that )"
+_NEXT_VERB = r" (?=(?:find|take|grab|get|bring|fetch|pick up|look for) (?:the|an?|my|some|me|it) )"  # with no "and"
+_PRONOUNS = ("it", "that", "this")
+_ALL = r"(?:all (?:of )?(?P<many>.+)|(?:every|each) (?P<one>.+))"
+_SECONDS = {"second": 1, "minute": 60}
 _GESTURES: dict[str, tuple[str, list[Any]]] = {  # what to say, and what to do
     r"(hi|hello|hey|good (morning|afternoon|evening))( there)?": ("Hello!", ["wave"]),
     r"(good ?)?bye": ("Goodbye!", ["wave"]),
     r"thanks|thank you": ("You are welcome.", []),
     r"help|what can you do": (
-        "I can bring, pick up, put away and find things, go home, explore, wave, nod, take a picture, and tell you "
-        "where something is. Try: bring me the red cup.",
+        "I can bring, pick up, put away and find things, go to a room or home, follow you, explore, wave, nod, take a "
+        "picture, and tell you where something is. Try: bring me the red cup.",
         [],
     ),
     r"quit|exit": ("Goodbye!", ["quit"]),
@@ -42,9 +51,9 @@ _GESTURES: dict[str, tuple[str, list[Any]]] = {  # what to say, and what to do
     r"(go|return|go back) home|go back to (the start|where you started)": ("I will go home.", ["go_home"]),
     r"turn (to the |to your )?left": ("I will turn left.", [{"turn": round(math.pi / 2, 3)}]),
     r"turn (to the |to your )?right": ("I will turn right.", [{"turn": -round(math.pi / 2, 3)}]),
+    r"patrol( the (house|home|flat|apartment))?": ("I will go round.", ["patrol"]),
     r"turn (a)?round": ("I will turn around.", [{"turn": round(math.pi, 3)}]),
 }
-_NO_DRIVING = ("quit", "nod_head", "shake_head", "avert_gaze", "look_around", "take_picture", "take_ee_picture")
 
 
 def steps_for(request: str, situation: Situation, examples: Mapping[str, list[Any]]) -> list[Any]:
@@ -64,114 +73,204 @@ def steps_for(request: str, situation: Situation, examples: Mapping[str, list[An
 
 
 class _Reader:
+    """Each kind of clause has a method, which returns whether the clause is of its kind."""
+
     def __init__(self, situation: Situation, examples: Mapping[str, list[Any]]) -> None:
-        self._examples = examples
-        self._names, self._vocabulary = Names(situation.vocabulary), situation.vocabulary
-        self._held, self._subject, self._stowed = situation.held, situation.subject, situation.stowed
-        self._is_wanted = False  # the held thing is for the person, unless the next clause says where it goes
-        self._said: list[str] = []
-        self._steps: list[Any] = []
+        self._examples, self._situation = examples, situation
+        self._names = Names(situation.vocabulary, (*situation.rooms, *situation.places))
+        self._errand = Errand(situation)
+        self._for_me = False  # whether the clause ends so
+        self._went = False  # whether the clause before was a drive to a room, so that "then to the hall" is another
 
     def read(self, text: str) -> list[Any]:
+        errand, subject = self._errand, self._situation.subject
         try:
-            read_question(text, self._vocabulary)
+            read_question(text, self._names, subject)
         except NotUnderstood:
-            for clause in re.split(_BETWEEN, text):
-                clause = re.sub(_ASKING, "", clause)
-                if self._is_wanted and "it" not in clause.split():
-                    self._hand_over()
-                self._clause(clause.removesuffix(" for me"), for_me=clause.endswith(" for me"))
-            if self._is_wanted:
-                self._hand_over()
+            for clause in self._clauses(text):
+                if errand.is_wanted and "it" not in clause.split():
+                    errand.hand_over()
+                self._for_me = clause.endswith(" for me")
+                self._clause(clause.removesuffix(" for me"))
+            if errand.is_wanted:
+                errand.hand_over()
         else:
-            self._add("Let me look.", {"eqa": {"question": text + "?"}})
-        return [*([{"say": " ".join(self._said)}] if self._said else []), *self._steps]
+            errand.add("Let me look.", {"eqa": {"question": text + "?"}})
+        return errand.steps
 
-    def _add(self, said: str, *steps: Any) -> None:
-        if not self._stowed and any(step not in _NO_DRIVING for step in steps):
-            self._steps += [] if steps[0] in ("stow_arm", "wave") else ["stow_arm"]
-            self._stowed = True
-        self._said.append(said)
-        self._steps += steps
+    def _clauses(self, text: str) -> list[str]:
+        clauses: list[str] = []
+        for part in re.split(_BETWEEN, re.sub(r"^(sorry|excuse me), |\bgo and ", "", text)):
+            clause = re.sub(_ASKING, "", part)
+            is_going = re.match(rf"({_GOING}) {_TO} ", clause)
+            clauses += re.split(_NEXT_VERB, clause, maxsplit=1) if is_going else [clause]
+        return clauses
 
-    def _clause(self, text: str, for_me: bool) -> None:
-        """With getting a thing, "for me" says who is to have it. Elsewhere it is a courtesy."""
+    def _clause(self, text: str) -> None:
+        kinds: tuple[Callable[[str], bool], ...] = (
+            self._fixed,
+            self._turning,
+            self._naming,
+            self._following,
+            self._all,
+            self._giving,
+            self._carrying,
+            self._putting,
+            self._taking,
+            self._going,
+            self._finding,
+        )
+        if not any(kind(text) for kind in kinds):
+            raise NotUnderstood(f"I do not understand “{text[:60]}”.")
+
+    def _fixed(self, text: str) -> bool:
         if text in self._examples:
-            self._steps += self._examples[text]
-            self._subject = None
+            self._errand.add_as_it_is(self._examples[text])
         elif gesture := next((found for pattern, found in _GESTURES.items() if re.fullmatch(pattern, text)), None):
-            self._add(gesture[0], *gesture[1])
+            self._errand.add(gesture[0], *gesture[1])
         elif found := re.fullmatch(r"say (hello|hi|goodbye|good morning|good night|thank you|yes)", text):
-            self._steps.append({"say": f"{found[1].capitalize()}."})
-        elif found := re.fullmatch(
-            r"(?:bring|give|hand|pass|carry) (.+) (?:to me|over to me|over here|here|over)", text
-        ) or re.fullmatch(rf"(?:{_WANTING}) (.+)", text):
+            self._errand.add_as_it_is([{"say": f"{found[1].capitalize()}."}])
+        else:
+            return False
+        return True
+
+    def _turning(self, text: str) -> bool:
+        found = re.fullmatch(r"(?:turn|rotate) (?:to the |to your )?(left|right) (?:by )?([0-9]{1,3}) degrees", text)
+        if found and int(found[2]) <= 360:
+            angle = math.radians(int(found[2])) * (1 if found[1] == "left" else -1)
+            self._errand.add(f"I will turn {found[1]}.", {"turn": round(angle, 3)})
+            return True
+        return False
+
+    def _naming(self, text: str) -> bool:
+        found = re.fullmatch(r"(?:call|name|remember) this (?:place|spot) (?:as )?(?:the |my )?([a-z][\w' -]*)", text)
+        if found and len(found[1]) <= LONGEST_NAME:
+            self._errand.add(f"I will remember this place as the {found[1]}.", {"name_place": found[1]})
+            return True
+        return False
+
+    def _following(self, text: str) -> bool:
+        whom = r"(?:follow|come with|come after|stay with) (?:me|us|(?:the|this|that) (?:person|man|woman|guy))"
+        found = re.fullmatch(rf"{whom}(?: for ([1-9][0-9]?) (second|minute)s?)?", text)
+        if found:
+            step = {"follow": {"seconds": int(found[1]) * _SECONDS[found[2]]}} if found[1] else "follow"
+            self._errand.add("I will follow.", step)
+        return bool(found)
+
+    def _all(self, text: str) -> bool:
+        if found := re.fullmatch(rf"(?:put|place|tidy|move) {_ALL} (?:away )?(in|into|on|onto) (.+)", text):
+            self._errand.tidy(self._each(found), found[3], self._names.describe(found[4]))
+        elif found := re.fullmatch(rf"(?:{_WANTING}|fetch) {_ALL}", text):
+            self._errand.bring_all(self._each(found))
+        elif found := re.fullmatch(rf"(?:find|locate|count|(?:look|search) for) {_ALL}", text):
+            self._errand.find_all(self._each(found))
+        return bool(found)
+
+    def _giving(self, text: str) -> bool:
+        to_me = r"(?:bring|give|hand|pass|carry) (.+?) (?:back )?(?:to me|to us|over to me|over here|here|over)"
+        if found := re.fullmatch(rf"{to_me}(?: in (.+))?", text):
+            where = self._names.place(found[2]) if found[2] else ""
+            if where is None:
+                return False
             self._hold(found[1])
-            self._hand_over()
-        elif found := re.fullmatch(r"(?:put|place|set) (.+?) (?:down )?(in|into|on|onto) (.+)", text) or re.fullmatch(
-            r"(?:bring|take|move|carry) (.+?) (to) (.+)", text
-        ):
-            self._place(found[1], found[2], self._names.read(found[3]))
-        elif found := re.fullmatch(r"(?:fetch|bring|get|grab) (.+)" if for_me else r"fetch (.+)", text):
+            self._errand.hand_over(where)
+        elif found := re.fullmatch(rf"(?:{_WANTING}) (.+)", text):
             self._hold(found[1])
-            self._is_wanted = True
+            self._errand.hand_over()
+        return bool(found)
+
+    def _carrying(self, text: str) -> bool:
+        found = re.fullmatch(rf"(?:{_CARRYING}) (.+?) (?<!next )(?<!close )(?:back |over )?(to|into|onto) (.+)", text)
+        if not found:  # "the cup on the table" says where it is, but "it on the table" can only say where it goes
+            found = re.fullmatch(rf"(?:{_CARRYING}) (it) (in|on) (.+)", text)
+        if found:
+            self._move(found[1], found[2], found[3])
+        return bool(found)
+
+    def _putting(self, text: str) -> bool:
+        if found := re.fullmatch(r"(?:put|set) (it|this|that) down", text):
+            self._hold(found[1])
+            self._errand.set_down()
+        elif found := re.fullmatch(r"(?:put|place|set|leave) (.+?) (?:down )?(?<! is )(in|into|on|onto) (.+)", text):
+            self._move(found[1], found[2], found[3])
+        return bool(found)
+
+    def _taking(self, text: str) -> bool:
+        """With getting a thing, "for me" says who is to have it. Elsewhere it is a courtesy."""
+        for_me = self._for_me
+        bringing = r"(?:fetch|bring|get|grab) (.+)" if for_me else r"(?:fetch|bring(?=.* from )) (.+)"
+        if found := re.fullmatch(bringing, text):
+            self._hold(found[1])
+            self._errand.is_wanted = True
         elif found := re.fullmatch(r"pick (.+) up", text) or re.fullmatch(
             r"(?:pick up|grab|take|get|grasp) (.+)", text
         ):
             if for_me and not text.startswith("pick"):
                 raise NotUnderstood("I do not know whether to bring that to you, or to hold it for you.")
-            self._hold(found[1], announce_held=not for_me)
-            self._is_wanted |= for_me
-        elif re.fullmatch(r"come (here|over here|to me)", text):
-            self._visit("person", "I am coming.")
-        elif found := re.fullmatch(
-            r"(?:find|locate|(?:look|search) for|(?:go|drive|move|walk) (?:over )?to) (.+)", text
-        ):
-            self._subject = name = self._thing(found[1])
-            self._visit(name, f"I will find the {name}.")
-        else:
-            raise NotUnderstood(f"I do not understand “{text[:60]}”.")
+            if text.startswith("take") and re.search(r"(?<! is)(?<! are) (on|in) ", text) and " from " not in text:
+                raise NotUnderstood("I do not know whether that says where it is, or where to take it.")
+            if self._errand.held is not None and not for_me:
+                self._errand.add("I am holding it already.")
+            self._hold(found[1])
+            self._errand.is_wanted |= for_me
+        return bool(found)
 
-    def _hand_over(self) -> None:
-        self._add("I will bring it to you.", "handover")
-        self._held = self._subject = None  # nobody means "take it back from me" by a later "it"
-        self._is_wanted = False
+    def _going(self, text: str) -> bool:
+        if re.fullmatch(r"come (here|over here|to me)", text):
+            self._errand.visit(Described(PERSON), "I am coming.")
+            return True
+        verb = rf"(?:(?:{_GOING}|return) {_TO}|enter|reach)"
+        found = re.fullmatch(rf"{verb} (.+)", text) or (self._went and re.fullmatch(rf"{_TO} (.+)", text))
+        self._went = False
+        if found and (place := self._names.place(found[1])):
+            self._errand.go_to(place)
+            self._went = True
+            return True
+        if found := re.fullmatch(rf"(?:{_GOING}) (?:over |back )?(?:to|near|next to|close to|up to) (.+)", text):
+            self._errand.visit(self._thing(found[1]))
+        return bool(found)
 
-    def _thing(self, phrase: str) -> str:
-        if phrase not in ("it", "that", "this"):
-            return self._names.read(phrase)
-        if self._subject is None:
-            raise NotUnderstood(f"I do not know what you mean by “{phrase}”.")
-        return self._subject
+    def _finding(self, text: str) -> bool:
+        if found := re.fullmatch(r"(?:search|look) (?:in )?(.+?) for (.+)", text):
+            self._errand.visit(self._names.describe(f"{found[2]} in {found[1]}"))
+        elif found := re.fullmatch(r"(?:find(?: me)?|locate|(?:look|search) for) (.+)", text):
+            self._errand.visit(self._thing(found[1]))
+        elif found := re.fullmatch(r"look at (.+)", text):
+            self._errand.look_at(Described(PERSON) if found[1] == "me" else self._thing(found[1]))
+        return bool(found)
 
-    def _hold(self, phrase: str, announce_held: bool = False) -> None:
-        movable = self._subject is not None and split_colour(self._subject)[1] not in FIXED
-        is_pronoun = phrase in ("it", "that", "this") and not (movable and self._held)
-        names = (
-            []
-            if is_pronoun and self._held is not None
-            else list(map(self._thing, re.split(",? or (?:else )?", phrase)))
+    def _each(self, found: re.Match[str]) -> Described:
+        return (
+            self._names.describe(found["many"], plural=True)
+            if found["many"]
+            else self._names.describe(f"the {found['one']}")
         )
-        if self._held is not None:
-            if names and names[0] not in self._held:
-                raise NotUnderstood(f"I cannot take the {names[0]} while I am holding something else.")
-            if announce_held:
-                self._said.append("I am holding it already.")
+
+    def _thing(self, phrase: str) -> Described:
+        if phrase not in _PRONOUNS:
+            return self._names.describe(phrase)
+        if self._errand.subject is None:
+            raise NotUnderstood(f"I do not know what you mean by “{phrase}”.")
+        return self._errand.subject
+
+    def _hold(self, phrase: str) -> None:
+        errand = self._errand
+        is_about_a_load = errand.subject is not None and is_portable(errand.subject.name)
+        if phrase in _PRONOUNS and errand.held is not None and not (is_about_a_load and errand.held):
+            return  # it is what the gripper holds, whatever that is called
+        choices = re.split(",? or (?:else )?", phrase)
+        if choices[1:] and re.search(rf" ({RELATION}) ", phrase):
+            raise NotUnderstood("I do not know which of those is where.")
+        errand.hold([self._thing(choice) for choice in choices])
+
+    def _move(self, phrase: str, preposition: str, destination: str) -> None:
+        if (place := self._names.place(destination)) and not preposition.startswith("on"):
+            self._hold(phrase)
+            self._errand.deliver(place)
             return
-        for name in (name for name in names if split_colour(name)[1] in FIXED):
-            raise NotUnderstood(f"I cannot pick up the {name}.")
-        tries = [{"pickup": name} for name in names]
-        self._add(f"I will pick up the {', or else the '.join(names)}.", {"fallback": tries} if tries[1:] else tries[0])
-        self._held, self._subject = ((), None) if tries[1:] else ((names[0], split_colour(names[0])[1]), names[0])
-
-    def _place(self, phrase: str, preposition: str, receptacle: str) -> None:
-        kind = split_colour(receptacle)[1]
-        fitting = "in" if kind in OPEN_CONTAINERS else "on" if kind in _SURFACES else ""
-        if not fitting or preposition not in (fitting, f"{fitting}to", "to"):
-            raise NotUnderstood(f"I cannot put things {preposition} the {receptacle}.")
+        receptacle = self._thing(destination)  # first, since the load becomes what "it" stands for
+        is_in_a_thing = receptacle.in_ and not self._names.place(receptacle.in_)
+        if receptacle.on or is_in_a_thing:  # as in "put the cup on the table in the basket"
+            raise NotUnderstood("I do not know which of those says where it is, and which where it goes.")
         self._hold(phrase)
-        self._add(f"I will put it {fitting} the {receptacle}.", {"place": receptacle})
-        self._held, self._is_wanted = None, False
-
-    def _visit(self, name: str, said: str) -> None:
-        self._add(said, {"find": {"target": name, "into": "found"}}, {"go_to": "$found"})
+        self._errand.place(preposition, receptacle)

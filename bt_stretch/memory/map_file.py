@@ -15,12 +15,13 @@ from bt_stretch.memory.belief import Belief, Sighting
 from bt_stretch.memory.cloud import Cloud
 from bt_stretch.memory.memory import Memory
 from bt_stretch.memory.objects import Instance
+from bt_stretch.memory.places import Places
 from bt_stretch.memory.safe_file import replacing
 from bt_stretch.memory.view import View
 from bt_stretch.memory.voxels import Region, Source
 from bt_stretch.robot.kinematics import Array
 
-VERSION = 3
+VERSION = 4
 MOST_BYTES = 2_000_000_000
 FEWEST_GONE = 200  # points that the camera must see through, to contradict a map
 QUICKEST = 1  # zlib's level
@@ -73,6 +74,7 @@ class _Index(BaseModel):
     regions: list[_Region]
     sources: int
     seen: dict[int, dict[str, tuple[FiniteFloat, FiniteFloat]]] = {}  # by source
+    places: Places = Places()
 
 
 def save_map(memory: Memory, path: Path) -> None:
@@ -91,6 +93,7 @@ def snapshot(memory: Memory) -> Snapshot:
         regions=[_Region.model_validate(vars(r) | {"source": sources[r.source]}) for r in voxels.regions],
         sources=len(sources),
         seen={n: source.seen for source, n in sources.items()},
+        places=memory.places,
     )
     arrays: Snapshot = {
         "version": np.array(VERSION),
@@ -176,6 +179,7 @@ def _fill(memory: Memory, arrays: Mapping[str, NDArray[Any]]) -> None:
         memory.scan_map.begin_from(memory.occupancy.lidar.points, memory.occupancy.floor.points)
     else:
         memory.scan_map.restore(numbers("walls", -1, 3), arrays["wall_tags"].astype(np.int32), numbers("open", -1, 3))
+    memory.learn(index.places)
     memory.objects.publish(memory.objects.instances)
     sources = [
         Source(

@@ -1,5 +1,6 @@
 """Everything that one robot remembers of its home."""
 
+import operator
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 
 from bt_stretch.memory.objects import LIKENESS_SCORE, Objects
 from bt_stretch.memory.occupancy import Occupancy
+from bt_stretch.memory.places import Places
+from bt_stretch.memory.rooms import Rooms
 from bt_stretch.memory.scan_map import ScanMap
 from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
@@ -31,6 +34,7 @@ class Held:
     pitch: float = -0.1  # of the wrist, at which it is upright
     below: float = 0.07  # from the grasp centre down to its base
     radius: float = 0.05
+    thing: Thing | None = None  # as it stood before it was picked up
 
 
 @dataclass
@@ -40,11 +44,29 @@ class Memory:
     objects: Objects = field(default_factory=Objects)
     voxels: Voxels = field(default_factory=Voxels)
     scan_map: ScanMap = field(default_factory=ScanMap)  # only the ticking thread changes it, without the lock
+    places: Places = field(default_factory=Places)  # change it with `learn`
     held: Held | None = None
     viewpoints: list[Pose] = field(default_factory=list)  # where it has looked all around
     looked_at: list[float] = field(default_factory=list)  # and when
     changed_at: float = -np.inf  # when a thing was last found to have gone, which voids any search before
     lock: threading.Lock = field(default_factory=threading.Lock)  # held by the background job that maps or plans
+    _surveyed: tuple[tuple[object, ...], list[Thing], Rooms] | None = None  # the rooms, after what they were made from
+
+    def learn(self, places: Places) -> None:
+        self.occupancy.fences = np.vstack([np.empty((0, 2)), *(zone.fence for zone in places.keep_out.values())])
+        self.places = places
+
+    def survey(self) -> Rooms:
+        """The rooms, by the map as it is. Slow, unless nothing has changed since the last time."""
+        occupancy, things = self.occupancy, self.objects.things()
+        sources = (occupancy.floor.points, occupancy.solid.points, occupancy.lidar.points, self.places)
+        if self._surveyed:
+            old_sources, old_things, rooms = self._surveyed
+            if things == old_things and all(map(operator.is_, sources, old_sources)):
+                return rooms
+        rooms = Rooms(occupancy, things, self.places)
+        self._surveyed = (sources, things, rooms)
+        return rooms
 
     def add_view(self, view: View, perception: Perception, now: float) -> None:
         """Map a frame, and have the detector look at all of it."""

@@ -30,10 +30,20 @@ _UNDERFOOT = _UNDERFOOT[np.hypot(*_UNDERFOOT.T) < 0.45]
 class Occupancy:
     def __init__(self) -> None:
         self.floor, self.solid, self.lidar = Cloud(), Cloud(), Cloud()
+        self.fences: Array = np.empty((0, 2))  # around keep-out zones. No sensor erases them
 
     @property
     def obstacles(self) -> Array:
-        return np.vstack([self.solid.points, self.lidar.points])
+        return np.vstack([self.solid.points, self.lidar.points, self._nearby_fences()])
+
+    def _nearby_fences(self) -> Array:
+        """A zone far beyond the map must not make every grid as large."""
+        if not len(self.fences) or not len(self.floor):
+            return np.empty((0, 3))
+        floor = self.floor.points[:, :2]
+        low, high = floor.min(axis=0) - LIDAR_RANGE, floor.max(axis=0) + LIDAR_RANGE
+        near = self.fences[((self.fences > low) & (self.fences < high)).all(axis=1)]
+        return np.column_stack([near, np.full(len(near), LOWEST_THING)])
 
     def add_view(self, view: View, walkers: Array | None = None) -> None:
         """`walkers` are the places of people who move about, and so are not mapped."""
@@ -83,12 +93,14 @@ class Occupancy:
         part = Occupancy()
         clouds = (self.floor, self.solid, self.lidar)
         part.floor, part.solid, part.lidar = (cloud.part(cloud.within(pose.x, pose.y, metres)) for cloud in clouds)
+        part.fences = self.fences[(np.abs(self.fences - pose[:2]) < metres).all(axis=1)]
         return part
 
     def copy(self) -> "Occupancy":
         """A cloud replaces its points and never edits them, so shallow copies keep this moment."""
         twin = Occupancy()
         twin.floor, twin.solid, twin.lidar = map(copy.copy, (self.floor, self.solid, self.lidar))
+        twin.fences = self.fences
         return twin
 
     def add_scan(self, pose: Pose, scan: Array, walkers: Array | None = None) -> None:

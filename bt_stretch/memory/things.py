@@ -1,6 +1,7 @@
 """A thing as trees see it, and which of the things in memory are only parts of others."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from bt_stretch.robot.kinematics import Array
 
 FREE_STANDING = ("table", "counter", "cabinet", "shelf", "wardrobe", "fridge", "sofa", "bed", "chair")
 MARGIN = 0.08  # metres around a thing's box
+SAME_SPOT = 0.08  # metres between the centres of two small things
 PART_SHARE = 0.8  # of a part's box, that lies in the whole's
 
 
@@ -49,6 +51,12 @@ class Thing:
     @property
     def top(self) -> float:
         return self.z + self.size[2] / 2
+
+
+def is_same_spot(one: Thing, other: Thing) -> bool:
+    """Whether two sightings under one name are too close together to be of two things."""
+    reach = max(SAME_SPOT, min(*one.size[:2], *other.size[:2]) / 2)
+    return other.is_called(one.label) and math.dist(one.centre, other.centre) < reach
 
 
 def is_a_part(thing: Thing, others: Sequence[Thing]) -> bool:

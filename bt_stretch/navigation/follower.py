@@ -20,6 +20,7 @@ from bt_stretch.robot.kinematics import (
     TURN_RADIUS,
     WHEEL_ACCELERATION,
     WHEEL_SEPARATION,
+    Array,
     Pose,
     sticks_out,
     wrap,
@@ -56,6 +57,10 @@ class Watch(Protocol):
 
     @property
     def people(self) -> list[Someone]: ...
+
+    @property
+    def fences(self) -> Array:
+        """Points in the map, around the floor that is forbidden."""
 
     @property
     def is_aimed(self) -> bool: ...
@@ -160,15 +165,19 @@ class Follower:
         yield from self._command(0.0, 0.0, "giving way")
         return True
 
+    def _barriers(self) -> Array:
+        """From the base. The route avoids the fences too, but the pose may have been corrected since it was planned."""
+        return np.vstack([self._robot.scan(), self._robot.pose.to_base(self._watch.fences)])
+
     def _room(self, sign: float) -> float:
         """How far the base can roll that way."""
-        x, y = self._robot.scan().T
+        x, y = self._barriers().T
         arm_margin = HELD_MARGIN if self._robot.is_holding else SIDE_MARGIN
         along = sign * x[(y > -BASE_HALF_WIDTH - arm_margin) & (y < BASE_HALF_WIDTH + SIDE_MARGIN)]
         return float(along[along > 0].min(initial=np.inf)) - (BASE_FRONT if sign > 0 else -BASE_BACK)
 
     def _tail_hits(self, angle: float) -> bool:
-        scan = self._robot.scan()
+        scan = self._barriers()
         near = scan[np.hypot(*scan.T) < TURN_RADIUS + 2 * TAIL_MARGIN]
         if not len(near):
             return False

@@ -9,6 +9,7 @@ from bt_stretch.memory.attention import Attention
 from bt_stretch.memory.belief import SURE
 from bt_stretch.memory.lumps import Lumps
 from bt_stretch.memory.things import Thing
+from bt_stretch.navigation.scope import Scope
 
 Spot = tuple[float, float]
 SAME_SPOT = 0.5  # metres
@@ -19,6 +20,7 @@ MOST_WAITS = 3  # for one person to step aside
 
 @dataclass
 class Search:
+    scope: Scope = field(default_factory=Scope)
     began: int = 0  # the first of the memory's viewpoints that counts
     dead_ends: list[Spot] = field(default_factory=list)  # that it could not reach
     blocks: list[Spot] = field(default_factory=list)  # the viewpoint that it was driving to, each time it was blocked

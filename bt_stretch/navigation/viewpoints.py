@@ -111,10 +111,6 @@ class CloseSight:
             unsearched[x[seen], y[seen]] = False
         self.unsearched: Mask = ndimage.binary_opening(unsearched, np.ones((3, 3), bool))
 
-    @property
-    def unsearched_share(self) -> float:
-        return float(self.unsearched.sum() / max(self.searchable.sum(), 1))
-
     def from_(self, place: Array, rays: Array, within: float = CLOSE) -> tuple[Cells, Mask]:
         cells = self._grid.cells(place + rays)
         slopes = (self._height[cells] - _EYE) / _RANGES

@@ -16,18 +16,22 @@ from bt_stretch.engine.ports import Count
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.language.dialogue import LONGEST_REQUEST, Words
+from bt_stretch.language.names import Names
 from bt_stretch.language.phrases import NotUnderstood
-from bt_stretch.language.questions import read_question
+from bt_stretch.language.questions import Question, read_question
 from bt_stretch.memory.voxels import Source
 from bt_stretch.navigation.planner import Planner
+from bt_stretch.navigation.scope import Scope
 from bt_stretch.navigation.search import Search
-from bt_stretch.navigation.viewpoints import CloseSight, frontier_leads
+from bt_stretch.navigation.unseen import left_unseen
 from bt_stretch.operations.basics import say
 from bt_stretch.operations.driving import with_planner
 from bt_stretch.operations.looking import keep_picture
 from bt_stretch.operations.revisiting import SEARCH_LASTS, pursue
+from bt_stretch.operations.searching import scope_for
 from bt_stretch.operations.steps import with_memory
 from bt_stretch.perception.interfaces import MOST_WANTED
+from bt_stretch.perception.words import means, split_colour
 from bt_stretch.questions import evidence
 from bt_stretch.questions.inquiry import Answer, Inquiry, Observation, Reasoner, Verdict
 from bt_stretch.questions.model_reasoner import ModelReasoner
@@ -44,8 +48,7 @@ def begin_question(
     """Choose the reasoner and set the budget. The offline reasoner declines here what it does not understand."""
     model = ctx.dialogue.model
     try:
-        vocabulary = (*ctx.perception.vocabulary, *(thing.label for thing in ctx.memory.objects.things()))
-        reasoner: Reasoner = ModelReasoner(model) if model else OfflineReasoner(read_question(question, vocabulary))
+        reasoner: Reasoner = ModelReasoner(model) if model else OfflineReasoner(understood := _read(ctx, question))
     except NotUnderstood as error:
         ctx.events.emit(Answered(vars(Answer(question, "unknown", False, str(error), "", 0, [], {}, 0, 0))))
         yield from say(ctx, str(error))
@@ -53,7 +56,8 @@ def begin_question(
     if ctx.perception.encoder is None:
         raise Failed("no_model", "--perception none cannot answer questions")
     looks_count_from = max(ctx.now() - SEARCH_LASTS, ctx.memory.changed_at)
-    ctx.search = Search(began=bisect.bisect(ctx.memory.looked_at, looks_count_from))
+    scope = Scope() if model else scope_for(ctx, in_=understood.room)
+    ctx.search = Search(scope, began=bisect.bisect(ctx.memory.looked_at, looks_count_from))
     inquiry = Inquiry(question, reasoner, rounds, ctx.now(), ctx.robot.odometer + metres)
     inquiry.cost_before = (model.calls, model.tokens) if model else (0, 0)
     return inquiry
@@ -66,7 +70,7 @@ def extract_keywords(ctx: Context, question: Words) -> Steps[list[str]]:
     captioner, text = ctx.perception.captioner, question.lower()
     keywords = [word for word in ctx.perception.vocabulary if re.search(rf"\b{re.escape(word)}(e?s)?\b", text)]
     with contextlib.suppress(NotUnderstood):
-        understood = read_question(question, ctx.perception.vocabulary)
+        understood = _read(ctx, question)
         keywords = [name for name in (understood.target, understood.other) if name]
     listed = (yield from with_memory(ctx, partial(captioner.keywords, question), "reading")) if captioner else []
     # A small model makes things up, and repeats the question.
@@ -74,8 +78,20 @@ def extract_keywords(ctx: Context, question: Words) -> Steps[list[str]]:
         word for word in listed if word in text and len(word.split()) <= 3 and not any(word in k for k in keywords)
     ]
     for keyword in keywords[:MOST_WANTED]:
+        if not _is_watched_for(ctx, keyword):  # the detector had no such word in its earlier looks
+            ctx.search = Search(ctx.search.scope, began=len(ctx.memory.viewpoints))
         ctx.perception.watch_for(keyword)
     return keywords[:MOST_WANTED] or [question]
+
+
+def _read(ctx: Context, question: str) -> Question:
+    vocabulary = (*ctx.perception.vocabulary, *(thing.label for thing in ctx.memory.objects.things()))
+    places = ctx.memory.places
+    return read_question(question, Names(vocabulary, (*places.rooms, *places.spots)), ctx.dialogue.subject)
+
+
+def _is_watched_for(ctx: Context, name: str) -> bool:
+    return any(means(split_colour(name)[1], word) for word in ctx.perception.vocabulary)
 
 
 @behaviour
@@ -129,8 +145,8 @@ def mark_observations(ctx: Context, inquiry: Inquiry, images: list[int]) -> Step
             raise Failed("no_depth", "the head camera has given no usable picture")
         current = (n for n in images if n in inquiry.pictures and not is_outdated(inquiry.pictures[n]))
         inquiry.relevant = [*(source.number for source in retaken), *current][: len(images)]
-        inquiry.unsearched = CloseSight(planner.grid, ctx.memory, ctx.search).unsearched_share
-        inquiry.is_shut_out = bool(ctx.search.dead_ends and frontier_leads(planner, ctx.memory, Search()))
+        inquiry.rooms, inquiry.scope = ctx.memory.survey(), ctx.search.scope
+        inquiry.unseen = left_unseen(planner, ctx.memory, ctx.search)
         return observations_of(list(inquiry.pictures.values()), inquiry.relevant, planner, ctx.memory, ctx.search, now)
 
     return with_planner(ctx, mark)

@@ -20,7 +20,6 @@ from bt_stretch.telemetry.events import Noted
 
 AFAR = 1.5  # metres from the side of a thing
 MOST_UNREACHABLE = 3  # places in a row
-MOST_UNSEARCHED = 0.1  # the share of the map that "no" or a count may leave out
 
 
 @behaviour(brings=())
@@ -73,12 +72,9 @@ def choose_rest_of_search(ctx: Context, inquiry: Inquiry) -> None:
         _go_to_image(inquiry, verdict.go_to if verdict.go_to in openings else richest)
         inquiry.decision = f"The search is not complete. {inquiry.decision}"
         return
-    if inquiry.unsearched > MOST_UNSEARCHED:
-        inquiry.ended_because = f"I cannot get close to {inquiry.unsearched:.0%} of what I have mapped"
-    elif inquiry.is_shut_out:
-        inquiry.ended_because = "I cannot get close to a part that I have not mapped"
-    else:
+    if inquiry.unseen is None:
         raise Failed("not_needed", "the search is complete")
+    inquiry.ended_because = f"I cannot get close to {inquiry.unseen}"
     inquiry.decision = "Too much is out of reach to be sure."
 
 
@@ -107,9 +103,9 @@ def accept_answer(ctx: Context, inquiry: Inquiry) -> None:
 @behaviour
 def choose_suggestion(ctx: Context, inquiry: Inquiry) -> None:
     """Choose the image that the reasoner wants to go to. If it names none that is new, the inquiry is over."""
-    image = _verdict(inquiry).go_to
+    image, cause = _verdict(inquiry).go_to, _verdict(inquiry).lacks or "I know of nowhere else to look"
     if image is None or (image not in inquiry.openings and image in inquiry.superseded):
-        inquiry.ended_because, inquiry.decision = "I know of nowhere else to look", "There is nowhere else to look."
+        inquiry.ended_because, inquiry.decision = cause, "There is nowhere else to look."
     else:
         _go_to_image(inquiry, image)
 

@@ -6,8 +6,9 @@ from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour, uses
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
+from bt_stretch.navigation.likely import next_to_search
 from bt_stretch.navigation.planner import Planner
-from bt_stretch.navigation.viewpoints import best_of, close_leads, frontier_leads
+from bt_stretch.navigation.viewpoints import best_of, frontier_leads
 from bt_stretch.operations.driving import Destination, by_any_way, route_to, try_route
 from bt_stretch.robot.kinematics import Array
 
@@ -30,7 +31,8 @@ def fully_explored(ctx: Context) -> Steps[None]:
 @uses("detector")
 @behaviour(needs="arm_stowed", brings=())
 def go_to_unsearched(ctx: Context) -> Steps[None]:
-    """As `go_to_frontier`; with no frontier left, to what has not been seen from close by since `begin_search`."""
+    """As `go_to_frontier`; with no frontier left, to what has not been seen from close by since `begin_search`. It
+    keeps to the room or place of the search, and takes the likeliest spots first."""
     if ctx.memory.viewpoints:
         yield from go_to_viewpoint(ctx, partial(_unsearched, ctx))
 
@@ -43,8 +45,7 @@ def fully_searched(ctx: Context) -> Steps[None]:
 
 
 def best_frontier(ctx: Context, planner: Planner, toward: Array | None = None) -> Array | None:
-    if not len(planner.places()[0]):
-        raise Failed("boxed_in", "the robot has no room to turn or to drive")
+    _require_room_to_move(planner)
     return best_of(frontier_leads(planner, ctx.memory, ctx.search), toward)
 
 
@@ -59,5 +60,10 @@ def go_to_viewpoint(ctx: Context, viewpoint: Destination) -> Steps[bool]:
 
 
 def _unsearched(ctx: Context, planner: Planner) -> Array | None:
-    place = best_frontier(ctx, planner)
-    return best_of(close_leads(planner, ctx.memory, ctx.search)) if place is None else place
+    _require_room_to_move(planner)
+    return next_to_search(planner, ctx.memory, ctx.search)
+
+
+def _require_room_to_move(planner: Planner) -> None:
+    if not len(planner.places()[0]):
+        raise Failed("boxed_in", "the robot has no room to turn or to drive")

@@ -135,7 +135,8 @@ def confirm_grasp(ctx: Context, target: Thing) -> Steps[None]:
         raise Failed("not_confirmed", f"the gripper holds something, but the head cannot see where the {target} was")
     if believed.confidence < SURE or not believed.is_called(target.label):
         raise Failed("unsure", f"the robot has picked up what it took for the {target}, but is not sure that it is one")
-    ctx.memory.held = replace(ctx.memory.held or Held(()), names=(target.label, f"{target.colour} {target.label}"))
+    names = (target.label, f"{target.colour} {target.label}")
+    ctx.memory.held = replace(ctx.memory.held or Held(()), names=names, thing=believed)
     yield from with_memory(ctx, partial(ctx.memory.forget, target), "checking the grasp")
 
 

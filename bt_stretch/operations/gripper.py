@@ -6,6 +6,8 @@ from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
+from bt_stretch.memory.memory import Held
+from bt_stretch.memory.things import Thing, is_same_spot
 from bt_stretch.operations.steps import joint_range, move
 from bt_stretch.perception.words import means
 from bt_stretch.robot.kinematics import GRIPPER_CLOSED, GRIPPER_OPEN
@@ -30,12 +32,16 @@ def move_gripper(ctx: Context, position: Annotated[float, joint_range("gripper",
 
 
 @behaviour(brings="holding", leaves=lambda given: () if given["name"] else "empty_gripper", llm=True)
-def is_holding(ctx: Context, name: str | None = None) -> None:
-    """Succeed if the fingers are squeezing something: with `name`, something that the robot knows by that name."""
+def is_holding(ctx: Context, name: str | Thing | None = None) -> None:
+    """Succeed if the fingers are squeezing something: with `name`, something that the robot knows by that name,
+    or that very thing."""
     if not ctx.robot.is_holding:
         raise Failed("empty_gripper", "the gripper holds nothing")
-    known_as = ctx.memory.held.names if ctx.memory.held else ()
-    if name is not None and not any(means(name, known) for known in known_as):
+    held = ctx.memory.held or Held(())
+    if isinstance(name, Thing):
+        if held.thing is None or not (held.thing.id == name.id or is_same_spot(name, held.thing)):
+            raise Failed("wrong_object", f"what the gripper holds is not that {name}")
+    elif name is not None and not any(means(name, known) for known in held.names):
         raise Failed("wrong_object", f"what the gripper holds is not known as {name}")
 
 

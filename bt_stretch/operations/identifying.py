@@ -1,50 +1,81 @@
 """Making sure what a thing is. The trees `find` and `look_closer` say when."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
 from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour
+from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.language.phrases import with_article
 from bt_stretch.memory.belief import BELIEVED, SURE
 from bt_stretch.memory.lumps import is_same_lump
+from bt_stretch.memory.relations import gap_between
 from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.goals import Goal, ViewOfThing
+from bt_stretch.navigation.scope import NEAR, Scope, very_one
 from bt_stretch.navigation.search import MOST_CLOSER_LOOKS
-from bt_stretch.operations.searching import Name, is_hearsay
+from bt_stretch.operations.searching import Name, is_hearsay, within_scope
 from bt_stretch.perception.sizes import may_measure
 from bt_stretch.perception.words import split_colour
 
 MOST_OVERLOOKED = 12  # closer looks in one search, at small things without a name
 
 
-@behaviour
-def in_doubt(ctx: Context, target: Name) -> Thing:
-    """The likeliest thing that may have this name, and that is still worth a closer look; a person who was seen a while
-    ago is one. It fails with `no_doubt`."""
-    objects = ctx.memory.objects
-    hints = [thing for thing in objects.things() if thing.is_called(target) and is_hearsay(ctx, thing)]
-    hints.sort(key=objects.seen_at, reverse=True)
-    doubts = [thing for thing in (*hints, *objects.doubts(target)) if may_look_closer(ctx, thing)]
-    if not doubts:
+@behaviour(brings=())
+def in_doubt(ctx: Context, target: Name | Thing) -> Steps[Thing]:
+    """The likeliest thing that may be the target, or what it must be on, in or near, and that is still worth a closer
+    look; a person who was seen a while ago is one. It fails with `no_doubt`."""
+    memory, scope = ctx.memory, replace(ctx.search.scope, target=target)
+
+    def choose() -> Thing:
+        for thing in _doubts(ctx, scope):
+            if may_look_closer(ctx, thing):
+                return thing
         raise Failed("no_doubt", f"nothing else that the robot has seen may be the {target}")
-    return doubts[0]
+
+    def for_a_thing(thing: Thing) -> Thing:
+        same = very_one(thing, memory.objects)
+        if (same and same.confidence >= SURE and not is_hearsay(ctx, same)) or not may_look_closer(ctx, same or thing):
+            raise Failed("no_doubt", f"another look at the {thing} would not help")
+        return same or thing
+
+    return within_scope(ctx, partial(for_a_thing, target) if isinstance(target, Thing) else choose)
 
 
-@behaviour
-def overlooked(ctx: Context, target: Name) -> Thing:
+def _doubts(ctx: Context, scope: Scope) -> Iterator[Thing]:
+    memory, objects = ctx.memory, ctx.memory.objects
+    named = scope.candidates(objects)
+    hints = sorted((thing for thing in named if is_hearsay(ctx, thing)), key=objects.seen_at, reverse=True)
+    yield from (thing for thing in (*hints, *objects.doubts(scope.name)) if scope.may_hold(thing, memory))
+    for thing in named if scope.landmarks else ():  # it is there, but what it stands on or by is not clear
+        if scope.may_hold(thing, memory) and not scope.holds(thing, memory):
+            landmarks = (other for word in scope.landmarks for other in objects.doubts(word))
+            yield from (other for other in landmarks if gap_between(thing, other) < NEAR)
+            yield thing
+
+
+@behaviour(brings=())
+def overlooked(ctx: Context, target: Name | Thing) -> Steps[Thing]:
     """The nearest small thing that depth showed in this search and the detector did not name, if the target may be of
     its size and colour. It fails with `no_doubt`."""
-    (colour, noun), looks = split_colour(target), ctx.search.closer_looks
+    (colour, noun), looks = split_colour(str(target)), ctx.search.closer_looks
     named = [thing for thing in ctx.memory.objects.things() if thing.confidence >= SURE]
 
     def may_be_it(lump: Thing) -> bool:
         is_explained = any(is_same_lump(lump, thing) for thing in named)
-        return colour in ("", lump.colour) and may_measure(noun, max(lump.size)) and not is_explained
+        looks_right = colour in ("", lump.colour) and may_measure(noun, max(lump.size))
+        return looks_right and not is_explained and ctx.search.scope.may_hold(lump, ctx.memory)
 
-    lumps = ctx.search.lumps.things
-    waiting = [lump for lump in lumps if may_look_closer(ctx, lump) and may_be_it(lump)]
-    if not waiting or sum(looks[lump.id] for lump in lumps) >= MOST_OVERLOOKED:
-        raise Failed("no_doubt", f"no small thing that the detector has passed over may be the {target}")
-    return min(waiting, key=lambda lump: (looks[lump.id], ctx.robot.pose.distance_to(lump.x, lump.y)))
+    def choose() -> Thing:
+        lumps = [] if isinstance(target, Thing) else ctx.search.lumps.things
+        waiting = [lump for lump in lumps if may_look_closer(ctx, lump) and may_be_it(lump)]
+        if not waiting or sum(looks[lump.id] for lump in lumps) >= MOST_OVERLOOKED:
+            raise Failed("no_doubt", f"no small thing that the detector has passed over may be the {target}")
+        return min(waiting, key=lambda lump: (looks[lump.id], ctx.robot.pose.distance_to(lump.x, lump.y)))
+
+    return within_scope(ctx, choose)
 
 
 @behaviour

@@ -61,7 +61,7 @@ def look_around(ctx: Context) -> Steps[None]:
 
 @uses("detector")
 @behaviour(brings=())
-def look_further(ctx: Context, until: Name | None = None) -> Steps[None]:
+def look_further(ctx: Context, until: Name | Thing | None = None) -> Steps[None]:
     """As `look_around`, but only toward what the map lacks or this search has not seen from close by. It ends early
     once something called `until` comes into view, unless this is the robot's first look."""
     yield from map_scan(ctx, "looking around")
@@ -72,9 +72,11 @@ def look_further(ctx: Context, until: Name | None = None) -> Steps[None]:
     if pans and pans[-1] < pans[0]:
         directions.reverse()
 
+    may_end_early = until and not ctx.search.scope.limits  # else what comes into view may be in the wrong place
+
     def has_seen_it() -> bool:
-        fresh = memory.objects.things(seen_since=since) if until and memory.viewpoints else []
-        return any(thing.is_called(until or "") and ctx.search.is_worth_going_to(thing) for thing in fresh)
+        fresh = memory.objects.things(seen_since=since) if may_end_early and memory.viewpoints else []
+        return any(thing.is_called(str(until)) and ctx.search.is_worth_going_to(thing) for thing in fresh)
 
     yield from _sweep(ctx, directions, has_seen_it)
 

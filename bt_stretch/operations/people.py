@@ -30,7 +30,7 @@ WALKS_FOR = 20.0  # seconds that the robot waits for someone to stop
 
 
 @behaviour
-def passer_by(ctx: Context, target: Name) -> Thing:
+def passer_by(ctx: Context, target: Name | Thing) -> Thing:
     """If the target is a person: the nearest legs that the lidar finds, and that this search has not yet glanced at.
     They are of someone who walked there, or who was seen there a while ago. It fails with `no_doubt`."""
     bearings, pose = ctx.bearings, ctx.robot.pose
@@ -38,7 +38,7 @@ def passer_by(ctx: Context, target: Name) -> Thing:
     remembered = (thing for thing in ctx.memory.objects.things() if is_hearsay(ctx, thing))
     legs += [thing for thing in remembered if bearings.sees_something_at(thing.x, thing.y)]
     untried = [thing for thing in legs if not ctx.search.has_glanced_at(thing)]
-    if not means(target, PERSON) or not untried:
+    if isinstance(target, Thing) or not means(target, PERSON) or not untried:
         raise Failed("no_doubt", f"the lidar finds nothing that may be the {target}")
     return min(untried, key=lambda thing: pose.distance_to(thing.x, thing.y))
 

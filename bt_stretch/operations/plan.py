@@ -29,10 +29,12 @@ from bt_stretch.language.models import Message, ModelUnavailable
 from bt_stretch.language.replies import answer_in
 from bt_stretch.operations.basics import say
 from bt_stretch.operations.conditions import facts_of
+from bt_stretch.operations.steps import with_memory
 from bt_stretch.operations.undone import Undone
 from bt_stretch.telemetry.events import Noted, Planned, Said, Warned
 
 _FINAL = ("declined", "unclear", "unsure")  # the robot has already said why
+_TAKE_PLACES = ("go_to",)  # a word that is their target is no thing, and so is never "it"
 _REFUSALS = {"decline": "declined", "clarify": "unclear"}
 
 
@@ -56,8 +58,10 @@ def quit(ctx: Context) -> None:
     ctx.dialogue.has_quit = True
 
 
-def situation_of(ctx: Context) -> Situation:
+def situation_of(ctx: Context) -> Steps[Situation]:
+    rooms = yield from with_memory(ctx, ctx.memory.survey, "planning")
     facts, things, held = facts_of(ctx), ctx.memory.objects.things(), ctx.memory.held
+    here = rooms.at(*ctx.robot.pose[:2])
     return Situation(
         (held.names if held else ()) if facts["holding"] else None,
         facts["stowed"],
@@ -65,6 +69,9 @@ def situation_of(ctx: Context) -> Situation:
         (*ctx.perception.vocabulary, *(thing.label for thing in things)),
         ctx.dialogue.subject,
         tuple(ctx.dialogue.history),
+        tuple(dict.fromkeys((*ctx.memory.places.rooms, *(room.name for room in rooms.all if room.is_sure)))),
+        tuple(ctx.memory.places.spots),
+        here.name if here and here.is_sure else None,
     )
 
 
@@ -143,9 +150,10 @@ class _Plan(Node, composites.Composite):
 
     def _pursue(self, settings: _Settings, cancelled: threading.Event) -> Steps[None]:
         dialogue = self.ctx.dialogue
+        situation = yield from situation_of(self.ctx)
         messages = [
             Message("system", prompt.system_prompt(self._vocabulary)),
-            Message("user", prompt.request_prompt(settings.request, situation_of(self.ctx))),
+            Message("user", prompt.request_prompt(settings.request, situation)),
         ]
         fragment = yield from self._write(settings, messages, cancelled)
         for retries_left in reversed(range(settings.retries + 1)):
@@ -162,16 +170,15 @@ class _Plan(Node, composites.Composite):
                 return
             if failure.reason in _FINAL or not retries_left or dialogue.model is None:
                 break
-            messages.append(
-                Message("user", prompt.failure_prompt(settings.request, str(failure), situation_of(self.ctx)))
-            )
+            situation = yield from situation_of(self.ctx)
+            messages.append(Message("user", prompt.failure_prompt(settings.request, str(failure), situation)))
             try:
                 fragment = yield from self._write(settings, messages, cancelled)
             except (Failed, ModelUnavailable) as error:
                 self.ctx.events.emit(Warned(f"there is no second plan: {error}"))
                 break
         assert failure
-        if failure.reason not in _FINAL and dialogue.model is None:
+        if failure.reason not in _FINAL:
             yield from say(self.ctx, f"I could not do that: {failure.message}."[: prompt.LONGEST_PAST])
         raise (self._undone.first or failure) if failure.reason == "declined" else failure
 
@@ -192,9 +199,8 @@ class _Plan(Node, composites.Composite):
 
         for _ in range(1 + (settings.repairs if model else 0)):
             try:
-                return (
-                    yield from self.ctx.background(functools.partial(write, situation_of(self.ctx)), message="planning")
-                )
+                situation = yield from situation_of(self.ctx)
+                return (yield from self.ctx.background(functools.partial(write, situation), message="planning"))
             except BadInput as error:
                 problems = error.problems
             self.ctx.events.emit(Noted("rejected", "\n".join(text[: prompt.LONGEST_PAST] for text in problems[:8])))
@@ -239,7 +245,8 @@ class _Plan(Node, composites.Composite):
         except Failed as failure:  # for which the node itself has failed
             self._undone.note_cut_short(node.call, node.failure or failure, fragment)
             return
-        if isinstance(name := arguments.get("object", arguments.get("target")), str) and name != "person":
+        name = arguments.get("object", arguments.get("target"))
+        if isinstance(name, str) and name != "person" and word.name not in _TAKE_PLACES:
             self.ctx.dialogue.subject = name
         for promise in node.claimed("leaves" if node.failure else "brings") if node.began else ():
             if not promise.holds(self.ctx):

@@ -53,6 +53,8 @@ def _search(ctx: Context, memory: Memory, bearings: Bearings) -> Steps[None]:
         add = partial(relocaliser.add, Scan(sweep.returns), sweep.reckoned)
         yield from ctx.background(add, seconds=SEARCH_SECONDS, message=MESSAGE)
         is_over = relocaliser.pose or relocaliser.is_hopeless or len(looks) > MOST_MOVES
+        if not is_over and memory.places.keep_out:
+            raise Failed("lost", "the robot cannot tell where it is, and will not move, lest it enter a keep-out zone")
         if is_over or not (yield from _move_on(ctx, looks)):
             break
     if relocaliser.pose is None:

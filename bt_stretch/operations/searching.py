@@ -1,7 +1,9 @@
 """Asking the memory, and the models, where things are."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from pydantic import Field
 
@@ -9,32 +11,41 @@ from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour, uses
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
+from bt_stretch.language.phrases import OPEN_CONTAINERS
 from bt_stretch.memory.attention import Attention
 from bt_stretch.memory.belief import LIKELY, SURE
 from bt_stretch.memory.relations import place_in_words
 from bt_stretch.memory.things import Thing
+from bt_stretch.navigation.scope import Scope, very_one
 from bt_stretch.navigation.search import Search
+from bt_stretch.operations.places import is_room_name, require_known
 from bt_stretch.operations.steps import has_left, hold_still, with_memory
-from bt_stretch.perception.words import PERSON, bare_name, means
+from bt_stretch.perception.words import PERSON, bare_name, general_name, means, split_colour
 
+T = TypeVar("T")
+CONTAINERS = (*OPEN_CONTAINERS, "box", "bag")
 PERSON_STAYS = 120.0  # seconds after a sighting, for which the robot counts on it
 PERSON_IS_ABOUT = 900.0  # seconds after the lidar last saw someone walk, for which it does not say that nobody is in
 Name = Annotated[str, Field(max_length=100, pattern=r"[^\s_]", description="up to 100 characters")]
+Limit = Annotated[str, Field(max_length=100, description="a name, or empty")]
 
 
 @behaviour
-def watch_for(ctx: Context, target: Name) -> None:
+def watch_for(ctx: Context, target: Name | Thing) -> None:
     """Have the detector look for this name from now on, even if its vocabulary lacks it. It keeps the last eight."""
-    if bare_name(target) not in ctx.perception.wanted:
+    if bare_name(str(target)) not in ctx.perception.wanted:
         ctx.search.attention = Attention()  # it has studied nothing with this name in mind
-    ctx.perception.watch_for(target)
+    ctx.perception.watch_for(str(target))
 
 
 @behaviour
-def begin_search(ctx: Context, target: Name) -> None:
-    """Watch for a name, and count the whole home as unsearched: things may have moved."""
-    watch_for(ctx, target)
-    ctx.search = Search(began=len(ctx.memory.viewpoints))
+def begin_search(ctx: Context, target: Name | Thing, in_: Limit = "", on: Limit = "", near: Limit = "") -> None:
+    """Watch for a name, and count the whole home as unsearched: things may have moved. `in`, `on` and `near` say where
+    the target must be, as in `find`."""
+    scope = scope_for(ctx, target, in_, on, near)
+    for name in (*scope.landmarks, scope.name):
+        watch_for(ctx, name)
+    ctx.search = Search(scope, began=len(ctx.memory.viewpoints))
 
 
 @behaviour
@@ -43,17 +54,52 @@ def recall(ctx: Context, target: Name, sure: bool = False) -> Thing:
     the robot is sure of comes first. With `sure` it takes no other, and fails with `unsure` if there is one. It is
     never sure of a person whom it saw over two minutes ago."""
     named = [thing for thing in ctx.memory.objects.things() if thing.is_called(target)]
-    certain = [thing for thing in named if thing.confidence >= SURE and not is_hearsay(ctx, thing)]
-    named = named or (ctx.memory.objects.doubts(target, LIKELY) if sure else [])
-    if not named and means(target, PERSON) and ctx.now() - ctx.bearings.tracks.walker_seen_at < PERSON_IS_ABOUT:
-        raise Failed("target_lost", "the robot has seen someone walk by, but does not know where they are now")
-    if not named:
-        raise Failed("not_found", f"the robot has seen no {target}")
-    nearest = min(certain or named, key=lambda thing: ctx.robot.pose.distance_to(thing.x, thing.y))
-    if sure and not certain:
+    if named and not sure:
+        return _nearest(ctx, _certain(ctx, named) or named)
+    return nearest_sure(ctx, named or (ctx.memory.objects.doubts(target, LIKELY) if sure else []), target)
+
+
+def nearest_sure(ctx: Context, things: list[Thing], name: str, limits: str = "") -> Thing:
+    """It fails with the reason why there is none."""
+    if certain := _certain(ctx, things):
+        return _nearest(ctx, certain)
+    if things:
+        nearest = _nearest(ctx, things)
         where = f"({nearest.x:.1f}, {nearest.y:.1f})"
-        raise Failed("unsure", f"the robot has seen what may be the {target} at {where}, but cannot tell")
-    return nearest
+        raise Failed("unsure", f"the robot has seen what may be the {name} at {where}, but cannot tell")
+    is_someone_about = ctx.now() - ctx.bearings.tracks.walker_seen_at < PERSON_IS_ABOUT
+    if means(name, PERSON) and is_someone_about and not limits:
+        raise Failed("target_lost", "the robot has seen someone walk by, but does not know where they are now")
+    raise Failed("not_found", f"the robot has seen no {name}{limits}")
+
+
+def scope_for(ctx: Context, target: str | Thing = "", in_: str = "", on: str = "", near: str = "") -> Scope:
+    """`in` may name a room, a place or a container, and `near` a place or a thing."""
+    scope, places = Scope(target, on=on.strip(), near=near.strip()), ctx.memory.places
+    if places.spot(near):
+        scope = replace(scope, near="", spot=near)
+    if places.spot(in_):
+        return replace(scope, spot=in_)
+    if not is_room_name(ctx, in_) and general_name(split_colour(in_)[1]) in CONTAINERS:
+        return replace(scope, container=in_)
+    if in_.strip():
+        require_known(ctx, in_)
+    return replace(scope, room=in_.strip())
+
+
+def within_scope(ctx: Context, work: Callable[[], T]) -> Steps[T]:
+    """Rooms and relations are slow to work out, so a search that has limits does so in the background."""
+    if ctx.search.scope.limits:
+        return (yield from with_memory(ctx, work, "recalling"))
+    return work()
+
+
+def _certain(ctx: Context, things: list[Thing]) -> list[Thing]:
+    return [thing for thing in things if thing.confidence >= SURE and not is_hearsay(ctx, thing)]
+
+
+def _nearest(ctx: Context, things: list[Thing]) -> Thing:
+    return min(things, key=lambda thing: ctx.robot.pose.distance_to(thing.x, thing.y))
 
 
 def is_hearsay(ctx: Context, thing: Thing) -> bool:
@@ -64,9 +110,13 @@ def is_hearsay(ctx: Context, thing: Thing) -> bool:
 
 @uses("detector", "encoder")
 @behaviour(brings=())
-def locate(ctx: Context, target: Name) -> Steps[Thing]:
+def locate(ctx: Context, target: Name | Thing) -> Steps[Thing]:
     """The thing that looks most like these words, by the features of everything seen so far. The detector checks
-    the best pictures, so that `not_found` is an answer."""
+    the best pictures, so that `not_found` is an answer. Given a thing that was found, it is that very one."""
+    if isinstance(target, Thing):
+        if same := very_one(target, ctx.memory.objects):
+            return same
+        raise Failed("not_found", f"the {target} is no longer where it was seen")
     encoder, detector = ctx.perception.encoder, ctx.perception.detector
     found = None
     if encoder:

@@ -13,16 +13,18 @@ from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
-from bt_stretch.navigation.goals import AtPlace, BesideThing, Goal, nearest_stop
+from bt_stretch.navigation.goals import NEAR_ENOUGH, AsNearAsPossible, AtPlace, BesideThing, Goal, nearest_stop
+from bt_stretch.navigation.room_goals import InRoom
 from bt_stretch.navigation.viewpoints import gap_to
 from bt_stretch.operations.driving import Route, route_to, try_route, turn_by
 from bt_stretch.operations.exploring import best_frontier, go_to_viewpoint
 from bt_stretch.operations.identifying import as_believed_now
-from bt_stretch.operations.looking import view_of
-from bt_stretch.operations.steps import Place
+from bt_stretch.operations.looking import look_further, view_of
+from bt_stretch.operations.places import PlaceName, goal_for
+from bt_stretch.operations.steps import Place, with_memory
+from bt_stretch.perception.words import PERSON
 from bt_stretch.robot.kinematics import wrap
 
-NEAR_ENOUGH = 0.4  # metres from a place at which there is no room to turn
 AT_GOAL = 0.05  # metres, within which there is no point in driving
 LOOKED_FROM_HERE = 0.1  # metres
 AIMED = 0.15  # radians between where a thing was thought to be and where it is
@@ -33,11 +35,13 @@ CONFIRMING_POINTS, CONFIRMING_SHARE = 10, 0.1  # of a thing's points, that depth
 @behaviour
 def goal_at(
     ctx: Context,
-    target: Thing | Place,
+    target: PlaceName | Thing | Place,
     facing: Literal["arm", "front"] = "arm",
     distance: Annotated[float, Field(ge=0.45, le=3, description="metres")] = 0.8,
 ) -> Goal:
-    """A goal for `travel`: on a place, or at `distance` from a thing with the arm side or the front to it."""
+    """A goal for `travel`: in a room, on a place, or at `distance` from a thing, with `facing` turned to it."""
+    if isinstance(target, str):
+        return goal_for(ctx, target)
     if isinstance(target, Place):
         return AtPlace(target.x, target.y)
     return BesideThing(target, distance, math.pi / 2 if facing == "arm" else 0.0, ctx.memory.objects)
@@ -48,6 +52,14 @@ def goal_at_home(ctx: Context) -> Goal:
     """A goal for `travel`: where the robot stood when it was connected, facing as it did."""
     home = ctx.memory.home
     return AtPlace(home.x, home.y, within=NEAR_ENOUGH, heading=home.heading)
+
+
+@behaviour
+def goal_near_person(ctx: Context, goal: Goal) -> Goal:
+    """If a goal is at a person: another, as near to them as the robot can get. It fails with `not_needed` if not."""
+    if goal.thing is None or not goal.thing.is_called(PERSON):
+        raise Failed("not_needed", f"{goal} is no person")
+    return AsNearAsPossible(goal.thing, ctx.memory)
 
 
 @behaviour
@@ -62,7 +74,7 @@ def plan_route(ctx: Context, goal: Goal) -> Steps[Route]:
     """A route for `follow_route`, by the map as it is. It fails with `no_path`."""
     route = yield from route_to(ctx, goal.choose_place, f"driving to {goal}")
     if route is None:
-        raise Failed("no_path", f"there is no way to {goal}")
+        raise goal.no_way()
     return route
 
 
@@ -72,10 +84,13 @@ def explore_toward(ctx: Context, goal: Goal) -> Steps[None]:
     """Drive to a frontier that may open a way to the goal. It fails with `no_path` if there is nothing left to see."""
     if goal.refusal:
         raise goal.refusal
-    has_set_off = yield from go_to_viewpoint(ctx, partial(best_frontier, ctx, toward=np.array(goal.centre)))
+    if goal.is_located and not goal.thing and (zone := ctx.memory.places.zone_at(*goal.centre)):
+        raise Failed("keep_out", f"{goal} is in the keep-out zone '{zone}'")
+    toward = np.array(goal.centre) if goal.is_located else None
+    has_set_off = yield from go_to_viewpoint(ctx, partial(best_frontier, ctx, toward=toward))
     looks = ctx.memory.viewpoints
     if not has_set_off and looks and ctx.robot.pose.distance_to(*looks[-1][:2]) < LOOKED_FROM_HERE:
-        raise Failed("no_path", f"there is no way to {goal}")
+        raise goal.no_way()
 
 
 @behaviour
@@ -97,7 +112,11 @@ def turn_to(ctx: Context, goal: Goal) -> Steps[None]:
 @behaviour(brings=())
 def confirm_arrival(ctx: Context, goal: Goal) -> Steps[None]:
     """Look at the goal's thing, if it has one. From close by it may turn out larger, or to have moved: then the goal
-    moves with it, and this fails with `target_moved`."""
+    moves with it, and this fails with `target_moved`. So it does if a room proves to be another, seen from inside."""
+    if isinstance(goal, InRoom):
+        yield from look_further(ctx)
+        if not (yield from with_memory(ctx, partial(goal.holds, ctx.robot.pose), "recalling")):
+            raise Failed("target_moved", f"seen from inside, this is not {goal}")
     if not isinstance(goal, BesideThing):
         return
     expected = goal.thing

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from bt_stretch.memory.memory import Memory
+from bt_stretch.memory.rooms import Rooms
 from bt_stretch.memory.things import Thing
 from bt_stretch.memory.voxels import Source
+from bt_stretch.navigation.scope import Scope
 
 SURE = 0.8
 LOOK = 1.0  # metres of driving that a look is worth. A near look often shows which room lies ahead
@@ -50,6 +52,7 @@ class Verdict:
     go_to: int | None = None  # an image
     doubts: tuple[Thing, ...] = ()  # that may be what is asked about, and would change the answer
     is_undecided: bool = False  # whether one of those is too likely for the answer to stand
+    lacks: str = ""  # what the reasoner cannot tell yet, if more exploring may show it
 
 
 @dataclass(frozen=True)
@@ -83,8 +86,9 @@ class Inquiry:
         self.history: list[str] = []
         self.pictures: dict[int, Source] = {}  # by number, as the last round saw them
         self.relevant: list[int] = []
-        self.unsearched = 1.0  # the share of the map that has not been seen from close by
-        self.is_shut_out = False  # of unmapped space, by something in the way
+        self.scope = Scope()  # the room or place that the question is about, if any
+        self.rooms: Rooms | None = None  # as the last round saw them
+        self.unseen: str | None = "any of it"  # what a search that ended now would leave out, if that is too much
         self.retaken: list[Source] = []  # second looks
         self.checked: dict[int, Source] = {}  # the ids of things that were looked at again
         self.superseded: set[int] = set()  # the numbers of pictures that were

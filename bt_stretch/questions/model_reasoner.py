@@ -12,6 +12,8 @@ from bt_stretch.language.models import Message, Model
 from bt_stretch.language.replies import answer_in
 from bt_stretch.memory.memory import Memory
 from bt_stretch.memory.relations import place_in_words
+from bt_stretch.memory.rooms import Rooms
+from bt_stretch.memory.things import Thing
 from bt_stretch.questions.inquiry import SURE, Inquiry, Observation, Verdict
 
 REPAIRS = 2
@@ -71,9 +73,7 @@ class ModelReasoner:
         things = memory.objects.things()[:MOST_THINGS]
         facts = {
             "question": inquiry.question,
-            "scene": [
-                f"{thing.colour} {thing.label[:60]}: {place_in_words(thing, memory.objects)}" for thing in things
-            ],
+            "scene": [_in_scene(thing, memory, inquiry.rooms) for thing in things],
             "earlier rounds": inquiry.history[-MOST_HISTORY:],
             "observations": [_describe(observation) for observation in listed],
             "attached": attached,
@@ -93,6 +93,12 @@ class ModelReasoner:
                 problem = str(error)
             messages += [Message("assistant", text[:2000] or "(nothing)"), Message("user", f"{problem}. Reply again.")]
         raise Failed("bad_reply", f"the model gave no usable reply in {1 + REPAIRS} tries ({problem})")
+
+
+def _in_scene(thing: Thing, memory: Memory, rooms: Rooms | None) -> str:
+    room = rooms and rooms.at(thing.x, thing.y)
+    in_room = f", in the {room.name}" if room and room.is_sure else ""
+    return f"{thing.colour} {thing.label[:60]}: {place_in_words(thing, memory.objects)}{in_room}"
 
 
 def _describe(observation: Observation) -> dict[str, object]:

@@ -17,6 +17,7 @@ from bt_stretch.questions.inquiry import LOOK, Inquiry, Observation, Verdict
 from bt_stretch.questions.rooms import likelihood
 
 NEAR = 1.0  # metres, as people mean it in a question
+_NONE = {"exists": "no", "count": "0", "colour": "none", "where": "nowhere", "room": "none", "contents": "nothing"}
 _GLIMPSED = 30.0  # how much a far sighting of the very thing outweighs the average place
 
 
@@ -30,6 +31,15 @@ class OfflineReasoner:
         question, objects = self._question, memory.objects
         certain = [thing for thing in objects.things() if thing.confidence >= SURE]
         named = [thing for thing in certain if question.target is None or thing.is_called(question.target)]
+        rooms, mark = inquiry.rooms, memory.places.spot(inquiry.scope.spot)
+        known = {thing.label for thing in objects.things()}
+        if rooms is None or (inquiry.scope.room and not rooms.surely_called(inquiry.scope.room)):
+            return self._exploring(f"I am not sure that I have found the {question.room}", observations, known)
+
+        def is_there(thing: Thing) -> bool:
+            return inquiry.scope.covers_in(thing.x, thing.y, rooms, mark)
+
+        named = list(filter(is_there, named))
         placed = {thing: _place_of(thing, question, objects) for thing in named}
         found = sorted(
             (thing for thing in named if placed[thing] is not None),
@@ -37,14 +47,25 @@ class OfflineReasoner:
         )
         if not found:
             verdict = self._absence(tuple(named) if question.target else ())
+        elif question.kind == "room":
+            room = rooms.at(found[0].x, found[0].y)
+            if room is None or not room.is_sure:
+                return self._exploring(f"I cannot tell which room the {found[0].label} is in", observations, known)
+            verdict = _in_room(found, room.name)
         else:
             verdict = self._presence(found, objects)
             verdict = replace(verdict, things=tuple(dict.fromkeys((*verdict.things, *(placed[found[0]] or ())))))
-        known = {thing.label for thing in objects.things()}
         if verdict.needs_full_search:  # one sure thing settles any other answer
-            doubts, likely = (self._doubts(named, objects, least) for least in (POSSIBLE, LIKELY))
+            doubts, likely = (
+                list(filter(is_there, self._doubts(named, objects, least))) for least in (POSSIBLE, LIKELY)
+            )
             verdict = replace(verdict, doubts=tuple(doubts), is_undecided=bool(likely))
         return replace(verdict, go_to=self.choose(observations, known))
+
+    def _exploring(self, lacks: str, observations: Sequence[Observation], known: set[str]) -> Verdict:
+        """No answer until more of the map shows what kind of room that is."""
+        frontiers = [seen for seen in observations if seen.borders and seen.borders.unexplored]
+        return Verdict("unknown", "", f"{lacks}.", 0.0, go_to=self.choose(frontiers, known), lacks=lacks)
 
     def _doubts(self, named: list[Thing], objects: Objects, least: float) -> list[Thing]:
         """What may be the thing that is asked about, or may be the place that is asked about and lies by one."""
@@ -62,9 +83,11 @@ class OfflineReasoner:
         def promise(observation: Observation) -> float:
             opening = observation.borders
             assert opening
-            odds = max(likelihood(label, opening.beside) for label in labels)
+            odds = max((likelihood(label, opening.beside) for label in labels), default=1.0)
             odds += sum(_GLIMPSED / (1 + opening.beside[n]) for n in labels if n in opening.beside and n not in known)
-            shows_it = opening.unexplored or labels[0] not in FIXED  # furniture would have been seen from afar
+            shows_it = (
+                opening.unexplored or not labels or labels[0] not in FIXED
+            )  # furniture would have been seen from afar
             return odds * opening.square_metres * (1.0 if shows_it else 0.05) / (opening.metres_away + LOOK)
 
         best = max((observation for observation in observations if observation.borders), key=promise, default=None)
@@ -72,9 +95,7 @@ class OfflineReasoner:
 
     def _absence(self, elsewhere: tuple[Thing, ...]) -> Verdict:
         question = self._question
-        short = {"exists": "no", "count": "0", "colour": "none", "where": "nowhere", "contents": "nothing"}[
-            question.kind
-        ]
+        short = _NONE[question.kind]
         what = f"{f'no {question.target}' if question.target else 'nothing'}{question.place}"
         sentence = f"{'No. ' * (short == 'no')}I searched everywhere that I can reach, and found {what}."
         return Verdict(short, sentence, f"So far I have seen {what}.", 1.0, needs_full_search=True, things=elsewhere)
@@ -102,6 +123,13 @@ class OfflineReasoner:
             return Verdict(where, sentence, reasoning, 1.0, things=(first, *itertools.islice(supports, 1)))
         sentence = f"Yes, there is {_named(first)}{question.place or f' {where}'}."
         return Verdict("yes", sentence, reasoning, 1.0, things=(first,))
+
+
+def _in_room(found: list[Thing], room: str) -> Verdict:
+    first = found[0]
+    sentence = f"The {first.colour} {first.label} is in the {room}."
+    more = f" I have seen {len(found)} of them." if found[1:] else ""
+    return Verdict(room, sentence + more, f"I have seen it at ({first.x:.1f}, {first.y:.1f}).", 1.0, things=(first,))
 
 
 def _named(thing: Thing) -> str:

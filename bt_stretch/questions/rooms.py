@@ -3,17 +3,17 @@
 import math
 from collections.abc import Mapping
 
-_CONTENTS = {
-    "kitchen": "counter, sink, fridge, oven, microwave, table, chair, bin, cup, bottle, can, jar, bowl, plate, pan, "
-    "kettle, fork, knife, spoon, sponge, soap, hand sanitizer, apple, banana, orange, bread",
-    "living room": "sofa, television, basket, plant, lamp, pillow, shelf, remote control, book, ball, block, "
-    "teddy bear, toy chicken, cat, dog",
-    "bedroom": "bed, wardrobe, pillow, lamp, sock, shoe, block, teddy bear, glasses",
-    "bathroom": "toilet, sink, towel, soap, toothbrush, medicine, tissues",
-    "study": "table, chair, shelf, box, book, laptop, pen, scissors",
-    "hall": "shoe, umbrella, keys, hat, bag, box, plant, wardrobe",
+from bt_stretch.memory.room_kinds import LOOSE_THINGS
+
+_FURNITURE = {
+    "kitchen": "counter, sink, fridge, oven, microwave, table, chair",
+    "living room": "sofa, television, basket, plant, shelf",
+    "bedroom": "bed, wardrobe",
+    "bathroom": "toilet, sink",
+    "study": "table, chair, shelf",
+    "hall": "plant, wardrobe",
 }
-_ROOMS = [set(things.split(", ")) for things in _CONTENTS.values()]
+_ROOMS = [{*furniture.split(", "), *LOOSE_THINGS[kind]} for kind, furniture in _FURNITURE.items()]
 _ELSEWHERE = 0.08  # how likely a thing is in a room that does not list it, against one that does
 _REACH = 3.0  # metres, at which a clue has lost most of its say
 

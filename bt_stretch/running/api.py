@@ -3,7 +3,7 @@
 import functools
 import inspect
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -84,6 +84,7 @@ def run(
     max_calls: int | None = None,
     max_tokens: int | None = None,
     yes: bool = False,
+    answer: Sequence[str] | None = None,
     record: str | Path | None = None,
     rerun: bool = False,
     save_rerun: str | Path | None = None,

@@ -41,6 +41,7 @@ class Options:
     max_calls: int | None = None
     max_tokens: int | None = None
     yes: bool = False
+    answer: Sequence[str] | None = None  # for `ask_person`, in order
     dry_run: bool = False
     record: str | Path | None = None
     rerun: bool = False
@@ -60,6 +61,8 @@ class Options:
         ):
             if not holds:
                 raise BadInput(problem)
+        if isinstance(self.answer, str):  # which is a sequence too
+            object.__setattr__(self, "answer", [self.answer])
         if self.start is not None:  # as text, so that a recording can repeat it
             x, y, heading = start_pose(self.start)
             object.__setattr__(self, "start", f"{x:.10g},{y:.10g},{math.degrees(heading):.10g}")

@@ -185,7 +185,8 @@ class Stretch:
         with self.ctx.memory.lock:  # an interrupted job may still be writing, or be inside a model
             pass
         if self.simulation:
-            report = replace(report, sim=self.simulation.verdict(expect, self.ctx.memory, self.ctx.robot.pose))
+            verdict = self.simulation.verdict(expect, self.ctx.memory, self.ctx.robot.pose, end.result)
+            report = replace(report, sim=verdict)
         self.ctx.events.emit(Reported(report.as_dict()))
         return report
 

@@ -1,5 +1,6 @@
 """The one place that chooses between the simulator and a robot, and wires either into a Context."""
 
+from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -98,7 +99,7 @@ def _make_dialogue(options: Options) -> Dialogue:
     model = load_model(options.llm, options.llm_url, options.llm_timeout, options.device)
     if model:
         model.max_calls, model.max_tokens = options.max_calls, options.max_tokens
-    dialogue = Dialogue(model, dry_run=options.dry_run)
+    dialogue = Dialogue(model, dry_run=options.dry_run, answers=deque(map(str, options.answer or ())))
     if options.robot_ip is not None and not options.yes:  # a front end that can ask replaces this
         dialogue.approve = lambda cancelled: False
     return dialogue

@@ -5,13 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from bt_stretch.memory.changes import Change
 from bt_stretch.memory.memory import Memory
+from bt_stretch.memory.places import Places
+from bt_stretch.memory.things import Thing
 from bt_stretch.perception.words import bare_name, means
 from bt_stretch.robot.kinematics import BASE_BACK, BASE_FRONT, BASE_HALF_WIDTH, Pose
 from bt_stretch.robot.poses import frame_change
+from bt_stretch.sim.areas import Areas
 from bt_stretch.sim.catalogue import PERSON_RADIUS
 from bt_stretch.sim.people import Person
 from bt_stretch.sim.physics import Physics
+from bt_stretch.sim.random_home import PASSAGE, TURNING
 from bt_stretch.sim.staging import Verdict
 from bt_stretch.sim.stretch import SimulatedStretch
 from bt_stretch.sim.world import FloorPlan, Item
@@ -19,6 +24,8 @@ from bt_stretch.sim.world import FloorPlan, Item
 DROP_HEIGHT = 0.1
 NEAR, SEEN_WITHIN = 1.3, 0.3
 EXPLORED_SHARE = 0.95
+AT_PLACE, NEAR_PLACE = 0.6, 3.0  # metres from a named place: for the robot; for a thing or a person
+TRAIL_STEP = 0.1  # metres
 
 RATTLE = 0.25  # seconds for which a carried thing may leave one finger, and still count as held
 
@@ -38,11 +45,15 @@ class Judge:
         self.collisions = self.drops = 0
         self._metres = 0.0
         self._closest_person = math.inf
+        self._trail = [self._robot.pose[:2]]
+        self._starts = {body: self._physics.centre(body).copy() for body in self._physics.items}
 
     def watch(self) -> None:
         pose = self._robot.pose
         self._metres += pose.distance_to(self._pose.x, self._pose.y)
         self._pose = pose
+        if pose.distance_to(*self._trail[-1]) > TRAIL_STEP:
+            self._trail.append(pose[:2])
         self._watch_contacts()
         self._watch_falls()
         if self._robot.motors.base_moving:
@@ -91,13 +102,17 @@ class Judge:
         at = self._physics.centre(body)[:2]
         return any(item.kind == "basket" and item.gap_to(at) == 0 for item in self._physics.items.values())
 
-    def verdict(self, expect: dict[str, Any], memory: Memory | None, believed: Pose | None = None) -> Verdict:
-        """`believed` is where the robot takes itself to be in its map, whose frame need not be the world's."""
+    def verdict(
+        self, expect: dict[str, Any], memory: Memory | None, believed: Pose | None = None, result: Any = None
+    ) -> Verdict:
+        """`believed` is where the robot takes itself to be in its map, whose frame need not be the world's. `result` is
+        the tree's."""
         to_world = frame_change(believed, self._robot.pose) if believed else Pose()
         items, gripped = self._physics.items, self._physics.gripped()
         taken = [items[body] for person in self._people for body in person.possessions if body != gripped]
         held = [] if gripped is None else [items[gripped]]
-        results = []
+        results, places = [], memory.places if memory else Places()
+        areas = Areas(self._physics.world, places, to_world)
         for key, wanted in expect.items():
             if key in ("holding", "person_holds"):
                 have = held if key == "holding" else taken
@@ -108,8 +123,16 @@ class Judge:
                 results.append(any(gap < NEAR for gap in self._gaps(wanted, *self._pose[:2])))
             elif key == "seen":
                 things = [thing for thing in memory.objects.things() if thing.is_called(wanted)] if memory else []
-                places = (to_world.to_world(np.array([thing.x, thing.y])) for thing in things)
-                results.append(any(gap < SEEN_WITHIN for place in places for gap in self._gaps(wanted, *place)))
+                results.append(any(self._is_at(wanted, thing, to_world) for thing in things))
+            elif key == "in_room":
+                results.append(bool(areas.holds(wanted, np.array(self._pose), AT_PLACE)[0]))
+            elif key == "tidied":
+                results.append(self._is_tidied(wanted, expect["on"], expect.get("from", ""), areas))
+            elif key == "delivered":
+                results.append(self._is_delivered(wanted, expect["to"], areas))
+            elif key == "patrolled":
+                is_true = all(self._is_true(change, to_world) for change in result or () if isinstance(change, Change))
+                results.append(is_true and self._has_visited(wanted or list(places.spots), areas))
             elif key == "explored":
                 share = self.explored_share(memory, to_world) if memory else 0.0
                 results.append((share >= EXPLORED_SHARE) == wanted)
@@ -120,13 +143,50 @@ class Judge:
         return Verdict(expected, holding, names, self.drops, self.collisions, round(self._metres, 2), closest)
 
     def _is_placed(self, name: str, receptacle: str) -> bool:
-        items, loose = self._physics.items, [body for body in self._loose if body not in self.carried()]
-        for body in (body for body in loose if is_named(items[body], name)):
+        return any(self._rests_on(body, receptacle) for body in self._named(name))
+
+    def _is_tidied(self, name: str, receptacle: str, room: str, areas: Areas) -> bool:
+        meant = (body for body in self._named(name) if areas.holds(room, self._starts[body], NEAR_PLACE)[0])
+        return all(self._rests_on(body, receptacle) for body in meant)
+
+    def _is_delivered(self, name: str, to: str, areas: Areas) -> bool:
+        """Someone there has it, or it has been set on furniture there."""
+        for body in (body for body in self._named(name) if body != self._physics.gripped()):
             centre = self._physics.centre(body)
-            for item in (item for item in items.values() if is_named(item, receptacle) and not item.movable):
-                surface = item.surface or 0.8 * item.size[2]
-                if item.gap_to(centre[:2]) == 0 and 0 < centre[2] - surface < max(items[body].size) / 2 + 0.06:
-                    return True
+            owners = [np.array(person.pose) for person in self._people if body in person.possessions]
+            is_set_down = self._rests_on(body, None) and math.dist(centre, self._starts[body]) > TRAIL_STEP
+            if (owners or is_set_down) and areas.holds(to, owners[0] if owners else centre, NEAR_PLACE)[0]:
+                return True
+        return False
+
+    def _has_visited(self, names: list[str], areas: Areas) -> bool:
+        """With no names, every room that the robot can get well into."""
+        trail, world = np.array(self._trail), self._physics.world
+        if names:
+            return all(areas.holds(name, trail, AT_PLACE).any() for name in names)
+        plan = FloorPlan(world, with_people=True)
+        stops = plan.points[plan.reachable(world.robot, PASSAGE) & (plan.clearance >= TURNING)].tolist()
+        open_rooms = (room for room in world.rooms if any(room.contains(x, y, TURNING) for x, y in stops))
+        return all(any(room.contains(x, y) for x, y in self._trail) for room in open_rooms)
+
+    def _is_true(self, change: Change, to_world: Pose) -> bool:
+        """What is said to be new is there, and what is said to be gone is not."""
+        return self._is_at(change.thing.label, change.thing, to_world) == (change.what == "new")
+
+    def _is_at(self, name: str, thing: Thing, to_world: Pose) -> bool:
+        return any(gap < SEEN_WITHIN for gap in self._gaps(name, *to_world.to_world(np.array([thing.x, thing.y]))))
+
+    def _named(self, name: str) -> list[int]:
+        return [body for body in self._loose if is_named(self._physics.items[body], name)]
+
+    def _rests_on(self, body: int, receptacle: str | None) -> bool:
+        """None stands for any furniture."""
+        items, centre = self._physics.items, self._physics.centre(body)
+        for item in (item for item in items.values() if not item.movable and body not in self.carried()):
+            surface = item.surface or 0.8 * item.size[2]
+            is_on = item.gap_to(centre[:2]) == 0 and 0 < centre[2] - surface < max(items[body].size) / 2 + 0.06
+            if is_on and (receptacle is None or is_named(item, receptacle)):
+                return True
         return False
 
     def explored_share(self, memory: Memory, to_world: Pose) -> float:

@@ -1,4 +1,4 @@
-"""A ROS `map_server` map as a world: its free floor, walled in, with nothing on it."""
+"""A ROS `map_server` map as a world: its free floor, walled in, with nothing on it. Or as points, for `map import`."""
 
 import math
 from pathlib import Path, PureWindowsPath
@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from scipy import ndimage
 
-from bt_stretch.engine.source import Fields, plain
+from bt_stretch.engine.source import Fields, plain, read_yaml
 from bt_stretch.errors import BadInput
 from bt_stretch.robot.kinematics import Array, Pose
 from bt_stretch.sim.catalogue import Part
@@ -20,6 +20,8 @@ from bt_stretch.sim.world import CELL, FARTHEST, WALL_HEIGHT, Building, Room, Wo
 SPECK = 0.011  # square metres; what is smaller, and stands alone, is noise
 STREAK = 0.25  # metres; narrower floor is a beam that went through a gap in a wall
 MOST_WALLS = 10_000
+FARTHEST_IMPORT = 500.0  # metres from the origin
+NO_FLOOR = "the map has no free floor; check 'negate' and 'free_thresh'"
 FLOOR, PLASTER = Finish((214, 196, 168)), Finish((232, 228, 218))
 
 
@@ -40,22 +42,50 @@ def is_ros_map(document: object) -> bool:
 
 
 def read_ros_world(path: Path, document: Fields) -> World:
+    described, folder = _described(document), Folder(path.parent)
     try:
-        described = _Description.model_validate(plain(document))
-    except ValidationError as error:
-        keys = [(str(each["loc"][0]), each["msg"].lower()) for each in error.errors()]
-        raise BadInput(*(f"{document.keys.get(key, document.where)}: '{key}': {why}" for key, why in keys)) from None
-    folder = Folder(path.parent)
-    try:
-        world = _world(_free_cells(described, folder), described)
+        world = _world(_cells(described, folder)[0], described)
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
     world.files = folder.files_read
     return world
 
 
-def _free_cells(described: _Description, folder: Folder) -> Mask:
-    """Indexed by x, then y."""
+def read_ros_cells(path: Path, cell: float) -> tuple[Array, Array]:
+    """Points on the free floor and on what is occupied, at least one in each square of this size."""
+    document = read_yaml(path)
+    if not (isinstance(document, Fields) and is_ros_map(document)):
+        raise BadInput(f"{path}: this is not a ROS map, whose YAML has the keys image, resolution and origin")
+    described = _described(document)
+    try:
+        free, occupied = _cells(described, Folder(path.parent))
+        window = _window(free, described)
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None
+    origin, step = Pose(*described.origin), cell / 2  # so that a map at an angle leaves no square out
+    axes = [
+        np.arange(axis.start * described.resolution - 2 * cell, axis.stop * described.resolution + 2 * cell, step)
+        for axis in window
+    ]
+    local = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 2) + step / 2
+    x, y = np.floor(local / described.resolution).astype(int).clip(0, np.subtract(free.shape, 1)).T
+    thickened = ndimage.maximum_filter(occupied, max(1, math.ceil(step / described.resolution)))
+    floor, walls = origin.to_world(local[free[x, y]]), origin.to_world(local[thickened[x, y]])
+    if not len(floor) or np.abs(floor).max() > FARTHEST_IMPORT:
+        raise BadInput(f"{path}: the map needs free floor, within {FARTHEST_IMPORT:g} m of the origin")
+    return floor, walls
+
+
+def _described(document: Fields) -> _Description:
+    try:
+        return _Description.model_validate(plain(document))
+    except ValidationError as error:
+        keys = [(str(each["loc"][0]), each["msg"].lower()) for each in error.errors()]
+        raise BadInput(*(f"{document.keys.get(key, document.where)}: '{key}': {why}" for key, why in keys)) from None
+
+
+def _cells(described: _Description, folder: Folder) -> tuple[Mask, Mask]:
+    """Those that are free, and those that are occupied. Indexed by x, then y."""
     written = PureWindowsPath(described.image)
     name = written.name if written.root else described.image  # map_saver writes the path on the robot
     picture = open_picture(folder.read(name), name)
@@ -67,27 +97,31 @@ def _free_cells(described: _Description, folder: Folder) -> Mask:
     darkness = levels / 255 if described.negate else 1 - levels / 255
     occupancy = levels / 100 if described.mode == "raw" else darkness  # a raw level over 100 is unknown
     is_free = (occupancy < described.free_thresh) & (occupancy <= described.occupied_thresh)
+    is_occupied = (occupancy > described.occupied_thresh) & (occupancy <= 1)
     if described.mode == "trinary" and not described.negate:
         is_free[205] = False  # map_saver's grey for unknown, which Nav2's usual free_thresh of 0.25 would free
-    free: Mask = is_free[shades]
-    if picture.has_transparency_data:
-        free &= np.asarray(picture.convert("RGBA").getchannel("A")) == 255
-    return free[::-1].T
+    is_known = np.asarray(picture.convert("RGBA").getchannel("A")) == 255 if picture.has_transparency_data else True
+    return (is_free[shades] & is_known)[::-1].T, (is_occupied[shades] & is_known)[::-1].T
+
+
+def _window(free: Mask, described: _Description) -> tuple[slice, ...]:
+    """Around the free floor."""
+    if not free.any():
+        raise BadInput(NO_FLOOR)
+    [window] = ndimage.find_objects(free.view(np.uint8))
+    if max(free[window].shape) * described.resolution > 2 * FARTHEST:
+        raise BadInput(f"the map's floor must lie within {FARTHEST:g} m of the origin")
+    return tuple(window)
 
 
 def _world(free: Mask, described: _Description) -> World:
-    no_floor = BadInput("the map has no free floor; check 'negate' and 'free_thresh'")
-    if not free.any():
-        raise no_floor
-    [window] = ndimage.find_objects(free.view(np.uint8))
+    window = _window(free, described)
     free, origin = free[window], Pose(*described.origin)
-    if max(free.shape) * described.resolution > 2 * FARTHEST:
-        raise BadInput(f"the map's floor must lie within {FARTHEST:g} m of the origin")
     step = max(1, round(CELL / described.resolution))  # pixels in a cell
     cell, margin = step * described.resolution, 2
     floor = _cleaned(np.pad(_coarser(free, step), margin), cell)
     if not floor.any():
-        raise no_floor
+        raise BadInput(NO_FLOOR)
     x, y = origin.to_world(np.array([axis.start - margin * step for axis in window]) * described.resolution).tolist()
     corner = Pose(x, y, origin.heading)
     walls = _slabs(ndimage.binary_dilation(floor, np.ones((3, 3), bool), margin) & ~floor, corner, cell)

@@ -106,10 +106,12 @@ class Simulation:
     def speak(self, text: str) -> None:
         self.robot.speak(text)
 
-    def verdict(self, expect: dict[str, Any], memory: Memory | None, believed: Pose | None = None) -> Verdict:
+    def verdict(
+        self, expect: dict[str, Any], memory: Memory | None, believed: Pose | None = None, result: Any = None
+    ) -> Verdict:
         for _ in range(10):  # so that what was let go on the last tick has time to fall
             self.advance(STEP_SECONDS)
-        verdict = self.judge.verdict(expect, memory, believed)
+        verdict = self.judge.verdict(expect, memory, believed, result)
         self.judge.begin_counting()
         return verdict
 

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from bt_stretch.engine.arguments import references
+from bt_stretch.engine.arguments import Reference, references
 from bt_stretch.engine.ports import Port
 from bt_stretch.engine.source import Fields, Value
 from bt_stretch.engine.subtree import TreeFile
 from bt_stretch.engine.syntax import Call
 from bt_stretch.errors import BadInput, Failed, suggest
+from bt_stretch.memory.things import Thing
 
 _EXPECTATIONS = {
     "person_holds": str,
@@ -18,7 +19,14 @@ _EXPECTATIONS = {
     "near": str,
     "seen": str,
     "explored": bool,
+    "in_room": str,
+    "tidied": str,
+    "from": str,
+    "delivered": str,
+    "to": str,
+    "patrolled": list[str],
 }
+_COMPANIONS = {"on": ("placed", "tidied"), "to": ("delivered",)}  # each of these keys goes with one of those
 
 
 @dataclass(frozen=True)
@@ -67,8 +75,12 @@ def staging_for(call: Call, holding: str | None) -> Staging:
 
 
 def _convert(port: Port, value: Value, params: dict[str, Any]) -> Any:
+    def look_up(reference: Reference) -> Any:
+        found = reference.follow(params[reference.name])
+        return found.label if isinstance(found, Thing) else found  # the judge knows things only by name
+
     try:
-        return port.convert(value, lambda reference: reference.follow(params[reference.name]))
+        return port.convert(value, look_up)
     except Failed as failure:
         raise BadInput(f"{value.where}: {failure.message}") from None
 
@@ -80,8 +92,12 @@ def _entries(call: Call) -> list[tuple[Port, Value]]:
     block = _mapping(call.word.sim, "sim", ["holding", "expect"])
     entries = [(Port("sim.holding", str), block["holding"])] if "holding" in block else []
     expect = _mapping(block["expect"], "expect", list(_EXPECTATIONS)) if "expect" in block else {}
-    if ("placed" in expect) != ("on" in expect):
-        raise BadInput(f"{block['expect'].where}: 'placed' and 'on' go together")
+    for key, owners in _COMPANIONS.items():
+        owner = next((owner for owner in owners if owner in expect), owners[0])
+        if (owner in expect) != (key in expect):
+            raise BadInput(f"{block['expect'].where}: '{owner}' and '{key}' go together")
+    if "from" in expect and "tidied" not in expect:
+        raise BadInput(f"{block['expect'].where}: 'from' goes with 'tidied'")
     return entries + [(Port(key, _EXPECTATIONS[key]), value) for key, value in expect.items()]
 
 

@@ -1,0 +1,192 @@
+"""bt-stretch map"""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from bt_stretch.cli import common
+from bt_stretch.errors import BadInput, suggest
+
+if TYPE_CHECKING:
+    from bt_stretch.memory.memory import Memory
+
+app = typer.Typer(help="Look at a saved map, and name its rooms and places.", no_args_is_help=True)
+_TAKES_NEGATIVE_NUMBERS = {"ignore_unknown_options": True}
+MapFile = Annotated[Path, Argument(metavar="FILE", help="A map, as `--map` saves it.")]
+
+
+@app.command()
+def show(
+    file: MapFile,
+    output: Annotated[Path | None, Option("-o", "--output", metavar="PICTURE", help="A .png or .jpg file.")] = None,
+    json: common.Json = False,
+) -> None:
+    """Describe a map, and draw it."""
+    from bt_stretch.views.map_picture import map_picture
+
+    if output and output.suffix.lower() not in (".png", ".jpg", ".jpeg"):
+        raise BadInput(f"{output}: the name must end in .png or .jpg")
+    memory = _read(file)
+    _report(memory, json, in_words=True)
+    if output:
+        with common.writing(output):
+            map_picture(memory.survey(), memory.objects.things(), memory.places).save(output)
+
+
+@app.command(context_settings=_TAKES_NEGATIVE_NUMBERS)
+def name(
+    file: MapFile,
+    name: Annotated[str, Argument(metavar="NAME")],
+    x: Annotated[float, Argument(metavar="X")],
+    y: Annotated[float, Argument(metavar="Y")],
+    degrees: Annotated[float | None, Argument(metavar="[DEGREES]", help="The way to face there.")] = None,
+    room: Annotated[bool, Option("--room", help="Name the whole room that holds the point.")] = False,
+    json: common.Json = False,
+) -> None:
+    """Name a place, or a room."""
+    from bt_stretch.memory.places import Mark
+
+    _require_numbers(x, y, degrees or 0.0)
+    if room and degrees is not None:
+        raise BadInput("a room has no heading; leave out DEGREES or --room")
+    with _editing(file, json) as memory:
+        there = memory.survey().at(x, y)
+        if room and there is None:
+            raise BadInput(f"({x:g}, {y:g}) is in no room of the map; `bt-stretch map show -o PICTURE` draws them")
+        if there is None:
+            common.warn(f"warning: ({x:g}, {y:g}) is not on the map yet")
+        if room and there:
+            places = memory.places.without(there.name) if there.is_named_by_user else memory.places
+            memory.learn(places.with_room(name, Mark(x, y)))
+        else:
+            memory.learn(memory.places.with_spot(name, Mark(x, y, None if degrees is None else math.radians(degrees))))
+
+
+@app.command()
+def rename(
+    file: MapFile,
+    old: Annotated[str, Argument(metavar="OLD")],
+    new: Annotated[str, Argument(metavar="NEW")],
+    json: common.Json = False,
+) -> None:
+    """Rename a room, a place or a keep-out zone. The name lasts as the map grows."""
+    from bt_stretch.memory.places import Mark, plain_name
+
+    with _editing(file, json) as memory:
+        rooms, places = {room.name: room for room in memory.survey().all}, memory.places
+        if plain_name(old) in places.names:
+            memory.learn(places.renamed(old, new))
+        elif plain_name(old) in rooms:
+            memory.learn(places.with_room(places.unused_name(new), Mark(*rooms[plain_name(old)].at)))
+        else:
+            raise BadInput(f"{file}: nothing is called '{old}'{suggest(plain_name(old), [*rooms, *places.names])}")
+
+
+@app.command()
+def forget(file: MapFile, name: Annotated[str, Argument(metavar="NAME")], json: common.Json = False) -> None:
+    """Remove a place or a keep-out zone, or let the robot name a room again."""
+    with _editing(file, json) as memory:
+        memory.learn(memory.places.without(name))
+
+
+@app.command("keep-out", context_settings=_TAKES_NEGATIVE_NUMBERS)
+def keep_out(
+    file: MapFile,
+    name: Annotated[str, Argument(metavar="NAME")],
+    x1: Annotated[float, Argument(metavar="X1")],
+    y1: Annotated[float, Argument(metavar="Y1")],
+    x2: Annotated[float, Argument(metavar="X2")],
+    y2: Annotated[float, Argument(metavar="Y2")],
+    json: common.Json = False,
+) -> None:
+    """Mark floor that the robot must never enter, by two opposite corners."""
+    from bt_stretch.memory.places import Zone
+
+    _require_numbers(x1, y1, x2, y2)
+    with _editing(file, json) as memory:
+        memory.learn(memory.places.with_zone(name, Zone(min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2))))
+
+
+@app.command("import")
+def import_map(
+    source: Annotated[Path, Argument(metavar="ROS.yaml", help="A map of ROS's map_server.")],
+    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The new map.")],
+    json: common.Json = False,
+) -> None:
+    """Make a map from a ROS map."""
+    from bt_stretch.memory.map_file import save_map
+    from bt_stretch.running.ros_maps import import_ros_map
+
+    if output.exists():
+        raise BadInput(f"{output}: it exists already, and may hold names and things; remove it, or choose another file")
+    memory = import_ros_map(source)
+    with common.writing(output):
+        save_map(memory, output)
+    _report(memory, json)
+
+
+@app.command("export")
+def export_map(
+    file: MapFile,
+    output: Annotated[Path, Option("-o", "--output", metavar="ROS.yaml", help="Its .pgm picture goes beside it.")],
+    json: common.Json = False,
+) -> None:
+    """Write a map for ROS's map_server. Keep-out zones become occupied, and names and things are left out."""
+    from bt_stretch.running.ros_maps import export_ros_map
+
+    if output.suffix.lower() not in (".yaml", ".yml") or output.resolve() == file.resolve():
+        raise BadInput(f"{output}: it must be another file, whose name ends in .yaml")
+    memory = _read(file)
+    with common.writing(output):
+        export_ros_map(memory, output)
+    _report(memory, json)
+
+
+def _read(file: Path) -> "Memory":
+    from bt_stretch.memory.map_file import load_map
+    from bt_stretch.memory.memory import Memory
+    from bt_stretch.robot.kinematics import Pose
+
+    if not file.exists():
+        raise BadInput(f"{file}: no such map; `bt-stretch run explore --map FILE` makes one")
+    memory = Memory(Pose())
+    load_map(file, memory)
+    return memory
+
+
+@contextlib.contextmanager
+def _editing(file: Path, json: bool) -> Iterator["Memory"]:
+    """Not while a run has the map, whose next save would undo the change."""
+    from bt_stretch.memory.map_file import save_map
+    from bt_stretch.memory.safe_file import claimed
+
+    with common.writing(file), contextlib.ExitStack() as claim:
+        try:
+            claim.enter_context(claimed(file))
+        except BlockingIOError:
+            raise BadInput(f"{file}: a run is using this map; let it end first") from None
+        memory = _read(file)
+        yield memory
+        save_map(memory, file)
+    _report(memory, json)
+
+
+def _require_numbers(*numbers: float) -> None:
+    from bt_stretch.memory.places import FARTHEST
+
+    if not all(abs(number) <= FARTHEST for number in numbers):
+        raise BadInput(f"each number must be from {-FARTHEST:g} to {FARTHEST:g}")
+
+
+def _report(memory: "Memory", json: bool, *, in_words: bool = False) -> None:
+    from bt_stretch.views.map_text import describe_map, map_in_words
+
+    if json:
+        common.print_json(describe_map(memory))
+    elif in_words:
+        common.tell(*map_in_words(describe_map(memory)))
