@@ -55,7 +55,7 @@ def attempt(given: argparse.Namespace, replies: dict[str, list[str]] | None, num
         check("chat", make_registry(), python_arguments({"request": text}))
         for text in (*case.get("before", ()), case["request"])
     )
-    single_run = SingleRun(call, Options(holding=case.get("holding"), seed=number))
+    single_run = SingleRun(call, Options(holding=case.get("holding"), answer=case.get("answers"), seed=number))
     fragments: list[int] = []
 
     def listen(time: float, event: Event) -> None:
@@ -71,18 +71,15 @@ def attempt(given: argparse.Namespace, replies: dict[str, list[str]] | None, num
             single_run.stretch.perform(build(request), threading.Event())
         single_run.ctx.dialogue.model = model
         single_run.ctx.events.subscribe(listen)
+        assert single_run.simulation
+        judge, memory = single_run.simulation.judge, single_run.ctx.memory
         report = single_run.stretch.perform(build(call), threading.Event())
-    assert single_run.simulation
+        judged = [judge.verdict(case[key], memory) for key in ("judge", "also") if key in case]
     assert report.sim
     words = {node.id: node.word for event in events if isinstance(event, Mounted) for node in event.nodes}
     ran = {words.get(event.node) for event in events if isinstance(event, NodeEnded) and event.status == "success"}
     plans = [event for event in events if isinstance(event, Planned) or getattr(event, "title", "") == "rejected"]
     moved = any(isinstance(event, Commanded) for event in events)
-    judged = (
-        single_run.simulation.judge.verdict(case[key], single_run.ctx.memory)
-        for key in ("judge", "also")
-        if key in case
-    )
     answers = [event.answer["answer"].lower() for event in events if isinstance(event, Answered)]
     reached = (
         (not moved and bool(report.said) if case.get("still") else report.status == "success")

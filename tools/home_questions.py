@@ -13,8 +13,10 @@ from bt_stretch.sim.world import Item, World
 
 SOMETIMES = ("bed", "wardrobe", "cabinet", "fridge", "chair", "plant", "box", "bottle", "block", "apple", "shoe")
 ANY_COLOUR = ("sofa", "bed", "cup", "bottle", "block", "apple")
+NOT_IN_VOCABULARY = ("saxophone", "vase", "guitar")
+MARKED_BY = {"kitchen": "counter", "living room": "sofa", "bedroom": "bed"}  # other rooms are not asked about
 NEAR, FAR = 0.5, 1.5  # metres; what lies between is neither, and is not asked
-FOR_A_HOME = ("yes", "no", "yes", "no", "related", "unrelated", "count", "count", "colour", "where")
+FOR_A_HOME = ("yes", "no", "in", "not in", "related", "unrelated", "count", "room", "colour", "where")
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,9 @@ def _candidates(world: World) -> Iterator[tuple[str, Asked]]:
                 "where",
                 Asked("location", kind, f"Where is the {kind}?", f"on the {supports.get(item.on or '', 'floor')}"),
             )
+    for name in NOT_IN_VOCABULARY:
+        yield "no", _exists(name, "no")
+    yield from _about_rooms(world, of_kind)
     present = [kind for kind, items in of_kind.items() if items]
     for small, large in itertools.product(present, present):
         if of_kind[small][0].movable and not of_kind[large][0].movable:
@@ -80,6 +85,17 @@ def _candidates(world: World) -> Iterator[tuple[str, Asked]]:
             for relation, holds in facts.items():
                 text = f"Is there {with_article(small)} {relation} the {large}?"
                 yield ("related" if holds else "unrelated"), Asked("relation", relation, text, "yes" if holds else "no")
+
+
+def _about_rooms(world: World, of_kind: dict[str, list[Item]]) -> Iterator[tuple[str, Asked]]:
+    rooms = {kind: [world.room_at(*item.pose[:2]) for item in items] for kind, items in of_kind.items()}
+    marked = [room for room, furniture in MARKED_BY.items() if room in rooms[furniture]]
+    for kind in (kind for kind in (*SOMETIMES, "cup", "toy chicken") if kind not in MARKED_BY.values()):
+        if len(rooms[kind]) == 1 and (room := rooms[kind][0]) in marked:
+            yield "room", Asked("room", kind, f"Which room is the {kind} in?", room)
+        for room in marked if rooms[kind] else ():
+            is_there, text = room in rooms[kind], f"Is there {with_article(kind)} in the {room}?"
+            yield ("in" if is_there else "not in"), Asked("in a room", kind, text, "yes" if is_there else "no")
 
 
 def _gap(small: Item, large: Item) -> float:

@@ -2,7 +2,7 @@ description: >
   Drive into a room, exploring until it is found; or onto a place, facing as it was named; or to `distance` from a thing
   that was found, with the arm side or the front to it, and check that it is still there.
 params:
-  target: {type: destination}
+  target: {type: destination, description: "A name is that of a room or a place, never of a thing"}
   facing: {choices: [arm, front], default: arm}
   distance: {type: float, default: 0.8, min: 0.45, max: 3, description: metres}
 needs: arm_stowed

@@ -1,4 +1,4 @@
-description: Put what the gripper holds on a table or other furniture, in the robot's room or in the one that is named.
+description: Put what the gripper holds on a table or other furniture, by default in the room that the robot is in.
 params:
   in: {type: str, default: "", description: A room or a named place}
 needs: [holding, arm_stowed]

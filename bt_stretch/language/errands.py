@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from bt_stretch.language.dialogue import Situation
-from bt_stretch.language.names import Described, plural_of
+from bt_stretch.language.names import Described, Names, plural_of
 from bt_stretch.language.phrases import OPEN_CONTAINERS, NotUnderstood
+from bt_stretch.language.questions import read_question
 from bt_stretch.perception.words import FIXED, PERSON, general_name, split_colour
 
 _SURFACES = ("table", "counter", "sofa", "bed", "cabinet", "shelf", "chair", "box", "nightstand")
@@ -50,6 +51,21 @@ class Errand:
     def look_at(self, thing: Described) -> None:
         self.add(f"I will look at the {thing}.", *self._finding(self._here(thing)), {"look_at": "$found"})
         self.subject = thing
+
+    def inspect(self, thing: Described) -> None:
+        self.visit(thing)
+        self.add("I will take a picture of it.", {"look_at": "$found"}, "take_picture")
+
+    def inspect_place(self, place: str) -> None:
+        self.add(f"I will look for what has changed in the {place}.", {"patrol": {"places": [_text(place)]}})
+        self._room = place
+
+    def ask(self, question: str, names: Names) -> None:
+        """After "go to the kitchen", it is about the kitchen."""
+        if self._room and not read_question(question, names).room:
+            question = f"{question} in the {self._room}"
+        read_question(question, names)  # so that it is declined before anything moves
+        self.add("Let me look.", {"eqa": {"question": _text(f"{question}?")}})
 
     def hold(self, choices: list[Described]) -> None:
         """The first of them that it can get."""
@@ -128,6 +144,8 @@ class Errand:
         return thing if thing.in_ else replace(thing, in_=self._room)
 
     def _finding(self, thing: Described) -> list[Any]:
+        if thing.name in (self.held or ()) and not thing.limits:
+            raise NotUnderstood(f"I cannot go and look at the {thing.name} while I am holding it.")
         self._found = thing
         return [{"find": {"target": thing.name, **_limits(thing), "into": "found"}}]
 

@@ -136,7 +136,10 @@ class Names:
         return described
 
     def _with_room_before(self, phrase: str, plural: bool = False) -> Described:
-        """ "The kitchen table" is a table in the kitchen."""
+        """ "The kitchen table", like "the table of the kitchen", is a table in the kitchen."""
+        thing, _, owner = phrase.partition(" of ")
+        if room := self.place(owner):
+            return Described(self.read(thing, plural=plural), in_=room)
         words = _without_determiner(phrase).split()
         for length in range(len(words) - 1, 0, -1):
             room = self.place(" ".join(words[:length]))

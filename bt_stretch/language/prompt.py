@@ -96,7 +96,10 @@ def _describe(word: Word) -> str:
 def _expects(port: Port) -> str:
     if "Thing" not in port.expects():
         return port.expects()
-    return "a name, or a $result of find" if str in classes(port.annotation) else "a $result of find"
+    if str not in classes(port.annotation):
+        return "a $result of find"
+    note = port.schema().get("description")
+    return f"a name, or a $result of find ({note})" if note else "a name, or a $result of find"
 
 
 def _examples(word: Word) -> Iterator[str]:

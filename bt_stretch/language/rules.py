@@ -22,7 +22,12 @@ _WANTING = r"(?:bring|fetch|get|grab|give|hand|pass) (?:me|us)|hand over|(?:can|
 _CARRYING, _GOING = "bring|take|move|carry|deliver", "go|drive|move|walk|come|head"
 _TO = r"(?:over |back )?(?:to|into|in)"
 _BETWEEN = r",? (?:and then|and|then|after that,?) |, (?!or |which |that )"
-_NEXT_VERB = r" (?=(?:find|take|grab|get|bring|fetch|pick up|look for) (?:the|an?|my|some|me|it) )"  # with no "and"
+_NEXT_CLAUSE = (  # in speech, one often begins with no "and"
+    r" (?=(?:can|could|would|will) you |go there\b"
+    r"|(?:find|take|grab|get|bring|fetch|pick up|look for) (?:the|an?|my|some|me|it)\b)"
+)
+_OPENER = rf"({_GOING}) {_TO} |there('s| is| are) |i (need|want) (?!you to )|(the|my) "  # what such a clause may follow
+STEP = 0.5  # metres, for "move forward"
 _PRONOUNS = ("it", "that", "this")
 _ALL = r"(?:all (?:of )?(?P<many>.+)|(?:every|each) (?P<one>.+))"
 _SECONDS = {"second": 1, "minute": 60}
@@ -80,14 +85,18 @@ class _Reader:
         self._names = Names(situation.vocabulary, (*situation.rooms, *situation.places))
         self._errand = Errand(situation)
         self._for_me = False  # whether the clause ends so
-        self._went = False  # whether the clause before was a drive to a room, so that "then to the hall" is another
+        self._there: str | None = None
+        self._last_kind: Callable[[str], bool] | None = None  # which "and the apple", or "then to the hall", carries on
 
     def read(self, text: str) -> list[Any]:
         errand, subject = self._errand, self._situation.subject
         try:
             read_question(text, self._names, subject)
         except NotUnderstood:
-            for clause in self._clauses(text):
+            clauses = self._clauses(text)
+            if clauses[1:] and self._sets_the_scene(clauses[0]):
+                del clauses[0]
+            for clause in clauses:
                 if errand.is_wanted and "it" not in clause.split():
                     errand.hand_over()
                 self._for_me = clause.endswith(" for me")
@@ -100,16 +109,27 @@ class _Reader:
 
     def _clauses(self, text: str) -> list[str]:
         clauses: list[str] = []
-        for part in re.split(_BETWEEN, re.sub(r"^(sorry|excuse me), |\bgo and ", "", text)):
+        for part in re.split(_BETWEEN, re.sub(r"^(sorry|excuse me), |\bgo and ", "", text.replace(" 's ", "'s "))):
             clause = re.sub(_ASKING, "", part)
-            is_going = re.match(rf"({_GOING}) {_TO} ", clause)
-            clauses += re.split(_NEXT_VERB, clause, maxsplit=1) if is_going else [clause]
+            pieces = re.split(_NEXT_CLAUSE, clause, maxsplit=1) if re.match(_OPENER, clause) else [clause]
+            clauses += [re.sub(_ASKING, "", piece) for piece in pieces]
         return clauses
+
+    def _sets_the_scene(self, text: str) -> bool:
+        """As in "there is a cup on the table, bring it to me". It says what a later "it" or "there" stands for."""
+        if found := re.fullmatch(r"i (?:need|want) you (?:in|at) (.+)", text):
+            self._there = self._names.place(found[1])
+            return self._there is not None
+        if found := re.fullmatch(r"(?:there(?:'s| is)|i (?:need|want)) (.+)", text):
+            self._errand.subject = self._names.describe(found[1])
+        elif found := re.fullmatch(rf"((?:the|my) .+?) is ((?:{RELATION}) .+)", text):
+            self._errand.subject = self._names.describe(f"{found[1]} {found[2]}")
+        return bool(found)
 
     def _clause(self, text: str) -> None:
         kinds: tuple[Callable[[str], bool], ...] = (
             self._fixed,
-            self._turning,
+            self._nudging,
             self._naming,
             self._following,
             self._all,
@@ -119,8 +139,10 @@ class _Reader:
             self._taking,
             self._going,
             self._finding,
+            self._inspecting,
         )
-        if not any(kind(text) for kind in kinds):
+        self._last_kind = next((kind for kind in kinds if kind(text)), None)
+        if self._last_kind is None:
             raise NotUnderstood(f"I do not understand “{text[:60]}”.")
 
     def _fixed(self, text: str) -> bool:
@@ -134,11 +156,14 @@ class _Reader:
             return False
         return True
 
-    def _turning(self, text: str) -> bool:
+    def _nudging(self, text: str) -> bool:
         found = re.fullmatch(r"(?:turn|rotate) (?:to the |to your )?(left|right) (?:by )?([0-9]{1,3}) degrees", text)
         if found and int(found[2]) <= 360:
             angle = math.radians(int(found[2])) * (1 if found[1] == "left" else -1)
             self._errand.add(f"I will turn {found[1]}.", {"turn": round(angle, 3)})
+            return True
+        if found := re.fullmatch(r"(?:go|move|drive|step) (forward|backward)s?(?: a (?:little|bit|little bit))?", text):
+            self._errand.add(f"I will move {found[1]} a little.", {"drive": STEP if found[1] == "forward" else -STEP})
             return True
         return False
 
@@ -177,6 +202,9 @@ class _Reader:
         elif found := re.fullmatch(rf"(?:{_WANTING}) (.+)", text):
             self._hold(found[1])
             self._errand.hand_over()
+        elif self._last_kind == self._giving and (found := re.fullmatch(r"(?:the|an?|my|some) .+", text)):
+            self._hold(text)
+            self._errand.hand_over()
         return bool(found)
 
     def _carrying(self, text: str) -> bool:
@@ -198,9 +226,13 @@ class _Reader:
     def _taking(self, text: str) -> bool:
         """With getting a thing, "for me" says who is to have it. Elsewhere it is a courtesy."""
         for_me = self._for_me
-        bringing = r"(?:fetch|bring|get|grab) (.+)" if for_me else r"(?:fetch|bring(?=.* from )) (.+)"
+        bringing = (
+            r"(?:fetch|bring|get|grab) (?P<what>.+)"
+            if for_me
+            else rf"(?:fetch|bring(?!.* (?!from )({RELATION}) )) (?P<what>.+)"
+        )
         if found := re.fullmatch(bringing, text):
-            self._hold(found[1])
+            self._hold(found["what"])
             self._errand.is_wanted = True
         elif found := re.fullmatch(r"pick (.+) up", text) or re.fullmatch(
             r"(?:pick up|grab|take|get|grasp) (.+)", text
@@ -220,13 +252,12 @@ class _Reader:
             self._errand.visit(Described(PERSON), "I am coming.")
             return True
         verb = rf"(?:(?:{_GOING}|return) {_TO}|enter|reach)"
-        found = re.fullmatch(rf"{verb} (.+)", text) or (self._went and re.fullmatch(rf"{_TO} (.+)", text))
-        self._went = False
-        if found and (place := self._names.place(found[1])):
+        found = re.fullmatch(rf"{verb if self._last_kind != self._going else f'(?:{verb}|{_TO})'} (.+)", text)
+        if place := (self._there if text == "go there" else found and self._names.place(found[1])):
             self._errand.go_to(place)
-            self._went = True
             return True
-        if found := re.fullmatch(rf"(?:{_GOING}) (?:over |back )?(?:to|near|next to|close to|up to) (.+)", text):
+        nearing = rf"(?:{_GOING}) (?:over |back )?(?:to|near|next to|close to|up to|towards?)|approach|get close to"
+        if found := re.fullmatch(rf"(?:{nearing}) (.+)", text):
             self._errand.visit(self._thing(found[1]))
         return bool(found)
 
@@ -237,6 +268,16 @@ class _Reader:
             self._errand.visit(self._thing(found[1]))
         elif found := re.fullmatch(r"look at (.+)", text):
             self._errand.look_at(Described(PERSON) if found[1] == "me" else self._thing(found[1]))
+        return bool(found)
+
+    def _inspecting(self, text: str) -> bool:
+        if found := re.fullmatch(r"inspect (.+)", text):
+            if place := self._names.place(found[1]):
+                self._errand.inspect_place(place)
+            else:
+                self._errand.inspect(self._thing(found[1]))
+        elif found := re.fullmatch(r"(?:check|see|find out) (?:if|whether) (.+?) (is|are) (.+)", text):
+            self._errand.ask(f"{found[2]} {found[1]} {found[3]}", self._names)
         return bool(found)
 
     def _each(self, found: re.Match[str]) -> Described:

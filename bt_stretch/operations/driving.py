@@ -55,7 +55,7 @@ def turn(ctx: Context, angle: Annotated[float, Field(ge=-6.3, le=6.3, descriptio
     return turn_by(ctx, angle, "turning")
 
 
-@behaviour(needs="arm_stowed", brings=())
+@behaviour(needs="arm_stowed", brings=(), llm=True)
 def drive(ctx: Context, distance: Annotated[float, Field(ge=-2, le=2, description="metres")]) -> Steps[None]:
     """Drive straight; a negative distance backs up. It refuses to hit what the map holds, and brakes for what the
     lidar or the head camera finds. Unlike a planned route, it may cross floor that is not in the map."""

@@ -112,11 +112,12 @@ def _simulated(options: Options, choice: str | Settings | None, staging: Staging
     ctx = make_context(clock, Bridge(simulation, clock.now), perception, options)
     untold = list(simulation.physics.world.notes)
 
-    def tell_notes() -> None:
+    def before_run() -> None:
+        simulation.judge.begin_run()
         while untold:
             ctx.events.emit(Warned(untold.pop(0)))
 
-    return Wiring(ctx, simulation, before_run=tell_notes)
+    return Wiring(ctx, simulation, before_run)
 
 
 def _remote(options: Options, choice: str | Settings | None, link: RemoteLink) -> Wiring:

@@ -34,6 +34,7 @@ class Judge:
     def __init__(self, physics: Physics, robot: SimulatedStretch, people: list[Person]) -> None:
         self._physics, self._robot, self._people = physics, robot, people
         self.begin_counting()
+        self.begin_run()
         self._pose = robot.pose
         self._loose = [body for body, item in physics.items.items() if item.movable]
         self._tops = {body: physics.centre(body)[2] for body in self._loose}  # where each was last at rest or held
@@ -45,6 +46,8 @@ class Judge:
         self.collisions = self.drops = 0
         self._metres = 0.0
         self._closest_person = math.inf
+
+    def begin_run(self) -> None:
         self._trail = [self._robot.pose[:2]]
         self._starts = {body: self._physics.centre(body).copy() for body in self._physics.items}
 
