@@ -87,7 +87,7 @@ def test_the_public_surface_is_the_pinned_one():
     assert surface() == (HERE / "public.txt").read_text().splitlines()
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_map_of_each_version_opens_whole_and_is_used(tmp_path, version):
     memory = Memory(Pose())
     load_map(HERE / f"fixtures/map-{version}.npz", memory)
@@ -97,6 +97,13 @@ def test_a_map_of_each_version_opens_whole_and_is_used(tmp_path, version):
     tree.write_text("do: [locate: {target: red cup, into: cup}]\nreturns: $cup.colour")
     copy = shutil.copy(HERE / f"fixtures/map-{version}.npz", tmp_path)
     assert bt_stretch.run(tree, world=HERE / "fixtures/recording-1/files/other/0-world.yaml", map=copy).result == "red"
+
+
+def test_a_map_of_version_4_keeps_its_names_and_zones():
+    memory = Memory(Pose())
+    load_map(HERE / "fixtures/map-4.npz", memory)
+    assert [room.name for room in memory.survey().all] == ["den"]
+    assert (memory.places.spot("dock").x, memory.places.zone_at(2.1, 0.3)) == (1.0, "rug")
 
 
 def test_a_recording_of_version_1_opens_whole_and_its_tree_still_runs(cli):

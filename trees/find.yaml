@@ -22,15 +22,15 @@ llm:
 sim:
   expect: {seen: $target}
 do:
-  - begin_search: {target: $target, in: $in, on: $on, near: $near}
+  - begin_search: {target: $target, in: $in, on: $on, near: $near, into: sought}
   - repeat:
       until:
         - fallback:
             - switch: &remember
                 on: $match
                 cases:
-                  name: [pick_out: {into: found}]
-                  feature: [locate: {target: $target, into: found}, is_sought: $found]
+                  name: [pick_out: {sought: $sought, into: found}]
+                  feature: [locate: {target: $target, into: found}, is_sought: {target: $found, sought: $sought}]
             - nowhere_left: $target
       do:
         - search_on: {target: $target, match: $match}

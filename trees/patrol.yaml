@@ -11,14 +11,18 @@ llm:
 sim:
   expect: {patrolled: $places}
 do:
+  - note_home: {into: before}
   - fallback:
       - list_stops: {places: $places, into: stops}
       - sequence:
           - compare: {left: $places.count, is: "==", right: 0}
           - explore
+          - switch:                                                  # with no map, it compares its two rounds
+              on: $before.is_empty
+              cases: {true: [note_home: {into: before}]}
+              default: [succeed]
           - list_rooms: {into: stops}
       - list_stops: {places: $places, into: stops}                   # to fail for the name that is wrong
-  - note_home: {into: before}
   - for_each:
       items: $stops
       as: stop

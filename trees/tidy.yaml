@@ -20,7 +20,7 @@ do:
   - find_all: {target: $object, in: $in, into: things}               # once, so that nothing is picked out again
   - fallback:
       - recover:
-          do: [nothing_unseen]
+          do: [nothing_unseen: {target: $object, in: $in}]
           on_failure: &note_it
             - set: {value: $failure.message, into: trouble}
       - succeed
@@ -28,9 +28,9 @@ do:
   - for_each:
       items: $things
       do:
-        - find: {target: $receptacle, into: home}
+        - find: $receptacle                                          # before it has a hand full
         - fallback:
-            - lies_in: {target: $item, receptacle: $home}
+            - lies_in: {target: $item, receptacle: $receptacle}
             - recover:
                 do: [pick_and_place: {object: $item, receptacle: $receptacle}]
                 on_failure: *note_it

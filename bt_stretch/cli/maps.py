@@ -48,8 +48,9 @@ def name(
     room: Annotated[bool, Option("--room", help="Name the whole room that holds the point.")] = False,
     json: common.Json = False,
 ) -> None:
-    """Name a place, or a room."""
+    """Name a place. With --room, or a name such as kitchen and no DEGREES, name the room."""
     from bt_stretch.memory.places import Mark
+    from bt_stretch.memory.room_kinds import is_room_kind
 
     _require_numbers(x, y, degrees or 0.0)
     if room and degrees is not None:
@@ -60,7 +61,7 @@ def name(
             raise BadInput(f"({x:g}, {y:g}) is in no room of the map; `bt-stretch map show -o PICTURE` draws them")
         if there is None:
             common.warn(f"warning: ({x:g}, {y:g}) is not on the map yet")
-        if room and there:
+        if there and (room or (degrees is None and is_room_kind(name))):
             places = memory.places.without(there.name) if there.is_named_by_user else memory.places
             memory.learn(places.with_room(name, Mark(x, y)))
         else:
@@ -84,7 +85,7 @@ def rename(
         elif plain_name(old) in rooms:
             memory.learn(places.with_room(places.unused_name(new), Mark(*rooms[plain_name(old)].at)))
         else:
-            raise BadInput(f"{file}: nothing is called '{old}'{suggest(plain_name(old), [*rooms, *places.names])}")
+            raise BadInput(f"{file}: nothing is called '{old}'{suggest(plain_name(old), {*rooms, *places.names})}")
 
 
 @app.command()
@@ -122,8 +123,7 @@ def import_map(
     from bt_stretch.memory.map_file import save_map
     from bt_stretch.running.ros_maps import import_ros_map
 
-    if output.exists():
-        raise BadInput(f"{output}: it exists already, and may hold names and things; remove it, or choose another file")
+    _require_new(output)
     memory = import_ros_map(source)
     with common.writing(output):
         save_map(memory, output)
@@ -139,8 +139,9 @@ def export_map(
     """Write a map for ROS's map_server. Keep-out zones become occupied, and names and things are left out."""
     from bt_stretch.running.ros_maps import export_ros_map
 
-    if output.suffix.lower() not in (".yaml", ".yml") or output.resolve() == file.resolve():
-        raise BadInput(f"{output}: it must be another file, whose name ends in .yaml")
+    if output.suffix.lower() not in (".yaml", ".yml"):
+        raise BadInput(f"{output}: the name must end in .yaml")
+    _require_new(output, output.with_suffix(".pgm"))
     memory = _read(file)
     with common.writing(output):
         export_ros_map(memory, output)
@@ -174,6 +175,12 @@ def _editing(file: Path, json: bool) -> Iterator["Memory"]:
         yield memory
         save_map(memory, file)
     _report(memory, json)
+
+
+def _require_new(*paths: Path) -> None:
+    """A map takes long to make, and the other kind does not hold all of it."""
+    for path in filter(Path.exists, paths):
+        raise BadInput(f"{path}: it exists already; remove it, or choose another name")
 
 
 def _require_numbers(*numbers: float) -> None:

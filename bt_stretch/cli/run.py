@@ -27,17 +27,19 @@ def run(
     from bt_stretch.engine.usage import words_used
     from bt_stretch.frontends import terminal
     from bt_stretch.frontends.inbox import Inbox
+    from bt_stretch.operations.asking import ask_person
     from bt_stretch.running.single_run import SingleRun
     from bt_stretch.running.words import check, make_registry
 
     with common.stdout_kept_for(json):
         single_run = SingleRun(check(tree, make_registry(behaviours or []), common.arguments_from(settings)), options)
         running.announce(single_run, options)
-        words = words_used(single_run.root.call)
-        asks_first = single_run.ctx.dialogue.approve is not None and "plan" in words
-        stop, asks = None, asks_first or "ask_person" in words
+        root = single_run.root.call
+        asks_first = single_run.ctx.dialogue.approve is not None and "plan" in words_used(root)
+        may_ask = any(getattr(call.word, "function", None) is ask_person for call in root.walk())  # ours, not a user's
+        stop, asks = None, asks_first or may_ask
         if asks:
-            inbox = Inbox(asks_first=asks_first)
+            inbox = Inbox(asks_first=asks_first, keeps_no=not asks_first)
             running.hear_through(single_run, inbox)
             inbox.add(tree)
             taken = inbox.take(0)

@@ -58,7 +58,8 @@ class Registry:
         self.words: dict[str, Word] = {word.name: word for word in (*CONTROL_WORDS, *RECOVERY_WORDS)}
         self.conditions = {condition.name: condition for condition in conditions}
         self.types = {**TYPES, **(types or {})}  # of trees' parameters
-        self.trees = trees_in(tree_folder)  # that any file may call
+        self.shipped_trees = trees_in(tree_folder)
+        self.trees = dict(self.shipped_trees)  # that any file may call
         self.paths: list[Path] = []
         self.names = Names()
         self._tree_folder = tree_folder
@@ -68,6 +69,13 @@ class Registry:
     def seal(self, names: Names) -> None:
         """All that has been added so far is built in, and all that follows is the user's."""
         self.names, self._own_words = names, dict(self.words)
+
+    @property
+    def replaced(self) -> set[str]:
+        """The names of built-in words and shipped trees that the user has taken, apart from the reserved ones."""
+        words = {name for name, word in self._own_words.items() if self.words.get(name) is not word}
+        trees = {name for name, path in self.shipped_trees.items() if name in self.words or self.trees[name] != path}
+        return (words | trees) - self.names.reserved
 
     def is_shipped(self, file: Path) -> bool:
         return file.parent == self._tree_folder

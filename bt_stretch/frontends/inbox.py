@@ -25,17 +25,19 @@ class Inbox:
     """Any thread may `put`. One takes the requests, and runs each with the `stop` that comes with it.
 
     A message is the first of these that fits:
-    1. An answer to a plan: a yes or a no, from whoever is asked.
-    2. An answer to the robot's question, from whoever is asked. Nothing with a stop word is one. A cry is one only if
-       it is a plain no, or among the choices.
+    1. An answer to the robot's question, from whoever is asked. Nothing with a stop word is one. A cry is one only if
+       it is among the choices, or is a plain no to a question that has none.
+    2. An answer to a plan: a yes or a no, from whoever is asked.
     3. A stop: while a request runs, a cry or anything with a stop word; at rest, a cry with a stop word.
     4. A request.
     """
 
-    def __init__(self, *, asks_first: bool = False) -> None:
+    def __init__(self, *, asks_first: bool = False, keeps_no: bool = False) -> None:
+        """With `keeps_no`, a piped "no" waits for the robot's question, and does not stop it."""
         self.current: Request | None = None
         self.was_stopped = False  # the current request, by words
         self._asks_first = asks_first  # whether plans wait for a yes
+        self._keeps_no = keeps_no
         self._stop = threading.Event()
         self._waiting: deque[Request] = deque()
         self._changed = threading.Condition()
@@ -51,13 +53,13 @@ class Inbox:
         """A `scripted` answer may come before its question, and scripted requests may be any number."""
         answer = _answer_in(request)
         with self._changed:
-            if answer is not None and scripted and self._will_ask:
+            if question := self._question_answered_by(request, scripted):
+                question.replies.put(request.text)
+            elif answer is not None and scripted and self._will_ask:
                 self._keep_for_its_question(request, answer, takes_requests)
             elif answer is not None and self._is_asked(request.sender):
                 self._answer = answer
-            elif (question := self._question_answered_by(request)) and not (scripted and self._piped_lines):
-                question.replies.put(request.text)
-            elif self._stops(request.text) and not (scripted and not takes_requests and answer is False):
+            elif self._stops(request.text) and not (scripted and self._keeps_no and answer is False):
                 self._halt(request)
             elif takes_requests:
                 self._queue(request, scripted)
@@ -125,16 +127,20 @@ class Inbox:
                 return True
             if self._piped_lines:
                 question.replies.put(self._piped_lines.popleft())
+            elif self._waiting and self._waiting[0].sender is None and _is_a_choice(self._waiting[0].text, question):
+                question.replies.put(self._waiting.popleft().text)
             return self._can_type
 
-    def _question_answered_by(self, request: Request) -> OpenQuestion | None:
+    def _question_answered_by(self, request: Request, scripted: bool) -> OpenQuestion | None:
         question, text = self.open_question(), request.text
         if question is None or request.sender != (self.current and self.current.sender):
             return None
         if not text.strip() or has_stop_word(text):
             return None
-        is_meant = plain(text) in map(plain, question.choices) or plain(text) in ("no", "nope")
-        return question if is_meant or not is_cry(text) else None
+        if scripted and (self._piped_lines or not question.replies.empty()):  # a script's lines keep their order
+            return None
+        is_a_fitting_no = plain(text) in ("no", "nope") and question.answer_in(text) is not None
+        return question if not is_cry(text) or is_a_fitting_no or _is_a_choice(text, question) else None
 
     def _answer_from_input(self, scripted: bool) -> bool | None:
         """A script's next line, if that is an answer. Once the input has ended, nobody can say yes."""
@@ -184,6 +190,10 @@ class Inbox:
         self._waiting.append(request)
         if self.current and not scripted:
             request.reply(f"That is number {len(self._waiting)} in the queue. Say stop to stop the robot.")
+
+
+def _is_a_choice(text: str, question: OpenQuestion) -> bool:
+    return plain(text) in map(plain, question.choices)
 
 
 def _answer_in(request: Request) -> bool | None:

@@ -47,6 +47,7 @@ class Situation:
     rooms: tuple[str, ...] = ()  # that the robot is sure of
     places: tuple[str, ...] = ()  # that people have named
     here: str | None = None  # the room that it is in
+    replaced: frozenset[str] = frozenset()  # the names of our nodes that users have taken for something else
 
     @property
     def facts(self) -> dict[str, bool]:

@@ -18,7 +18,9 @@ class Errand:
     def __init__(self, situation: Situation) -> None:
         self.held, self._stowed = situation.held, situation.stowed
         self.subject = Described(situation.subject) if situation.subject else None  # what "it" stands for
+        self.first_subject = self.subject  # from an earlier request
         self.is_wanted = False  # the held thing is for the person, unless the next clause says where it goes
+        self._replaced = situation.replaced
         self._found: Described | None = None  # what the variable `found` holds
         self._room = ""  # that an earlier clause went to
         self._said: list[str] = []
@@ -29,6 +31,11 @@ class Errand:
         return [*([{"say": " ".join(self._said).replace("$", "$$")}] if self._said else []), *self._steps]
 
     def add(self, said: str, *steps: Any) -> None:
+        for word in (step if isinstance(step, str) else next(iter(step)) for step in steps):
+            if word in self._replaced:
+                raise NotUnderstood(f"That needs the built-in `{word}`, and you have a node of your own by that name.")
+            if word in ("go_home", "explore", "follow"):
+                self._room = ""
         if not self._stowed and any(step not in _NO_DRIVING for step in steps):
             self._steps += [] if steps[0] in ("stow_arm", "wave") else ["stow_arm"]
             self._stowed = True
@@ -101,7 +108,7 @@ class Errand:
         self._let_go()
 
     def place(self, preposition: str, receptacle: Described) -> None:
-        fitting = _fitting(preposition, receptacle.name)
+        fitting, receptacle = _fitting(preposition, receptacle.name), self._here(receptacle, if_just_there=True)
         if receptacle.name in (self.held or ()):
             raise NotUnderstood(f"I cannot put the {receptacle.name} {fitting} itself.")
         finding = self._finding(receptacle) if receptacle.limits else []
@@ -139,9 +146,10 @@ class Errand:
     def _let_go(self) -> None:
         self.held, self.is_wanted, self._room = None, False, ""
 
-    def _here(self, thing: Described) -> Described:
-        """After "go to the kitchen", "the cup" is one in the kitchen."""
-        return thing if thing.in_ else replace(thing, in_=self._room)
+    def _here(self, thing: Described, *, if_just_there: bool = False) -> Described:
+        """After "go to the kitchen", "the cup" is one in the kitchen. Once that is picked up, "the bin" may be anywhere."""
+        is_just_there = bool(self._steps) and self._steps[-1] == {"go_to": _text(self._room)}
+        return thing if thing.in_ or (if_just_there and not is_just_there) else replace(thing, in_=self._room)
 
     def _finding(self, thing: Described) -> list[Any]:
         if thing.name in (self.held or ()) and not thing.limits:

@@ -43,6 +43,7 @@ class Vocabulary:
             if name not in registry.words
         ]
         self.words = {word.name: word for word in (*registry.words.values(), *(t.word for t in trees)) if word.offer}
+        self.replaced = frozenset(name for name in registry.replaced if not self._is_edited_copy(name))
         for call in (call for tree in trees if tree.word.offer for call in tree.walk()):
             call.word.prepare(call)
         for word in self.words.values():
@@ -51,6 +52,13 @@ class Vocabulary:
                     self._parse(json.dumps(steps))
                 except BadInput as error:
                     raise BadInput(*(f"{word.name}'s example '{request}': {text}" for text in error.problems)) from None
+
+    def _is_edited_copy(self, name: str) -> bool:
+        """Whether the user's word is a tree that takes all that ours does."""
+        ours, theirs = self._registry.shipped_trees.get(name), self.words.get(name)
+        if ours is None or theirs is None or theirs.kind != "tree":
+            return False
+        return check_file(ours, self._registry, {}).word.ports.keys() <= theirs.ports.keys()
 
     def read(self, reply: str, facts: Mapping[str, bool]) -> Fragment:
         """Raises `BadInput`, whose problems are written for the model to mend."""

@@ -52,6 +52,7 @@ _GRAMMAR = _words("""
     here in inside into near next of off on onto out outside over past through to toward towards under up with
     is are was were be been do does did have has had will would can could should may might must
     again also too just very quite now later soon today tomorrow tonight yesterday first last once twice fast quick
+    upstairs downstairs indoors outdoors ready done together apart aside forward backward sideways safe still
     two three four five six seven eight nine ten few several many much more most less half couple
 """)
 _CHOOSERS = _words("""
@@ -62,7 +63,14 @@ _CHOOSERS = _words("""
 _NO_THINGS = _words("""
     break rest nap look time turn walk step seat chance lead hint idea way problem answer reason news weather help
     job work mess thing things object item side corner end edge place spot position direction centre center space
+    second minute moment hour day hand hug kiss favour favor privacy peace selfie signal command mark word handle
+    ambulance police taxi call message attention breakfast lunch dinner supper
     stairs lift elevator bus train shower bath temperature floor ground wall ceiling air
+""")
+_LIVING = _words("""
+    baby child children kid boy girl son daughter wife husband partner mother father mum mom dad sister brother friend
+    grandma grandpa grandmother grandfather aunt uncle neighbour neighbor guest visitor doctor nurse carer patient
+    pet puppy kitten bird rabbit hamster fish
 """)
 _OTHER_ROOMS = _words("""
     room house home flat apartment building garden yard garage balcony terrace basement cellar attic laundry pantry
@@ -108,6 +116,11 @@ class Names:
 
     def is_known(self, name: str) -> bool:
         return split_colour(name)[1] in self._singular
+
+    def is_idiom(self, phrase: str) -> bool:
+        """Whether it may be one after "take", "give" or "get", as "a photo" or "some sleep" is."""
+        head = re.split(rf" (?:of|{RELATION}) ", phrase)[0]
+        return head.startswith(("a ", "an ", "some ")) and not self.is_known(head.split()[-1])
 
     def is_plural(self, phrase: str) -> bool:
         """Of a known thing. "Keys" and "glasses" name one."""
@@ -169,7 +182,7 @@ class Names:
             return False
         is_noun = [_may_be_in_a_name(word) for word in (*words, *contents)]
         is_run_on = " ".join(words[:-1]).endswith(tuple(self._singular)) and words[-1] not in self._singular
-        is_abstract = {words[-1], _singular_of(words[-1])} & (_NO_THINGS | _OTHER_ROOMS)
+        is_abstract = {words[-1], _singular_of(words[-1])} & (_NO_THINGS | _LIVING | _OTHER_ROOMS)
         return all(is_noun) and not is_run_on and not is_abstract and not is_room_kind(words[-1])
 
 
@@ -196,8 +209,10 @@ def plural_of(word: str) -> str:
 
 
 def _singular_of(word: str) -> str:
-    return (
-        re.sub(r"(?<=[^aeiou])ies$", "y", word)
-        if word.endswith("ies")
-        else re.sub(r"((?<=x)|(?<=[cs]h)|(?<=ss))es$|(?<!s)s$", "", word)
-    )
+    """By the commonest rules of English."""
+    if word.endswith(("kies", "ovies", "wnies")):
+        return word[:-1]
+    for plural, singular in ((r"(?<=\w\w[^aeiou])ies$", "y"), (r"(x|ch|sh|ss|ato)es$", r"\1"), (r"(?<!s)s$", "")):
+        if re.search(plural, word):
+            return re.sub(plural, singular, word)
+    return word

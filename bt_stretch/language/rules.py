@@ -77,6 +77,10 @@ def steps_for(request: str, situation: Situation, examples: Mapping[str, list[An
         return [{"decline": f"{error} {NO_LLM}".replace("$", "$$")}]
 
 
+def _gesture(text: str) -> tuple[str, list[Any]] | None:
+    return next((found for pattern, found in _GESTURES.items() if re.fullmatch(pattern, text)), None)
+
+
 class _Reader:
     """Each kind of clause has a method, which returns whether the clause is of its kind."""
 
@@ -85,7 +89,8 @@ class _Reader:
         self._names = Names(situation.vocabulary, (*situation.rooms, *situation.places))
         self._errand = Errand(situation)
         self._for_me = False  # whether the clause ends so
-        self._there: str | None = None
+        self._there: str | None = None  # a place, and a thing, that a statement named and no clause has yet used
+        self._scene: Described | None = None
         self._last_kind: Callable[[str], bool] | None = None  # which "and the apple", or "then to the hall", carries on
 
     def read(self, text: str) -> list[Any]:
@@ -98,9 +103,15 @@ class _Reader:
                 del clauses[0]
             for clause in clauses:
                 if errand.is_wanted and "it" not in clause.split():
+                    if re.match("follow|come", clause):
+                        raise NotUnderstood(
+                            "I do not know whether to hand that over first, or to carry it along."
+                        ) from None
                     errand.hand_over()
                 self._for_me = clause.endswith(" for me")
                 self._clause(clause.removesuffix(" for me"))
+            if self._scene or self._there:
+                raise NotUnderstood("I do not see what the first part of that has to do with the rest.") from None
             if errand.is_wanted:
                 errand.hand_over()
         else:
@@ -121,9 +132,9 @@ class _Reader:
             self._there = self._names.place(found[1])
             return self._there is not None
         if found := re.fullmatch(r"(?:there(?:'s| is)|i (?:need|want)) (.+)", text):
-            self._errand.subject = self._names.describe(found[1])
+            self._errand.subject = self._scene = self._names.describe(found[1])
         elif found := re.fullmatch(rf"((?:the|my) .+?) is ((?:{RELATION}) .+)", text):
-            self._errand.subject = self._names.describe(f"{found[1]} {found[2]}")
+            self._errand.subject = self._scene = self._names.describe(f"{found[1]} {found[2]}")
         return bool(found)
 
     def _clause(self, text: str) -> None:
@@ -141,6 +152,9 @@ class _Reader:
             self._finding,
             self._inspecting,
         )
+        taken = re.fullmatch(r"(?:take|give|get|(?:can|could|may) i have|i'd like|i would like)(?: me| us)? (.+)", text)
+        if taken and text not in self._examples and not _gesture(text) and self._names.is_idiom(taken[1]):
+            raise NotUnderstood(f"I cannot tell whether “{taken[1][:60]}” is a thing to carry. If it is, say bring.")
         self._last_kind = next((kind for kind in kinds if kind(text)), None)
         if self._last_kind is None:
             raise NotUnderstood(f"I do not understand “{text[:60]}”.")
@@ -148,7 +162,7 @@ class _Reader:
     def _fixed(self, text: str) -> bool:
         if text in self._examples:
             self._errand.add_as_it_is(self._examples[text])
-        elif gesture := next((found for pattern, found in _GESTURES.items() if re.fullmatch(pattern, text)), None):
+        elif gesture := _gesture(text):
             self._errand.add(gesture[0], *gesture[1])
         elif found := re.fullmatch(r"say (hello|hi|goodbye|good morning|good night|thank you|yes)", text):
             self._errand.add_as_it_is([{"say": f"{found[1].capitalize()}."}])
@@ -168,7 +182,9 @@ class _Reader:
         return False
 
     def _naming(self, text: str) -> bool:
-        found = re.fullmatch(r"(?:call|name|remember) this (?:place|spot) (?:as )?(?:the |my )?([a-z][\w' -]*)", text)
+        found = re.fullmatch(
+            r"(?:call|name|remember(?=.* as )) this (?:place|spot) (?:as )?(?:the |my )?([a-z][\w' -]*)", text
+        )
         if found and len(found[1]) <= LONGEST_NAME:
             self._errand.add(f"I will remember this place as the {found[1]}.", {"name_place": found[1]})
             return True
@@ -220,6 +236,11 @@ class _Reader:
             self._hold(found[1])
             self._errand.set_down()
         elif found := re.fullmatch(r"(?:put|place|set|leave) (.+?) (?:down )?(?<! is )(in|into|on|onto) (.+)", text):
+            is_plain = self._errand.held is not None or (
+                text.startswith("set") and self._names.is_known(found[1].split()[-1])
+            )
+            if text.startswith(("leave", "set")) and not is_plain:  # "leave my phone on the table" means hands off
+                return False
             self._move(found[1], found[2], found[3])
         return bool(found)
 
@@ -255,6 +276,7 @@ class _Reader:
         found = re.fullmatch(rf"{verb if self._last_kind != self._going else f'(?:{verb}|{_TO})'} (.+)", text)
         if place := (self._there if text == "go there" else found and self._names.place(found[1])):
             self._errand.go_to(place)
+            self._there = None if place == self._there else self._there
             return True
         nearing = rf"(?:{_GOING}) (?:over |back )?(?:to|near|next to|close to|up to|towards?)|approach|get close to"
         if found := re.fullmatch(rf"(?:{nearing}) (.+)", text):
@@ -288,16 +310,18 @@ class _Reader:
         )
 
     def _thing(self, phrase: str) -> Described:
-        if phrase not in _PRONOUNS:
-            return self._names.describe(phrase)
-        if self._errand.subject is None:
+        thing = self._errand.subject if phrase in _PRONOUNS else self._names.describe(phrase)
+        if thing is None:
             raise NotUnderstood(f"I do not know what you mean by “{phrase}”.")
-        return self._errand.subject
+        if self._scene and thing in (self._scene, Described(self._scene.name)):
+            thing, self._scene = self._scene, None
+        return thing
 
     def _hold(self, phrase: str) -> None:
         errand = self._errand
         is_about_a_load = errand.subject is not None and is_portable(errand.subject.name)
-        if phrase in _PRONOUNS and errand.held is not None and not (is_about_a_load and errand.held):
+        is_about_another = is_about_a_load and (errand.held or errand.subject != errand.first_subject)
+        if phrase in _PRONOUNS and errand.held is not None and not is_about_another:
             return  # it is what the gripper holds, whatever that is called
         choices = re.split(",? or (?:else )?", phrase)
         if choices[1:] and re.search(rf" ({RELATION}) ", phrase):

@@ -10,7 +10,10 @@ from bt_stretch.memory.cloud import CELL
 from bt_stretch.memory.memory import Held, Memory
 from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
+from bt_stretch.perception.words import general_name
 from bt_stretch.robot.kinematics import GRIPPER_OPEN, OPENING_PER_UNIT, Array, Joints, Pose
+
+FLAT_TOPPED = ("counter", "table", "cabinet")
 
 # Lengths are in metres.
 GAP = 0.012  # that a thing falls when it is let go
@@ -57,7 +60,10 @@ def find_spots(memory: Memory, receptacle: Thing) -> Spots | None:
     hollow = hollows == np.bincount(hollows[hollows > 0], minlength=2)[1:].argmax() + 1
     bottom = np.maximum(everything, heights(memory.occupancy.floor.points))  # a thin one is mapped as floor
     floor = hollow & (bottom > -1)
-    if np.count_nonzero(hollow) >= FEWEST_IN_HOLLOW and np.count_nonzero(floor) >= FEWEST_ON_ITS_FLOOR:
+    is_hollow = np.count_nonzero(hollow) >= FEWEST_IN_HOLLOW and np.count_nonzero(floor) >= FEWEST_ON_ITS_FLOOR
+    if is_hollow and general_name(receptacle.label) in FLAT_TOPPED:  # its box has taken in a sink or a basket
+        mine[ndimage.binary_dilation(hollow)] = -1.0
+    elif is_hollow:
         level = np.full(shape, np.percentile(bottom[floor], 25))
         area = places(hollow, level)
         return Spots(area.mean(axis=0, keepdims=True), area, top - float(area[0, 2]))

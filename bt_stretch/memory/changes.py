@@ -37,6 +37,7 @@ class Baseline:
 
     def __init__(self, memory: Memory) -> None:
         self._things, self._occupancy = memory.objects.things(), memory.occupancy.copy()
+        self.is_empty = not len(memory.occupancy.solid)
 
     def changes_in(self, memory: Memory) -> list[Change]:
         """Of things that can be carried. A detector misses and imagines things, so the depth must have changed too."""

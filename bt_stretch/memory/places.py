@@ -41,8 +41,8 @@ class Zone:
         if not (0 < self.right - self.left <= LONGEST_SIDE and 0 < self.top - self.bottom <= LONGEST_SIDE):
             raise BadInput(f"each side of a keep-out zone must be over 0 m, and at most {LONGEST_SIDE:g} m")
 
-    def contains(self, x: float, y: float) -> bool:
-        return self.left <= x <= self.right and self.bottom <= y <= self.top
+    def contains(self, x: float, y: float, margin: float = 0.0) -> bool:
+        return self.left - margin <= x <= self.right + margin and self.bottom - margin <= y <= self.top + margin
 
     @property
     def fence(self) -> Array:
@@ -73,7 +73,8 @@ class Places:
         return self.spots.get(plain_name(name))
 
     def zone_at(self, x: float, y: float) -> str | None:
-        return next((name for name, zone in self.keep_out.items() if zone.contains(x, y)), None)
+        """The zone whose fence encloses the point."""
+        return next((name for name, zone in self.keep_out.items() if zone.contains(x, y, FENCE_MARGIN)), None)
 
     def with_room(self, name: str, mark: Mark) -> "Places":
         return replace(self, rooms={**self.rooms, self._free_name(name, self.rooms): mark})
@@ -122,4 +123,4 @@ class Places:
 
 def plain_name(name: str) -> str:
     """The same however it is typed: "The Reading_Chair" is "reading chair"."""
-    return bare_name(name).replace("’", "'")
+    return (bare_name(name) or name.strip().lower()).replace("’", "'")

@@ -55,7 +55,8 @@ _SIGNS = {
     "bathroom": ("toilet", "bath", "shower"),
 }
 _OFTEN_MISNAMED = ("counter", "fridge")  # a detector takes cabinets and wardrobes for these
-_SIGN, _SHAKY = 0.7, 0.6  # the count from which a thing marks a room; the most confidence in a shaky name
+_SIGN = 0.7  # the count from which a thing marks a room
+_SHAKY, _PLAIN = 0.6, 0.85  # the most confidence in a shaky name, and the least in a plain one
 _FURNITURE = sorted({label for _, contents in _KINDS.values() for label in contents})
 _STRAY = 0.03  # of a thing that does not belong in a room, or that the detector has misnamed
 _MOST_OF_A_KIND = 4  # more chairs than this say nothing more
@@ -110,7 +111,8 @@ def guess_kinds(
     for kind, rivals, things, seen_share in zip(kinds, odds, contents, seen_shares, strict=True):
         is_one_too_many = kind not in _ANOTHER and [*kinds, *taken].count(kind) > 1
         is_shaky = _is_shaky(kind, things, seen_share) or (is_one_too_many and _has_rival_sign(kind, things))
-        guesses.append((kind, min(1 / sum(rivals), _SHAKY if is_shaky else 1.0)))
+        confidence = max(1 / sum(rivals), _PLAIN if _is_plain(kind, things) else 0.0)
+        guesses.append((kind, min(confidence, _SHAKY if is_shaky else 1.0)))
     return guesses
 
 
@@ -118,6 +120,12 @@ def odds_of_finding(label: str, kind: str) -> float:
     """How likely such a thing is in a room of this kind, against a room in which it is usual."""
     is_usual = label in LOOSE_THINGS.get(kind, ()) or (kind in _KINDS and label in _KINDS[kind][1])
     return 1.0 if is_usual else _OUT_OF_PLACE
+
+
+def _is_plain(kind: str, things: Mapping[str, float]) -> bool:
+    """A room with a bed, and no sofa or toilet, is a bedroom however bare it is."""
+    signs = (label for label in _SIGNS.get(kind, ()) if label not in _OFTEN_MISNAMED)
+    return any(things.get(label, 0.0) >= 1 for label in signs) and not _has_rival_sign(kind, things)
 
 
 def _is_shaky(kind: str, things: Mapping[str, float], seen_share: float) -> bool:

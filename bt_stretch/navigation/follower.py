@@ -59,6 +59,10 @@ class Watch(Protocol):
     def people(self) -> list[Someone]: ...
 
     @property
+    def zone(self) -> str | None:
+        """The keep-out zone that the robot is in."""
+
+    @property
     def fences(self) -> Array:
         """Points in the map, around the floor that is forbidden."""
 
@@ -72,7 +76,7 @@ class Watch(Protocol):
 
 
 class Follower:
-    """Every move ends at rest, or raises `blocked`, `off_course`, `stuck` or `arm_out` once at rest."""
+    """Every move ends at rest, or raises `blocked`, `off_course`, `stuck`, `keep_out` or `arm_out` once at rest."""
 
     def __init__(self, robot: Robot, drive: Drive, watch: Watch) -> None:
         self._robot, self._drive, self._watch = robot, drive, watch
@@ -191,6 +195,8 @@ class Follower:
     def _command(self, forward: float, turn: float, message: str) -> Steps[None]:
         if sticks_out(self._robot.joints):
             yield from self._give_up("arm_out", "the arm was moved out in mid-drive, and the route has no room for it")
+        if zone := self._watch.zone:  # no direction is known to be safe from there
+            yield from self._give_up("keep_out", f"the robot stands in the keep-out zone '{zone}'; move it out by hand")
         if not self._watch.has_bearings:
             yield from self._give_up("off_course", "the robot is not where it thought it was")
         if self._watch.is_in_doubt:  # of its pose, which a second or two will settle

@@ -20,22 +20,25 @@ class InRoom(Goal):
     def __init__(self, name: str, memory: Memory, anchor: tuple[float, float] | None = None) -> None:
         self._name, self._memory, self._anchor = plain_name(name), memory, anchor
         self._room: Room | None = None  # as at the last plan
+        self._guess: Room | None = None  # which may prove to be it, and so is worth exploring first
         self._no_room = no_such_room(self._name, None)
 
     @property
     def is_located(self) -> bool:
-        return self._room is not None
+        return (self._room or self._guess) is not None
 
     @property
     def centre(self) -> tuple[float, float]:
-        if self._room is None:
+        room = self._room or self._guess
+        if room is None:
             raise self._no_room
-        return self._room.at
+        return room.at
 
     def choose_place(self, planner: Planner) -> Array | None:
         rooms, (places, _) = self._memory.survey(), planner.places()
         meant = self._meant(rooms)
         self._room, self._no_room = next(iter(meant), None), no_such_room(self._name, rooms)
+        self._guess = next(iter(rooms.called(self._name)), None)
         around = rooms.numbers_at(places[:, None] + _AROUND)
         for room in meant:
             inside = places[(around == room.number).all(axis=1)]

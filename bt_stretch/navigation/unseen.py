@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from bt_stretch.memory.lumps import LONGEST, is_same_lump
 from bt_stretch.memory.memory import Memory
+from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.search import Search
 from bt_stretch.navigation.viewpoints import CloseSight, frontier_leads
@@ -27,3 +29,12 @@ def left_unseen(planner: Planner, memory: Memory, search: Search) -> str | None:
     if not search.scope.room and search.dead_ends and frontier_leads(planner, memory, Search()):
         return "a part that is not mapped"
     return None
+
+
+def is_disproved(doubt: Thing, memory: Memory, search: Search) -> bool:
+    """Whether this search has looked closer at it, and neither the detector nor depth found a thing there. A detector
+    imagines small things in the pattern of furniture."""
+    instance = memory.objects.instance_of(doubt)
+    was_missed = bool(search.closer_looks[doubt.id] and instance and instance.belief.was_missed)
+    stands_out = any(is_same_lump(lump, doubt) for lump in search.lumps.things)
+    return was_missed and not stands_out and max(doubt.size) < 2 * LONGEST

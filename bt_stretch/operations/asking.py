@@ -18,6 +18,7 @@ from bt_stretch.operations.basics import Spoken, say
 from bt_stretch.robot.robot import LONGEST_SPEECH
 from bt_stretch.telemetry.events import Noted
 
+MOST_REPLIES = 4  # to one question
 POLL = 0.05  # seconds between two looks for a stop
 Choice = Annotated[str, Field(max_length=100, pattern=r"\S")]
 _EXAMPLE = [
@@ -34,21 +35,21 @@ def ask_person(
     seconds: Annotated[float, Field(gt=0, le=3600, description="seconds")] = 30.0,
 ) -> Steps[str]:
     """Say a question, and wait for the answer, which is the result. With `choices` it is one of those, and other words
-    are asked about again. It fails with `no_answer` once the time is up."""
+    are asked about again. It fails with `no_answer` once the time is up, or after four such replies."""
     dialogue, question = ctx.dialogue, OpenQuestion(text, choices or ())
     if dialogue.question:
         raise Failed("busy", "the robot is waiting for the answer to another question")
     dialogue.question, cancelled = question, threading.Event()  # now, since people answer before the last word
     try:
         yield from say(ctx, text)
-        while seconds > 0:
+        for _ in range(MOST_REPLIES):
             reply, waited = yield from _next_reply(ctx, question, seconds, cancelled)
             if reply is None:
                 break
             ctx.events.emit(Noted("hears", reply))
             if answer := question.answer_in(reply):
                 return answer
-            seconds -= waited
+            seconds = max(seconds - waited, POLL)
             yield from say(ctx, f"Please answer {' or '.join(question.choices) or 'in words'}."[:LONGEST_SPEECH])
     finally:
         cancelled.set()

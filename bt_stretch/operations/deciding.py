@@ -12,6 +12,7 @@ from bt_stretch.errors import Failed
 from bt_stretch.language.phrases import with_article
 from bt_stretch.memory import belief
 from bt_stretch.memory.things import Thing
+from bt_stretch.navigation.unseen import is_disproved
 from bt_stretch.navigation.viewpoints import LOOK_AS_METRES, gap_to
 from bt_stretch.operations.identifying import may_look_closer
 from bt_stretch.operations.revisiting import first_stale
@@ -92,8 +93,9 @@ def accept_answer(ctx: Context, inquiry: Inquiry) -> None:
     """Take the reasoner's answer as the robot's, unless it turns on a thing that is still in doubt."""
     verdict = _verdict(inquiry)
     unsure = [thing for thing in verdict.things if thing.confidence < belief.SURE]
-    if verdict.is_undecided or unsure:
-        thing = (unsure or verdict.doubts)[0]
+    unsure += [thing for thing in verdict.likely_doubts if not is_disproved(thing, ctx.memory, ctx.search)]
+    if unsure:
+        thing = unsure[0]
         inquiry.ended_because = f"I cannot tell what the {thing.colour} thing at ({thing.x:.1f}, {thing.y:.1f}) is"
         inquiry.decision = "That turns on a thing that is still in doubt."
     else:

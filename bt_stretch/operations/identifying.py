@@ -41,7 +41,7 @@ def in_doubt(ctx: Context, target: Name | Thing) -> Steps[Thing]:
             raise Failed("no_doubt", f"another look at the {thing} would not help")
         return same or thing
 
-    return within_scope(ctx, partial(for_a_thing, target) if isinstance(target, Thing) else choose)
+    return within_scope(ctx, scope, partial(for_a_thing, target) if isinstance(target, Thing) else choose)
 
 
 def _doubts(ctx: Context, scope: Scope) -> Iterator[Thing]:
@@ -75,7 +75,7 @@ def overlooked(ctx: Context, target: Name | Thing) -> Steps[Thing]:
             raise Failed("no_doubt", f"no small thing that the detector has passed over may be the {target}")
         return min(waiting, key=lambda lump: (looks[lump.id], ctx.robot.pose.distance_to(lump.x, lump.y)))
 
-    return within_scope(ctx, choose)
+    return within_scope(ctx, ctx.search.scope, choose)
 
 
 @behaviour

@@ -52,7 +52,9 @@ def report_changes(ctx: Context, since: Baseline) -> Steps[list[Change]]:
     """Say which small things the robot has found new or gone since `note_home`. Each item of the result has `what`,
     `thing` and `room`."""
     changes = yield from with_memory(ctx, partial(since.changes_in, ctx.memory), "recalling")
-    if not changes:
+    if since.is_empty:
+        yield from say(ctx, "I had not seen it before, so I cannot tell what has changed.")
+    elif not changes:
         yield from say(ctx, "I noticed no change.")
     for change in changes[:MOST_SPOKEN]:
         yield from say(ctx, f"{str(change).capitalize()}.")

@@ -189,6 +189,7 @@ class _Plan(Node, composites.Composite):
             if model is None:
                 offers = (word.offer for word in self._vocabulary.words.values() if word.offer)
                 examples = {request: steps for offer in offers for request, steps in offer.examples.items()}
+                situation = replace(situation, replaced=self._vocabulary.replaced)
                 text = json.dumps(rules.steps_for(settings.request, situation, examples))
                 return self._vocabulary.read(text, situation.facts)
             reply = model.ask(messages, prompt.fragment_schema(self._vocabulary), cancelled)

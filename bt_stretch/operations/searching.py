@@ -39,13 +39,14 @@ def watch_for(ctx: Context, target: Name | Thing) -> None:
 
 
 @behaviour
-def begin_search(ctx: Context, target: Name | Thing, in_: Limit = "", on: Limit = "", near: Limit = "") -> None:
+def begin_search(ctx: Context, target: Name | Thing, in_: Limit = "", on: Limit = "", near: Limit = "") -> Scope:
     """Watch for a name, and count the whole home as unsearched: things may have moved. `in`, `on` and `near` say where
-    the target must be, as in `find`."""
+    the target must be, as in `find`. The result describes it, for `pick_out`."""
     scope = scope_for(ctx, target, in_, on, near)
     for name in (*scope.landmarks, scope.name):
         watch_for(ctx, name)
     ctx.search = Search(scope, began=len(ctx.memory.viewpoints))
+    return scope
 
 
 @behaviour
@@ -78,7 +79,7 @@ def scope_for(ctx: Context, target: str | Thing = "", in_: str = "", on: str = "
     scope, places = Scope(target, on=on.strip(), near=near.strip()), ctx.memory.places
     if places.spot(near):
         scope = replace(scope, near="", spot=near)
-    if places.spot(in_):
+    if places.spot(in_) and not is_room_name(ctx, in_):  # a place called "kitchen" is only a part of that
         return replace(scope, spot=in_)
     if not is_room_name(ctx, in_) and general_name(split_colour(in_)[1]) in CONTAINERS:
         return replace(scope, container=in_)
@@ -87,9 +88,9 @@ def scope_for(ctx: Context, target: str | Thing = "", in_: str = "", on: str = "
     return replace(scope, room=in_.strip())
 
 
-def within_scope(ctx: Context, work: Callable[[], T]) -> Steps[T]:
+def within_scope(ctx: Context, scope: Scope, work: Callable[[], T]) -> Steps[T]:
     """Rooms and relations are slow to work out, so a search that has limits does so in the background."""
-    if ctx.search.scope.limits:
+    if scope.limits:
         return (yield from with_memory(ctx, work, "recalling"))
     return work()
 

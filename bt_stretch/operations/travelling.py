@@ -84,7 +84,7 @@ def explore_toward(ctx: Context, goal: Goal) -> Steps[None]:
     """Drive to a frontier that may open a way to the goal. It fails with `no_path` if there is nothing left to see."""
     if goal.refusal:
         raise goal.refusal
-    if goal.is_located and not goal.thing and (zone := ctx.memory.places.zone_at(*goal.centre)):
+    if isinstance(goal, AtPlace) and (zone := ctx.memory.places.zone_at(*goal.centre)):
         raise Failed("keep_out", f"{goal} is in the keep-out zone '{zone}'")
     toward = np.array(goal.centre) if goal.is_located else None
     has_set_off = yield from go_to_viewpoint(ctx, partial(best_frontier, ctx, toward=toward))
@@ -147,6 +147,7 @@ def see_again(ctx: Context, thing: Thing) -> Steps[Thing]:
     view = yield from view_of(ctx, thing)
     seen = [other for other in ctx.memory.objects.things(seen_since=since) if other.is_called(thing.label)]
     latest = ctx.memory.objects.latest(thing)
+    seen = [other for other in seen if other == latest or thing.label == PERSON or other.colour == thing.colour]
     if latest and latest not in seen and is_still_there(ctx, view, thing):
         seen.append(as_believed_now(ctx, thing))
     if not seen:

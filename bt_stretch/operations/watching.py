@@ -6,7 +6,6 @@ from functools import partial
 
 from bt_stretch.context import Context
 from bt_stretch.engine.runtime import Steps
-from bt_stretch.errors import Failed
 from bt_stretch.memory.view import View
 from bt_stretch.navigation.company import Someone, people_about
 from bt_stretch.navigation.lookout import Outlook
@@ -22,9 +21,6 @@ OUTLOOK_LASTS = LOOK_EVERY + STALE_SECONDS
 
 class DrivingWatch:
     def __init__(self, ctx: Context) -> None:
-        """It refuses to be made in a keep-out zone: no direction is known to be safe there."""
-        if zone := ctx.memory.places.zone_at(*ctx.robot.pose[:2]):
-            raise Failed("keep_out", f"the robot stands in the keep-out zone '{zone}'; move it out by hand")
         self._ctx = ctx
         self._times_found = ctx.bearings.times_found
         self._looks: Iterator[object] = iter(())
@@ -45,6 +41,10 @@ class DrivingWatch:
     @property
     def people(self) -> list[Someone]:
         return people_about(self._ctx.bearings, self._ctx.memory.objects, self._ctx.now())
+
+    @property
+    def zone(self) -> str | None:
+        return self._ctx.memory.places.zone_at(*self._ctx.robot.pose[:2])
 
     @property
     def fences(self) -> Array:

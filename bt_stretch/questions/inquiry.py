@@ -51,7 +51,7 @@ class Verdict:
     images: tuple[int, ...] = ()
     go_to: int | None = None  # an image
     doubts: tuple[Thing, ...] = ()  # that may be what is asked about, and would change the answer
-    is_undecided: bool = False  # whether one of those is too likely for the answer to stand
+    likely_doubts: tuple[Thing, ...] = ()  # those that are too likely for the answer to stand
     lacks: str = ""  # what the reasoner cannot tell yet, if more exploring may show it
 
 

@@ -59,7 +59,7 @@ class OfflineReasoner:
             doubts, likely = (
                 list(filter(is_there, self._doubts(named, objects, least))) for least in (POSSIBLE, LIKELY)
             )
-            verdict = replace(verdict, doubts=tuple(doubts), is_undecided=bool(likely))
+            verdict = replace(verdict, doubts=tuple(doubts), likely_doubts=tuple(likely))
         return replace(verdict, go_to=self.choose(observations, known))
 
     def _exploring(self, lacks: str, observations: Sequence[Observation], known: set[str]) -> Verdict:

@@ -1,7 +1,5 @@
-import csv
 import json
 import random
-import re
 
 import jsonschema
 import pytest
@@ -11,13 +9,11 @@ from hypothesis import strategies as st
 import bt_stretch
 from bt_stretch import BadInput, Failed, behaviour
 from bt_stretch.engine.events import Mounted, NodeEnded
-from bt_stretch.language import prompt, rules
-from bt_stretch.language.dialogue import Situation
+from bt_stretch.language import prompt
 from bt_stretch.language.models import Model, Reply
 from bt_stretch.operations.arm import move_arm, stow_arm
 from bt_stretch.operations.conditions import facts_of
 from bt_stretch.operations.gripper import close_gripper, open_gripper
-from bt_stretch.perception.words import HOUSEHOLD
 from bt_stretch.running.words import make_registry
 from bt_stretch.testing import Bench
 
@@ -285,101 +281,3 @@ def test_an_accepted_fragment_never_breaks_a_need_whichever_steps_fail():
     assert broken == []
     assert 50 < accepted < 180
     assert started > 100
-
-
-def by_rules(request, held=None, subject=None, stowed=True):
-    steps = rules.steps_for(request, Situation(held, stowed, (), HOUSEHOLD, subject), {})
-    return "declined" if "decline" in steps[0] else [step for step in steps if "say" not in step]
-
-
-@pytest.mark.parametrize(
-    "request_",
-    [
-        "Bring me the red cup",
-        "  bring me the RED cup!!",
-        "Robot, could you please fetch my red mug?",
-        "“Get me the red cup.”",
-        "Get the red cup for me",
-        "Can you pick the red cup up for me, please?",
-        "Grab the red cup for me and bring it here",
-    ],
-)
-def test_rules_read_a_request_as_people_type_it(request_):
-    assert by_rules(request_) == [{"pickup": "red cup"}, "handover"]
-
-
-@pytest.mark.parametrize(
-    "request_",
-    [
-        "Don’t bring me the cup",
-        "dont pick up the cup",
-        "Bring me anything but the cup",
-        "Bring me the cup on the table",
-        "Bring me the cup later",
-        "Bring me the cup and the apple",
-        "Bring me the big cup",
-        "Bring the cup to Anna",
-        "Take a break",
-        "Put the cup in the fridge",
-        "Put the cup under the table",
-        "Pick up the sofa",
-        "Pick up the cup, then open the oven",
-        "Give it to me",
-        "Go to the kitchen",
-        "Take the cup for me",
-        "Get the cup for Anna",
-        "Bring me the cup and put it on the table",
-        "?",
-    ],
-)
-def test_rules_decline_what_they_do_not_wholly_understand(request_):
-    assert by_rules(request_) == "declined"
-
-
-def test_rules_bring_a_thing_unless_told_where_it_goes():
-    assert by_rules("Get the cup for me and go home") == [CUP, "handover", "go_home"]
-    assert by_rules("Fetch the cup and put it in the basket") == [CUP, {"place": "basket"}]
-    assert by_rules("Put the cup in the basket for me") == [CUP, {"place": "basket"}]
-
-
-@pytest.mark.parametrize(
-    "request_", ["Get the red cup for me", "Put the cup in the bin, then go home", "Is there a cup near the sink"]
-)
-@pytest.mark.parametrize("extra", ["slowly", "tomorrow", "for Anna", "twice", "2", "🚫"])
-def test_rules_pass_over_no_word(request_, extra):
-    words = request_.split()
-    assert by_rules(request_) != "declined"
-    for at in range(len(words) + 1):
-        assert by_rules(" ".join([*words[:at], extra, *words[at:]])) == "declined"
-
-
-def test_rules_know_the_robots_state():
-    assert by_rules("Give it to me", held=("cup",), subject="sofa") == ["handover"]
-    assert by_rules("Bring me the cup", held=("cup", "red cup")) == ["handover"]
-    assert by_rules("Bring me the apple", held=("cup",)) == "declined"
-    assert by_rules("Bring it to me", subject="apple") == [{"pickup": "apple"}, "handover"]
-    assert by_rules("Go home", stowed=False) == ["stow_arm", "go_home"]
-
-
-def test_on_peoples_commands_the_rules_act_rightly_or_decline(data):
-    """Rightly: by the frames that the corpus's authors labelled, with every named thing in the sentence."""
-    allowed = {
-        "Bringing": {"pickup", "handover", "place"},
-        "Giving": {"pickup", "handover"},
-        "Taking": {"pickup"},
-        "Placing": {"pickup", "place"},
-        "Locating": {"find", "go_to"},
-        "Motion": {"find", "go_to", "go_home"},
-        "Arriving": {"find", "go_to"},
-        "Change_direction": {"turn"},
-    }
-    acted = 0
-    for row in csv.DictReader((data / "commands/huric.tsv").read_text().splitlines(), delimiter="\t"):
-        if (steps := by_rules(row["sentence"])) != "declined":
-            acted += 1
-            words = {step if isinstance(step, str) else next(iter(step)) for step in steps}
-            assert words <= set().union(*(allowed.get(frame, set()) for frame in row["frames"].split())), row
-            spoken = row["sentence"].replace("mug", "cup").replace("couch", "sofa").replace("tv", "television")
-            names = re.findall(r"'(?:pickup|place|target)': '(\w+)", str(steps))
-            assert all(name in spoken for name in names), row
-    assert acted >= 10

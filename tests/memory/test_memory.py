@@ -179,7 +179,7 @@ def test_a_map_comes_back_whole(saved, write):
         (lambda content: content[: len(content) // 2], "not a whole"),
         (lambda content: b"", "not a whole"),
         (lambda content: content[:5000] + b"\0" * 100 + content[5100:], "not a whole"),
-        (lambda content: with_array(content, "version", np.array(4)), "upgrade"),
+        (lambda content: with_array(content, "version", np.array(5)), "upgrade"),
         (lambda content: with_array(content, "solid", np.array([{"a": 1}])), "not a whole"),
         (lambda content: with_array(content, "solid", np.full((1, 3), np.nan)), "out of range"),
         (lambda content: with_array(content, "tags", np.array([10**6])), "no region"),

@@ -10,6 +10,7 @@ from PIL import Image
 
 from bt_stretch import Unavailable
 from bt_stretch.language.loading import load_model
+from bt_stretch.language.names import Names
 from bt_stretch.language.phrases import NotUnderstood
 from bt_stretch.language.questions import Question, read_question
 from bt_stretch.perception.words import HOUSEHOLD
@@ -213,7 +214,15 @@ def test_an_empty_question_is_refused(cli):
         ("How many people are home?", ("count", "person")),
         ("Is anyone asleep?", None),
         ("Is there a cup in the fridge?", None),
-        ("Is there a cup in the kitchen?", None),
+        ("Is there a cup in the kitchen?", ("exists", "cup", None, None, "kitchen")),
+        ("How many cups are on the kitchen table?", ("count", "cup", "on", "table", "kitchen")),
+        ("Which room is the red mug in?", ("room", "red cup")),
+        ("What is in the lounge?", ("contents", None, None, None, "living room")),
+        ("Is there a saxophone?", ("exists", "saxophone")),
+        ("Are there any batteries?", ("exists", "battery")),
+        ("Is there a cup in the garden?", None),
+        ("Is there a problem?", None),
+        ("Which room is it in?", None),
         ("Is there a cup under the table?", None),
         ("Isn't there a cup?", None),
         ("Is there a clean cup?", None),
@@ -224,10 +233,10 @@ def test_an_empty_question_is_refused(cli):
 )
 def test_a_question_is_read_whole_or_declined(text, meaning):
     if meaning:
-        assert read_question(text, HOUSEHOLD) == Question(*meaning)
+        assert read_question(text, Names(HOUSEHOLD)) == Question(*meaning)
     else:
         with pytest.raises(NotUnderstood):
-            read_question(text, HOUSEHOLD)
+            read_question(text, Names(HOUSEHOLD))
 
 
 def test_peoples_questions_are_declined_unless_every_word_is_accounted_for(data):
@@ -236,7 +245,7 @@ def test_peoples_questions_are_declined_unless_every_word_is_accounted_for(data)
     read = 0
     for row in csv.DictReader((data / "questions/openeqa.tsv").read_text().splitlines(), delimiter="\t"):
         try:
-            question = read_question(row["question"], HOUSEHOLD)
+            question = read_question(row["question"], Names(HOUSEHOLD))
         except NotUnderstood:
             continue
         read += 1
@@ -247,7 +256,7 @@ def test_peoples_questions_are_declined_unless_every_word_is_accounted_for(data)
 
 def test_a_refusal_names_the_words_that_are_unknown():
     with pytest.raises(NotUnderstood, match="“teh table”"):
-        read_question("Is there a cup on teh table?", HOUSEHOLD)
+        read_question("Is there a cup on teh table?", Names(HOUSEHOLD))
 
 
 def test_clues_point_to_the_room():
