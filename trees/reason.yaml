@@ -16,6 +16,7 @@ do:
           - fallback:
               - choose_doubt: $inquiry
               - choose_rest_of_search: $inquiry
+              - choose_overlooked: $inquiry
               - choose_old_sighting: $inquiry
               - accept_answer: $inquiry
       - choose_suggestion: $inquiry

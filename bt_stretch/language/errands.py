@@ -147,7 +147,7 @@ class Errand:
         self.held, self.is_wanted, self._room = None, False, ""
 
     def _here(self, thing: Described, *, if_just_there: bool = False) -> Described:
-        """After "go to the kitchen", "the cup" is one in the kitchen. Once that is picked up, "the bin" may be anywhere."""
+        """After "go to the kitchen", "the cup" is one in the kitchen. After a pickup, "the bin" is any bin."""
         is_just_there = bool(self._steps) and self._steps[-1] == {"go_to": _text(self._room)}
         return thing if thing.in_ or (if_just_there and not is_just_there) else replace(thing, in_=self._room)
 

@@ -17,6 +17,7 @@ IGNORANCE = 0.2  # the weight of knowing nothing, which one far glimpse cannot o
 CUT_OFF, NOT_SEEN = 0.3, 0.3  # what a view is worth if it shows only a part; and if the detector finds nothing there
 FADING = 0.2  # the share of their weight that older sightings lose to a good new one, since things get swapped
 GOOD_RANGE, GOOD_RANGE_IN_LENGTHS = 1.4, 1.5  # metres from the camera; more for what is large
+GOOD_VIEW = 0.5  # the weight of a sighting from which a nearer one on the same side would add little
 SAME_VIEWPOINT = 0.3  # metres. From there a detector repeats itself, so that is one sighting
 MUCH_WORSE = 0.7  # of the weight of an earlier sighting from the same viewpoint, which then stays
 MOST_SIGHTINGS = 8
@@ -62,6 +63,12 @@ class Belief:
         ranked = shares.most_common()
         faint = sum(share for _, share in ranked[2:])
         return {spelling[name]: min(share / (total - faint), 1.0) for name, share in ranked}
+
+    @property
+    def is_mostly_missed(self) -> bool:
+        """Whether the detector has found nothing there at least as often as it has had a good view of something."""
+        misses = sum(not sighting.guesses for sighting in self.sightings)
+        return misses >= max(1, sum(bool(seen.guesses) and seen.weight >= GOOD_VIEW for seen in self.sightings))
 
     @property
     def was_missed(self) -> bool:

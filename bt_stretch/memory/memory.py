@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from bt_stretch.memory.lumps import Lumps
 from bt_stretch.memory.objects import LIKENESS_SCORE, Objects
 from bt_stretch.memory.occupancy import Occupancy
 from bt_stretch.memory.places import Places
@@ -45,6 +46,7 @@ class Memory:
     voxels: Voxels = field(default_factory=Voxels)
     scan_map: ScanMap = field(default_factory=ScanMap)  # only the ticking thread changes it, without the lock
     places: Places = field(default_factory=Places)  # change it with `learn`
+    lumps: Lumps = field(default_factory=Lumps)  # since the robot was connected
     held: Held | None = None
     viewpoints: list[Pose] = field(default_factory=list)  # where it has looked all around
     looked_at: list[float] = field(default_factory=list)  # and when

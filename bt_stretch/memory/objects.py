@@ -81,10 +81,11 @@ class Objects:
     def doubts(self, name: str, least: float = POSSIBLE) -> list[Thing]:
         """What may go by this name, but is not surely so, nor surely something else. The likeliest comes first."""
         chances = {}
+        certain = [thing for thing in self.things() if thing.confidence >= SURE and thing.is_called(name)]
         for thing, _, names in self._published:
             fitting = (share for label, share in names.items() if replace(thing, label=label).is_called(name))
             chance = max(fitting, default=0.0)
-            if least <= chance < SURE and thing.confidence < SURE + chance:
+            if least <= chance < SURE and thing.confidence < SURE + chance and not _encloses_any(thing, certain):
                 chances[thing] = chance
         return sorted(chances, key=chances.__getitem__, reverse=True)
 
@@ -219,6 +220,11 @@ class Objects:
         ahead = (local[:, 2] > -radii) & (z - radii < 2 * DETECTION_RANGE)
         ahead &= (x - z * wide < radii * np.hypot(1, wide)) & (y - z * high < radii * np.hypot(1, high))
         return list(itertools.compress(self.instances, ahead))
+
+
+def _encloses_any(thing: Thing, others: list[Thing]) -> bool:
+    """Then it is only a rough sighting of that other."""
+    return any((np.abs(np.subtract(other.centre, thing.centre)) < np.divide(thing.size, 2)).all() for other in others)
 
 
 def _bounds(points: Array) -> tuple[Array, Array]:

@@ -69,6 +69,8 @@ def is_a_part(thing: Thing, others: Sequence[Thing]) -> bool:
     larger = (other for other in others if sum(other.size) > sum(thing.size))
     wholes = (other for other in larger if other.confidence >= min(SURE, thing.confidence))
     furniture = (other for other in wholes if general_name(other.label) in FREE_STANDING)
+    if kind == "chair" and thing.confidence >= SURE:  # which is often pushed under a table, or against a counter
+        furniture = (other for other in furniture if general_name(other.label) in ("sofa", "chair"))
     return any(_shares_within(thing, whole).prod() > PART_SHARE for whole in furniture)
 
 

@@ -108,16 +108,21 @@ class AsNearAsPossible(Goal):
 
 
 class ViewOfThing(Goal):
-    """Where all of a thing fills the picture, and not where the robot has already looked from."""
+    """Where all of a thing fills the picture, and not where the robot has already looked from. If it can, it is on
+    another side than each of `sides`."""
 
     thing: Thing
 
-    def __init__(self, thing: Thing, tried: Sequence[Spot]) -> None:
-        self.thing, self._tried = thing, tried
+    def __init__(self, thing: Thing, tried: Sequence[Spot], sides: Sequence[Spot] = ()) -> None:
+        self.thing, self._tried, self._sides = thing, tried, sides
 
     def choose_place(self, planner: Planner) -> Array | None:
         best = min(max(VIEW_LENGTHS * max(self.thing.size), NEAREST_VIEW), FURTHEST_VIEW)
-        places = (place_beside(planner, self.thing, gap, self._tried) for gap in (best, *OTHER_VIEWS))
+        places = (
+            place_beside(planner, self.thing, gap, self._tried, sides=sides)
+            for sides in ((self._sides, ()) if self._sides else ((),))
+            for gap in (best, *OTHER_VIEWS)
+        )
         return next((place for place in places if place is not None), None)
 
     def heading_from(self, pose: Pose) -> float:

@@ -23,7 +23,7 @@ def next_to_search(planner: Planner, memory: Memory, search: Search) -> Array | 
     frontiers, _ = within_scope(frontier_leads(planner, memory, search), [], memory, scope)
     if frontiers and not scope.landmarks:
         return best_of(frontiers)
-    _, unsearched = within_scope([], close_leads(planner, memory, search), memory, scope)
+    _, unsearched = within_scope(frontiers, close_leads(planner, memory, search), memory, scope)
     if frontiers:
         unsearched = [lead for lead in unsearched if _is_by_landmark(lead, scope, memory)]
     return best_of([_weighted(lead, scope, memory) for lead in (*frontiers, *unsearched)])
@@ -32,13 +32,16 @@ def next_to_search(planner: Planner, memory: Memory, search: Search) -> Array | 
 def within_scope(
     frontiers: list[Lead], unsearched: list[Lead], memory: Memory, scope: Scope
 ) -> tuple[list[Lead], list[Lead]]:
-    """Those in the room or at the place. While the map lacks that, any frontier may lead to it."""
+    """Those in the room or at the place. While the map lacks that, any frontier may lead to it; and after those,
+    a closer look may settle a room that is only a guess."""
 
     def covers(point: Array) -> bool:
         return scope.covers(point[0], point[1], memory)
 
     if not _knows_where(scope, memory):
-        return frontiers, []
+        rooms = memory.survey()
+        guesses = rooms.called(scope.room) if scope.room and not frontiers else []
+        return frontiers, [lead for lead in unsearched if rooms.at(lead.centre[0], lead.centre[1]) in guesses]
     frontiers = [lead for lead in frontiers if covers(lead.place) or covers(lead.centre)]
     return frontiers, [lead for lead in unsearched if covers(lead.centre)]
 

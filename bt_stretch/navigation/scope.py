@@ -70,10 +70,12 @@ class Scope:
 
     def may_hold(self, thing: Thing, memory: Memory) -> bool:
         """As `holds`, for a thing that has been seen too poorly to tell what it stands on."""
+        return self.is_by_landmarks(thing, memory.objects) and self.covers(thing.x, thing.y, memory)
+
+    def is_by_landmarks(self, thing: Thing, objects: Objects) -> bool:
         reaches = {self.container: AROUND_SUPPORT, self.on: AROUND_SUPPORT, self.near: NEAR}
-        others = {word: self._perhaps_called(word, memory.objects) for word in self.landmarks}
-        is_by_all = all(any(gap_between(thing, other) < reaches[word] for other in others[word]) for word in others)
-        return is_by_all and self.covers(thing.x, thing.y, memory)
+        others = {word: self._perhaps_called(word, objects) for word in self.landmarks}
+        return all(any(gap_between(thing, other) < reaches[word] for other in others[word]) for word in others)
 
     def covers(self, x: float, y: float, memory: Memory) -> bool:
         """Whether the point is in the room, or at the named place."""

@@ -22,6 +22,7 @@ MOST_WAITS = 3  # for one person to step aside
 class Search:
     scope: Scope = field(default_factory=Scope)
     began: int = 0  # the first of the memory's viewpoints that counts
+    most_looks: int = MOST_CLOSER_LOOKS
     dead_ends: list[Spot] = field(default_factory=list)  # that it could not reach
     blocks: list[Spot] = field(default_factory=list)  # the viewpoint that it was driving to, each time it was blocked
     attention: Attention = field(default_factory=Attention)  # what the detector has studied
@@ -38,7 +39,7 @@ class Search:
         return any(math.dist((thing.x, thing.y), earlier) < SAME_SPOT for earlier in self.glanced_at)
 
     def is_worth_going_to(self, thing: Thing) -> bool:
-        return thing.confidence >= SURE or self.closer_looks[thing.id] < MOST_CLOSER_LOOKS
+        return thing.confidence >= SURE or self.closer_looks[thing.id] < self.most_looks
 
     def note_block(self, viewpoint: Spot) -> None:
         self.blocks.append(viewpoint)

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from bt_stretch.memory.lumps import LONGEST, is_same_lump
+from bt_stretch.memory.lumps import LONGEST
 from bt_stretch.memory.memory import Memory
 from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.search import Search
 from bt_stretch.navigation.viewpoints import CloseSight, frontier_leads
+from bt_stretch.perception.words import FIXED, general_name
 
 MOST_UNSEARCHED = 0.1  # the share of the floor and furniture that "no" or a count may leave out
 
@@ -31,10 +32,15 @@ def left_unseen(planner: Planner, memory: Memory, search: Search) -> str | None:
     return None
 
 
-def is_disproved(doubt: Thing, memory: Memory, search: Search) -> bool:
-    """Whether this search has looked closer at it, and neither the detector nor depth found a thing there. A detector
-    imagines small things in the pattern of furniture."""
-    instance = memory.objects.instance_of(doubt)
-    was_missed = bool(search.closer_looks[doubt.id] and instance and instance.belief.was_missed)
-    stands_out = any(is_same_lump(lump, doubt) for lump in search.lumps.things)
-    return was_missed and not stands_out and max(doubt.size) < 2 * LONGEST
+def may_be_imagined(thing: Thing, memory: Memory) -> bool:
+    """Whether it is small, and depth has shown nothing that stands out there. A detector imagines small things in the
+    pattern of furniture."""
+    is_small = max(thing.size) < 2 * LONGEST and general_name(thing.label) not in FIXED
+    return is_small and not memory.lumps.shows(thing)
+
+
+def is_disproved(thing: Thing, memory: Memory, search: Search) -> bool:
+    """Whether this search has looked closer at such a thing, and the detector mostly found nothing there."""
+    instance = memory.objects.instance_of(thing)
+    is_missed = bool(search.closer_looks[thing.id] and instance and instance.belief.is_mostly_missed)
+    return is_missed and may_be_imagined(thing, memory)

@@ -37,6 +37,7 @@ _PART_OF_THING = 0.12  # around its box
 _LOWEST_ARM, _ARM_CLEARANCE = 0.2, 0.05
 
 _STEEP, _HALF_A_PICTURE = -0.75, 0.35  # radians: below which the lower look shows a place; and to either side
+_SAME_SIDE = 0.9  # radians round a thing, within which a detector tends to repeat its mistakes
 _WORTH_A_PICTURE = 0.02  # square metres
 
 _RANGES = np.arange(0.1, 2.8, CELL * 0.7)
@@ -168,15 +169,24 @@ def gap_to(thing: Thing, places: Array) -> Array:
 
 
 def place_beside(
-    planner: Planner, thing: Thing, distance: float, tried: Sequence[Spot] = (), core: Thing | None = None
+    planner: Planner,
+    thing: Thing,
+    distance: float,
+    tried: Sequence[Spot] = (),
+    core: Thing | None = None,
+    sides: Sequence[Spot] = (),
 ) -> Array | None:
     """A reachable place about `distance` from the thing, or from its `core`, with a clear way for the arm; here, if
-    this is one."""
+    this is one. It is not near a spot that was `tried`, nor on the same side of the thing as any of `sides`."""
     places, costs = planner.places()
     if np.isfinite(planner.cost[planner.grid.cells(planner.here)]):
         places, costs = np.vstack([planner.here, places]), np.append(-np.inf, costs)
     for spot in tried:
         is_new = np.hypot(*(places - spot).T) > _ANOTHER_SIDE
+        places, costs = places[is_new], costs[is_new]
+    for x, y in sides:
+        bearings = np.arctan2(places[:, 1] - thing.y, places[:, 0] - thing.x)
+        is_new = np.cos(bearings - math.atan2(y - thing.y, x - thing.x)) < math.cos(_SAME_SIDE)
         places, costs = places[is_new], costs[is_new]
     off = gap_to(core or thing, places) - distance
     near = np.flatnonzero((off > -_TOO_NEAR) & (off < _TOO_FAR) & (np.isfinite(costs) | (off < _TOO_FAR_TO_STAY)))

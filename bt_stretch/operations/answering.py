@@ -23,9 +23,9 @@ from bt_stretch.memory.voxels import Source
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.scope import Scope
 from bt_stretch.navigation.search import Search
-from bt_stretch.navigation.unseen import left_unseen
+from bt_stretch.navigation.unseen import is_disproved, left_unseen
 from bt_stretch.operations.basics import say
-from bt_stretch.operations.driving import with_planner
+from bt_stretch.operations.driving import by_any_way, with_planner
 from bt_stretch.operations.looking import keep_picture
 from bt_stretch.operations.revisiting import SEARCH_LASTS, pursue
 from bt_stretch.operations.searching import scope_for
@@ -38,6 +38,8 @@ from bt_stretch.questions.model_reasoner import ModelReasoner
 from bt_stretch.questions.observations import most_relevant, observations_of
 from bt_stretch.questions.offline_reasoner import OfflineReasoner
 from bt_stretch.telemetry.events import Answered, Shown, Warned
+
+MOST_CLOSER_LOOKS = 3  # at one thing, each from another side
 
 
 @uses("encoder")
@@ -57,7 +59,7 @@ def begin_question(
         raise Failed("no_model", "--perception none cannot answer questions")
     looks_count_from = max(ctx.now() - SEARCH_LASTS, ctx.memory.changed_at)
     scope = Scope() if model else scope_for(ctx, in_=understood.room)
-    ctx.search = Search(scope, began=bisect.bisect(ctx.memory.looked_at, looks_count_from))
+    ctx.search = Search(scope, bisect.bisect(ctx.memory.looked_at, looks_count_from), MOST_CLOSER_LOOKS)
     inquiry = Inquiry(question, reasoner, rounds, ctx.now(), ctx.robot.odometer + metres)
     inquiry.cost_before = (model.calls, model.tokens) if model else (0, 0)
     return inquiry
@@ -79,7 +81,7 @@ def extract_keywords(ctx: Context, question: Words) -> Steps[list[str]]:
     ]
     for keyword in keywords[:MOST_WANTED]:
         if not _is_watched_for(ctx, keyword):  # the detector had no such word in its earlier looks
-            ctx.search = Search(ctx.search.scope, began=len(ctx.memory.viewpoints))
+            ctx.search = Search(ctx.search.scope, len(ctx.memory.viewpoints), MOST_CLOSER_LOOKS)
         ctx.perception.watch_for(keyword)
     return keywords[:MOST_WANTED] or [question]
 
@@ -147,9 +149,18 @@ def mark_observations(ctx: Context, inquiry: Inquiry, images: list[int]) -> Step
         inquiry.relevant = [*(source.number for source in retaken), *current][: len(images)]
         inquiry.rooms, inquiry.scope = ctx.memory.survey(), ctx.search.scope
         inquiry.unseen = left_unseen(planner, ctx.memory, ctx.search)
+        things = ctx.memory.objects.things()
+        inquiry.disproved = {thing.id for thing in things if is_disproved(thing, ctx.memory, ctx.search)}
         return observations_of(list(inquiry.pictures.values()), inquiry.relevant, planner, ctx.memory, ctx.search, now)
 
-    return with_planner(ctx, mark)
+    marked: list[Observation] = []
+
+    def with_an_opening(planner: Planner) -> list[Observation] | None:
+        marked[:] = mark(planner)
+        return marked if any(observation.borders for observation in marked) else None
+
+    yield from by_any_way(ctx, with_an_opening)
+    return marked
 
 
 @behaviour

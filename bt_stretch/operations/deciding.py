@@ -12,14 +12,17 @@ from bt_stretch.errors import Failed
 from bt_stretch.language.phrases import with_article
 from bt_stretch.memory import belief
 from bt_stretch.memory.things import Thing
-from bt_stretch.navigation.unseen import is_disproved
+from bt_stretch.navigation.unseen import is_disproved, may_be_imagined
 from bt_stretch.navigation.viewpoints import LOOK_AS_METRES, gap_to
-from bt_stretch.operations.identifying import may_look_closer
+from bt_stretch.operations.identifying import may_look_closer, unexplained
 from bt_stretch.operations.revisiting import first_stale
+from bt_stretch.operations.searching import within_scope
 from bt_stretch.questions.inquiry import SURE, Inquiry, Observation, Opening, Verdict
 from bt_stretch.telemetry.events import Noted
 
 AFAR = 1.5  # metres from the side of a thing
+LOOKS_TO_PROVE = 2  # at a small thing that depth does not show
+SPARE_METRES, SPARE_ROUNDS = 30.0, 6  # of the budget, that are kept for checking what the answer rests on
 MOST_UNREACHABLE = 3  # places in a row
 
 
@@ -54,7 +57,7 @@ def choose_doubt(ctx: Context, inquiry: Inquiry) -> None:
     afar. It fails if there is none."""
     verdict, pose = _verdict(inquiry), ctx.robot.pose
     doubts = [*verdict.doubts, *(thing for thing in verdict.things if _needs_closer_look(ctx, thing))]
-    doubts = [thing for thing in doubts if may_look_closer(ctx, thing)]
+    doubts = [thing for thing in doubts if may_look_closer(ctx, thing) and thing.id not in inquiry.disproved]
     if not doubts:
         raise Failed("not_needed", "no closer look would help")
     inquiry.next = min(doubts, key=lambda thing: pose.distance_to(thing.x, thing.y))
@@ -77,6 +80,23 @@ def choose_rest_of_search(ctx: Context, inquiry: Inquiry) -> None:
         raise Failed("not_needed", "the search is complete")
     inquiry.ended_because = f"I cannot get close to {inquiry.unseen}"
     inquiry.decision = "Too much is out of reach to be sure."
+
+
+@behaviour(brings=())
+def choose_overlooked(ctx: Context, inquiry: Inquiry) -> Steps[None]:
+    """Before a "no" or a count, choose a look at the nearest small thing that depth has shown and the detector has not
+    named, if it may be what is asked about. It fails if there is none."""
+    sought, lumps, pose = _verdict(inquiry).sought, ctx.memory.lumps, ctx.robot.pose
+    metres_left, rounds_left = inquiry.odometer_limit - ctx.robot.odometer, inquiry.most_rounds - inquiry.rounds
+    if sought is None or metres_left < SPARE_METRES or rounds_left < SPARE_ROUNDS:
+        raise Failed("not_needed", "such a look would not change the answer, or would use up the budget")
+    unexamined = [lump for lump in lumps.things if lump.id not in lumps.examined]
+    waiting = yield from within_scope(ctx, sought, partial(unexplained, ctx, unexamined, sought))
+    if not waiting:
+        raise Failed("not_needed", "the detector has passed over nothing that may be it")
+    inquiry.next = min(waiting, key=lambda lump: pose.distance_to(lump.x, lump.y))
+    lumps.examined.add(inquiry.next.id)
+    inquiry.next_is_doubt, inquiry.decision = True, "It looks at a small thing that has no name."
 
 
 @behaviour
@@ -137,7 +157,9 @@ def _needs_closer_look(ctx: Context, thing: Thing) -> bool:
     instance = ctx.memory.objects.instance_of(thing)
     viewpoints = [seen.viewpoint for seen in instance.belief.sightings if seen.viewpoint] if instance else []
     only_from_afar = bool(viewpoints) and gap_to(thing, np.array(viewpoints)).min() > AFAR
-    return thing.confidence < belief.SURE or (only_from_afar and not ctx.search.closer_looks[thing.id])
+    looks = ctx.search.closer_looks[thing.id]
+    is_unproved = may_be_imagined(thing, ctx.memory) and looks < LOOKS_TO_PROVE
+    return thing.confidence < belief.SURE or is_unproved or (only_from_afar and not looks)
 
 
 def _worth(opening: Opening) -> float:

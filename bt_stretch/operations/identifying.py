@@ -9,16 +9,15 @@ from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.language.phrases import with_article
-from bt_stretch.memory.belief import BELIEVED, SURE
+from bt_stretch.memory.belief import BELIEVED, GOOD_VIEW, SURE
 from bt_stretch.memory.lumps import is_same_lump
 from bt_stretch.memory.relations import gap_between
 from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.goals import Goal, ViewOfThing
 from bt_stretch.navigation.scope import NEAR, Scope, very_one
-from bt_stretch.navigation.search import MOST_CLOSER_LOOKS
 from bt_stretch.operations.searching import Name, is_hearsay, within_scope
 from bt_stretch.perception.sizes import may_measure
-from bt_stretch.perception.words import split_colour
+from bt_stretch.perception.words import PERSON, split_colour
 
 MOST_OVERLOOKED = 12  # closer looks in one search, at small things without a name
 
@@ -60,22 +59,16 @@ def _doubts(ctx: Context, scope: Scope) -> Iterator[Thing]:
 def overlooked(ctx: Context, target: Name | Thing) -> Steps[Thing]:
     """The nearest small thing that depth showed in this search and the detector did not name, if the target may be of
     its size and colour. It fails with `no_doubt`."""
-    (colour, noun), looks = split_colour(str(target)), ctx.search.closer_looks
-    named = [thing for thing in ctx.memory.objects.things() if thing.confidence >= SURE]
-
-    def may_be_it(lump: Thing) -> bool:
-        is_explained = any(is_same_lump(lump, thing) for thing in named)
-        looks_right = colour in ("", lump.colour) and may_measure(noun, max(lump.size))
-        return looks_right and not is_explained and ctx.search.scope.may_hold(lump, ctx.memory)
+    looks, sought = ctx.search.closer_looks, replace(ctx.search.scope, target=target)
 
     def choose() -> Thing:
         lumps = [] if isinstance(target, Thing) else ctx.search.lumps.things
-        waiting = [lump for lump in lumps if may_look_closer(ctx, lump) and may_be_it(lump)]
+        waiting = [lump for lump in unexplained(ctx, lumps, sought) if may_look_closer(ctx, lump)]
         if not waiting or sum(looks[lump.id] for lump in lumps) >= MOST_OVERLOOKED:
             raise Failed("no_doubt", f"no small thing that the detector has passed over may be the {target}")
         return min(waiting, key=lambda lump: (looks[lump.id], ctx.robot.pose.distance_to(lump.x, lump.y)))
 
-    return within_scope(ctx, ctx.search.scope, choose)
+    return within_scope(ctx, sought, choose)
 
 
 @behaviour
@@ -84,13 +77,24 @@ def goal_to_see(ctx: Context, target: Thing) -> Goal:
     is_first = not ctx.search.closer_looks[target.id]
     ctx.search.closer_looks[target.id] += 1
     instance = ctx.memory.objects.instance_of(target)
-    seen_from = [sighting.viewpoint for sighting in instance.belief.sightings] if instance else []
-    seen_from += ctx.search.looked_from[target.id]
-    return ViewOfThing(target, tried=[] if is_first else [spot for spot in seen_from if spot])
+    sightings, looks = instance.belief.sightings if instance else [], ctx.search.looked_from[target.id]
+    seen_from = [sighting.viewpoint for sighting in sightings if sighting.viewpoint]
+    seen_well = [sighting.viewpoint for sighting in sightings if sighting.viewpoint and sighting.weight >= GOOD_VIEW]
+    sides = [] if target.label == PERSON else [*seen_well, *looks]  # a person is only to be found still there
+    return ViewOfThing(target, tried=[] if is_first else [*seen_from, *looks], sides=sides)
+
+
+def unexplained(ctx: Context, lumps: list[Thing], sought: Scope) -> list[Thing]:
+    """Those that the robot has no sure name for, and that may be the thing that it seeks. An empty name is anything."""
+    colour, noun = split_colour(sought.name)
+    named = [thing for thing in ctx.memory.objects.things() if thing.confidence >= SURE]
+    alike = (lump for lump in lumps if colour in ("", lump.colour) and may_measure(noun, max(lump.size)))
+    nameless = (lump for lump in alike if not any(is_same_lump(lump, thing) for thing in named))
+    return [lump for lump in nameless if sought.may_hold(lump, ctx.memory)]
 
 
 def may_look_closer(ctx: Context, thing: Thing) -> bool:
-    return ctx.search.closer_looks[thing.id] < MOST_CLOSER_LOOKS
+    return ctx.search.closer_looks[thing.id] < ctx.search.most_looks
 
 
 def as_believed_now(ctx: Context, thing: Thing) -> Thing:

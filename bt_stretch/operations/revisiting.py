@@ -4,6 +4,8 @@ import math
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from bt_stretch.context import Context
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.memory.objects import FURNITURE
@@ -13,8 +15,9 @@ from bt_stretch.memory.voxels import Source
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.viewpoints import CLOSE, place_beside
 from bt_stretch.operations.driving import route_to, try_route, with_planner
+from bt_stretch.operations.exploring import best_frontier, go_to_viewpoint
 from bt_stretch.operations.identifying import goal_to_see
-from bt_stretch.operations.looking import view_of
+from bt_stretch.operations.looking import look_further, view_of
 from bt_stretch.operations.steps import Place, with_memory
 from bt_stretch.operations.travelling import drive_near, is_still_there
 from bt_stretch.questions.evidence import best_picture
@@ -66,9 +69,13 @@ def pursue(ctx: Context, inquiry: Inquiry) -> Steps[None]:
 
 
 def _look_closer(ctx: Context, inquiry: Inquiry, thing: Thing) -> Steps[None]:
+    toward_it = partial(best_frontier, ctx, toward=np.array([thing.x, thing.y]))
     route = yield from route_to(ctx, goal_to_see(ctx, thing).choose_place, f"driving to the {thing}")
     if route and (yield from try_route(ctx, route)):
         yield from _sees(ctx, inquiry, thing)
+    elif route is None and (yield from go_to_viewpoint(ctx, toward_it)):  # the map may hold no way there yet
+        ctx.search.closer_looks[thing.id] -= 1
+        yield from look_further(ctx)
 
 
 def _check(ctx: Context, inquiry: Inquiry, thing: Thing) -> Steps[bool]:

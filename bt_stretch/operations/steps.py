@@ -11,6 +11,7 @@ from pydantic import Field
 from bt_stretch.context import Context
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed, Unavailable
+from bt_stretch.memory.lumps import lumps_in
 from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
 from bt_stretch.navigation.company import stands
@@ -148,7 +149,9 @@ def remember(
 
     def map_it() -> Mask | None:
         memory.occupancy.add_view(view, walkers)
-        search.lumps.add_view(view)
+        lumps = list(lumps_in(view))
+        search.lumps.add(lumps)
+        memory.lumps.add(lumps)
         return search.attention.study(view)
 
     new = yield from with_memory(ctx, map_it, message)

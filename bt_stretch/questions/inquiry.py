@@ -52,6 +52,7 @@ class Verdict:
     go_to: int | None = None  # an image
     doubts: tuple[Thing, ...] = ()  # that may be what is asked about, and would change the answer
     likely_doubts: tuple[Thing, ...] = ()  # those that are too likely for the answer to stand
+    sought: Scope | None = None  # if finding one more of these would change the answer
     lacks: str = ""  # what the reasoner cannot tell yet, if more exploring may show it
 
 
@@ -89,6 +90,7 @@ class Inquiry:
         self.scope = Scope()  # the room or place that the question is about, if any
         self.rooms: Rooms | None = None  # as the last round saw them
         self.unseen: str | None = "any of it"  # what a search that ended now would leave out, if that is too much
+        self.disproved: set[int] = set()  # the ids of things that the detector has only imagined
         self.retaken: list[Source] = []  # second looks
         self.checked: dict[int, Source] = {}  # the ids of things that were looked at again
         self.superseded: set[int] = set()  # the numbers of pictures that were

@@ -12,11 +12,11 @@ from bt_stretch.memory.memory import Memory
 from bt_stretch.memory.objects import Objects
 from bt_stretch.memory.relations import gap_between, is_on_floor, place_in_words, relations_of
 from bt_stretch.memory.things import Thing
+from bt_stretch.navigation.scope import NEAR, Scope
 from bt_stretch.perception.words import FIXED, split_colour
 from bt_stretch.questions.inquiry import LOOK, Inquiry, Observation, Verdict
 from bt_stretch.questions.rooms import likelihood
 
-NEAR = 1.0  # metres, as people mean it in a question
 _NONE = {"exists": "no", "count": "0", "colour": "none", "where": "nowhere", "room": "none", "contents": "nothing"}
 _GLIMPSED = 30.0  # how much a far sighting of the very thing outweighs the average place
 
@@ -29,7 +29,9 @@ class OfflineReasoner:
         self, inquiry: Inquiry, observations: Sequence[Observation], memory: Memory, cancelled: threading.Event
     ) -> Verdict:
         question, objects = self._question, memory.objects
-        certain = [thing for thing in objects.things() if thing.confidence >= SURE]
+        certain = [
+            thing for thing in objects.things() if thing.confidence >= SURE and thing.id not in inquiry.disproved
+        ]
         named = [thing for thing in certain if question.target is None or thing.is_called(question.target)]
         rooms, mark = inquiry.rooms, memory.places.spot(inquiry.scope.spot)
         known = {thing.label for thing in objects.things()}
@@ -59,18 +61,20 @@ class OfflineReasoner:
             doubts, likely = (
                 list(filter(is_there, self._doubts(named, objects, least))) for least in (POSSIBLE, LIKELY)
             )
-            verdict = replace(verdict, doubts=tuple(doubts), likely_doubts=tuple(likely))
+            sought = replace(inquiry.scope, target=question.target or "", near=question.other or "")
+            verdict = replace(verdict, doubts=tuple(doubts), likely_doubts=tuple(likely), sought=sought)
         return replace(verdict, go_to=self.choose(observations, known))
 
     def _exploring(self, lacks: str, observations: Sequence[Observation], known: set[str]) -> Verdict:
         """No answer until more of the map shows what kind of room that is."""
-        frontiers = [seen for seen in observations if seen.borders and seen.borders.unexplored]
-        return Verdict("unknown", "", f"{lacks}.", 0.0, go_to=self.choose(frontiers, known), lacks=lacks)
+        return Verdict("unknown", "", f"{lacks}.", 0.0, go_to=self.choose(observations, known), lacks=lacks)
 
     def _doubts(self, named: list[Thing], objects: Objects, least: float) -> list[Thing]:
         """What may be the thing that is asked about, or may be the place that is asked about and lies by one."""
         question = self._question
         doubts = objects.doubts(question.target, least) if question.target else []
+        if question.other:
+            doubts = [thing for thing in doubts if Scope(near=question.other).is_by_landmarks(thing, objects)]
         for place in objects.doubts(question.other, least) if question.other else ():
             if question.target is None or any(gap_between(place, thing) < NEAR for thing in named):
                 doubts.append(place)

@@ -15,9 +15,10 @@ ROOM = """
 rooms: [{name: kitchen, x: [0, 3.4], y: [0, 3]}]
 things:
   - {kind: counter, at: [1, 0.37], facing: 90}
-  - {kind: basket, at: [3.1, 2.2], facing: 180}
+  - {kind: fridge, at: [0.37, 2.6]}
+  - {kind: table, at: [2.95, 2.2], facing: 180}
   - {kind: cup, name: red cup, on: counter, at: [1, 0.55]}
-  - {kind: cup, name: blue cup, on: basket}
+  - {kind: cup, name: blue cup, on: table}
 robot: {at: [1.5, 1.7]}
 """
 
@@ -98,7 +99,7 @@ def test_a_keep_out_zone_is_driven_round_and_never_entered(bench):
 @pytest.mark.parametrize("edge", [-1, 0.03])
 def test_a_robot_that_stands_in_a_zone_or_on_its_edge_does_not_move(bench, edge):
     bench.ctx.memory.learn(Places().with_zone("stairs", Zone(edge, -1, 1, 1)))
-    assert [bench.run(f"do: [{step}]").reason for step in ("drive: 0.3", "turn: 1")] == ["keep_out"] * 2
+    assert (bench.call("drive", distance=0.8).reason, bench.call("turn", angle=1).status) == ("keep_out", "failure")
     assert bench.mock.pose == pytest.approx((0, 0, 0), abs=1e-3)
 
 
@@ -116,7 +117,9 @@ def test_a_thing_that_was_found_means_that_very_one(bench):
 
 def test_two_searches_at_once_each_keep_their_own_target(bench):
     bench.mock.add("apple", 1.2, 0.0, size=(0.1, 0.1, 0.1))
-    report = bench.run("do: [parallel: {branches: [sequence: [find: {target: cup, into: c}, say: $c], find: apple]}]")
+    report = bench.run(
+        "do: [parallel: {branches: [sequence: [find: {target: cup, into: c}, say: $c.label], find: apple]}]"
+    )
     assert (report.status, report.said) == ("failure", [])
 
 
@@ -149,7 +152,7 @@ def test_tidy_leaves_what_is_in_the_receptacle_already(write):
     with bt_stretch.connect(world=write(ROOM, "world.yaml"), robot_condition="ideal") as stretch:
         grasps = []
         stretch.ctx.events.subscribe(lambda _, event: grasps.append(getattr(event, "message", "") == "coming down"))
-        report = stretch.run("tidy")
+        report = stretch.run("tidy", params={"receptacle": "table"})
     assert (report.status, report.sim.expected, sum(grasps)) == ("success", True, 1), report.message
 
 
