@@ -2,12 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from bt_stretch.memory.belief import SURE
 from bt_stretch.memory.places import plain_name
+from bt_stretch.memory.things import Thing
+from bt_stretch.perception.words import general_name
 from bt_stretch.robot.kinematics import Array
 
 # For each kind: the odds that a home has one, and how many of each thing such a room holds, on average.
@@ -48,14 +51,13 @@ LOOSE_THINGS = {  # and other things that are usual there, but too common or too
     }.items()
 }
 _OUT_OF_PLACE = 0.25
-_SIGNS = {
-    "kitchen": ("counter", "fridge", "oven"),
-    "living room": ("sofa",),
-    "bedroom": ("bed",),
-    "bathroom": ("toilet", "bath", "shower"),
+_SIGNS = {  # and how many of them mark a room. A detector takes cabinets for counters, and wardrobes for fridges
+    "kitchen": (("counter", "sink", "fridge", "oven"), 2),
+    "living room": (("sofa",), 1),
+    "bedroom": (("bed",), 1),
+    "bathroom": (("toilet", "bath", "shower"), 1),
 }
-_OFTEN_MISNAMED = ("counter", "fridge")  # a detector takes cabinets and wardrobes for these
-_SIGN = 0.7  # the count from which a thing marks a room
+_COUNTS_FULLY = 0.65  # the confidence from which a thing counts as a whole one
 _SHAKY, _PLAIN = 0.6, 0.85  # the most confidence in a shaky name, and the least in a plain one
 _FURNITURE = sorted({label for _, contents in _KINDS.values() for label in contents})
 _STRAY = 0.03  # of a thing that does not belong in a room, or that the detector has misnamed
@@ -74,16 +76,17 @@ def is_room_kind(name: str) -> bool:
 
 
 def guess_kinds(
-    contents: Sequence[Mapping[str, float]], seen_shares: Sequence[float], taken: Sequence[str]
+    contents: Sequence[Sequence[Thing]], are_whole: Sequence[bool], taken: Sequence[str]
 ) -> list[tuple[str, float]]:
     """The kind of each room, and how sure that is. A home seldom has two kitchens, so they are chosen together.
 
-    `contents` counts the things in each room. What is missing from a room counts only as far as it has been seen.
+    `contents` has the things in each room. What is missing from one counts only if the whole of it has been seen.
     `taken` are the kinds of the rooms that people have named.
     """
     if not contents:
         return []
-    fits = np.array([[_fit(kind, *room) for kind in KINDS] for room in zip(contents, seen_shares, strict=True)])
+    contents = [_without_misnamed_parts(things) for things in contents]
+    fits = np.array([[_fit(kind, *room) for kind in KINDS] for room in zip(contents, are_whole, strict=True)])
     ordinals = range(len(contents))
     priors = np.concatenate([_priors(Counter(taken) + Counter(dict.fromkeys(KINDS, nth))) for nth in ordinals])
     _, chosen = linear_sum_assignment(np.tile(fits, len(contents)) + priors, maximize=True)
@@ -108,11 +111,16 @@ def guess_kinds(
     best = total(indices)
     odds = [[math.exp(best_with(room, index) - best) for index in range(len(KINDS))] for room in ordinals]
     guesses = []
-    for kind, rivals, things, seen_share in zip(kinds, odds, contents, seen_shares, strict=True):
+    for kind, rivals, things in zip(kinds, odds, contents, strict=True):
+        marks, confidence = _marks_in(things), 1 / sum(rivals)
         is_one_too_many = kind not in _ANOTHER and [*kinds, *taken].count(kind) > 1
-        is_shaky = _is_shaky(kind, things, seen_share) or (is_one_too_many and _has_rival_sign(kind, things))
-        confidence = max(1 / sum(rivals), _PLAIN if _is_plain(kind, things) else 0.0)
-        guesses.append((kind, min(confidence, _SHAKY if is_shaky else 1.0)))
+        # Without its own furniture, a room is named by what it and the others lack, so all must have been seen.
+        is_by_default = kind not in marks and (marks or not all(are_whole))
+        if marks == {kind}:  # a room with a bed, and no sofa or toilet, is a bedroom however bare it is
+            confidence = max(confidence, _PLAIN)
+        elif is_by_default or (marks and is_one_too_many):
+            confidence = min(confidence, _SHAKY)
+        guesses.append((kind, confidence))
     return guesses
 
 
@@ -122,22 +130,24 @@ def odds_of_finding(label: str, kind: str) -> float:
     return 1.0 if is_usual else _OUT_OF_PLACE
 
 
-def _is_plain(kind: str, things: Mapping[str, float]) -> bool:
-    """A room with a bed, and no sofa or toilet, is a bedroom however bare it is."""
-    signs = (label for label in _SIGNS.get(kind, ()) if label not in _OFTEN_MISNAMED)
-    return any(things.get(label, 0.0) >= 1 for label in signs) and not _has_rival_sign(kind, things)
+def _without_misnamed_parts(things: Sequence[Thing]) -> list[Thing]:
+    """A detector that sees half of a cabinet may call it a counter. What lies within surer furniture is left out."""
+    furniture = [thing for thing in things if general_name(thing.label) in _FURNITURE]
+
+    def is_within(thing: Thing, other: Thing) -> bool:
+        return abs(thing.x - other.x) < other.size[0] / 2 and abs(thing.y - other.y) < other.size[1] / 2
+
+    def is_a_part(thing: Thing) -> bool:
+        surer = (other for other in furniture if other.confidence > thing.confidence)
+        return thing.confidence < _COUNTS_FULLY and any(is_within(thing, other) for other in surer)
+
+    return [thing for thing in furniture if not is_a_part(thing)]
 
 
-def _is_shaky(kind: str, things: Mapping[str, float], seen_share: float) -> bool:
-    """Without the furniture that marks its kind, a room is named by what it lacks. Then all of it must have been seen,
-    and nothing in it may mark another kind."""
-    has_own_sign = any(things.get(label, 0.0) >= _SIGN for label in _SIGNS.get(kind, ()))
-    return not has_own_sign and (seen_share < 1 or _has_rival_sign(kind, things))
-
-
-def _has_rival_sign(kind: str, things: Mapping[str, float]) -> bool:
-    rivals = (label for other, labels in _SIGNS.items() if other != kind for label in labels)
-    return any(things.get(label, 0.0) >= _SIGN for label in rivals if label not in _OFTEN_MISNAMED)
+def _marks_in(things: Sequence[Thing]) -> set[str]:
+    """The kinds of room whose own furniture is surely there."""
+    labels = {general_name(thing.label) for thing in things if thing.confidence >= SURE}
+    return {kind for kind, (signs, needed) in _SIGNS.items() if len(labels.intersection(signs)) >= needed}
 
 
 def _priors(counts: Counter[str]) -> Array:
@@ -145,10 +155,11 @@ def _priors(counts: Counter[str]) -> Array:
     return np.log([_KINDS[kind][0] * _ANOTHER.get(kind, _ANOTHER_OF_THE_REST) ** counts[kind] for kind in KINDS])
 
 
-def _fit(kind: str, things: Mapping[str, float], seen_share: float) -> float:
-    """The log likelihood, with each count drawn from a Poisson distribution."""
-    usual = {label: _KINDS[kind][1].get(label, _STRAY) for label in _FURNITURE}
-    return sum(
-        min(things.get(label, 0.0), _MOST_OF_A_KIND) * math.log(mean) - seen_share * mean
-        for label, mean in usual.items()
-    )
+def _fit(kind: str, things: Sequence[Thing], is_whole: bool) -> float:
+    """The log likelihood, with the count of each thing drawn from a Poisson distribution."""
+    total = 0.0
+    for label in _FURNITURE:
+        mean = _KINDS[kind][1].get(label, _STRAY)
+        count = sum(min(t.confidence / _COUNTS_FULLY, 1.0) for t in things if general_name(t.label) == label)
+        total += min(count, _MOST_OF_A_KIND) * math.log(mean) - (mean if is_whole else 0.0)
+    return total

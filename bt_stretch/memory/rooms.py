@@ -1,6 +1,5 @@
 """The rooms of the robot's own map, named by people or by what is in them."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,11 +13,10 @@ from bt_stretch.memory.occupancy import Occupancy
 from bt_stretch.memory.places import Places, plain_name
 from bt_stretch.memory.room_kinds import guess_kinds, is_room_kind, usual_room_name
 from bt_stretch.memory.things import Thing
-from bt_stretch.perception.words import PERSON, general_name
+from bt_stretch.perception.words import PERSON
 from bt_stretch.robot.kinematics import Array
 
 SURE_NAME = 0.8  # the confidence from which the robot acts on a name that it has guessed
-COUNTS_FULLY = 0.65  # the confidence from which a thing counts as a whole one, for the name of its room
 
 # Lengths are in metres.
 IN_A_WALL = 0.7  # how far from a room's floor a point may lie, as the middle of a wardrobe does
@@ -81,14 +79,14 @@ class Rooms:
     def _describe(self, things: Sequence[Thing], places: Places) -> list[Room]:
         numbers = range(1, int(self.plan.rooms.max()) + 1)
         given = {int(self.numbers_at(np.array([mark.x, mark.y]))): name for name, mark in places.rooms.items()}
-        contents = {number: defaultdict[str, float](float) for number in (0, *numbers)}
+        contents: dict[int, list[Thing]] = {number: [] for number in (0, *numbers)}
         for thing in things:
-            counts = contents[int(self.numbers_at(np.array([thing.x, thing.y])))]
-            counts[general_name(thing.label)] += min(thing.confidence / COUNTS_FULLY, 1.0)
+            contents[int(self.numbers_at(np.array([thing.x, thing.y])))].append(thing)
 
         unnamed = [number for number in numbers if number not in given]
         taken = [kind for name in given.values() if (kind := _kind_in(name))]
-        guesses = guess_kinds([contents[n] for n in unnamed], [self._seen_share(n) for n in unnamed], taken)
+        are_whole = [number not in self.plan.rooms[self._openings] for number in unnamed]
+        guesses = guess_kinds([contents[number] for number in unnamed], are_whole, taken)
         names = {number: (name, _kind_in(name), 1.0) for number, name in given.items()}
         used = set(places.names)
         for number, (kind, confidence) in sorted(zip(unnamed, guesses, strict=True), key=lambda pair: -pair[1][1]):
@@ -98,10 +96,6 @@ class Rooms:
 
         areas = (np.bincount(self.plan.rooms.ravel()) * CELL**2).round(1).tolist()
         return [Room(n, *names[n], n in given, areas[n], self._middle(n)) for n in numbers]
-
-    def _seen_share(self, number: int) -> float:
-        """Any amount of the room may lie beyond an opening."""
-        return 0.0 if (self.plan.rooms[self._openings] == number).any() else 1.0
 
     def _middle(self, number: int) -> tuple[float, float]:
         cells = self.plan.rooms == number

@@ -1,6 +1,7 @@
 import itertools
 import json
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -64,6 +65,11 @@ def test_rooms_are_named_by_what_is_in_them_and_an_empty_one_is_a_guess():
     assert names([*kitchen, thing("couch", 5)]) == [("kitchen", True), ("living room", True)]
     assert sorted(name for name, _ in names([thing("bed", 1), thing("bed", 5)])) == ["bedroom", "bedroom 2"]
     assert [is_sure for _, is_sure in names(kitchen)] == [True, False]
+
+
+def test_misnamed_halves_of_furniture_make_no_kitchen():
+    halves = [replace(thing("counter", 1.1), confidence=0.6), replace(thing("sink", 2.1), confidence=0.6)]
+    assert names([thing("cabinet", 1), thing("table", 2), *halves], seen_to=4.8)[0][1] is False
 
 
 def test_a_room_that_is_seen_only_in_part_has_an_opening_and_is_not_named_by_what_it_lacks():
