@@ -1,5 +1,6 @@
 """YAML as values that remember their file and line, read within fixed limits."""
 
+import functools
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +16,7 @@ MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000  # room for the 10,000 nodes that a tree may have
 MAX_NESTING = 310  # a tree level takes up to three YAML levels
 
+_SMALL_BYTES = 10_000
 _INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+\.?[0-9]*)([eE][-+]?[0-9]+)?")
 
@@ -108,7 +110,13 @@ def read_yaml(path: Path) -> Value:
         raise BadInput(f"{path}: {error.strerror}") from None
     if len(content) > MAX_BYTES:
         raise BadInput(f"{path}: the file is larger than the limit of 1 MB")
-    return parse_yaml(content, str(path))
+    return (_parse_small if len(content) < _SMALL_BYTES else parse_yaml)(content, str(path))
+
+
+@functools.lru_cache(maxsize=128)
+def _parse_small(content: bytes, file: str) -> Value:
+    """Most trees call the same few others, and YAML is slow to read. Nobody edits a value, so they can share it."""
+    return parse_yaml(content, file)
 
 
 def parse_yaml(content: bytes | str, file: str) -> Value:

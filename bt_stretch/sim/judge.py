@@ -25,6 +25,7 @@ DROP_HEIGHT = 0.1
 NEAR, SEEN_WITHIN = 1.3, 0.3
 EXPLORED_SHARE = 0.95
 AT_PLACE, NEAR_PLACE = 0.6, 3.0  # metres from a named place: for the robot; for a thing or a person
+ITS_OWN_SPOT = 0.1  # metres. Further from where a thing was, another of its kind may stand
 TRAIL_STEP = 0.1  # metres
 
 RATTLE = 0.25  # seconds for which a carried thing may leave one finger, and still count as held
@@ -174,10 +175,12 @@ class Judge:
 
     def _is_true(self, change: Change, to_world: Pose) -> bool:
         """What is said to be new is there, and what is said to be gone is not."""
-        return self._is_at(change.thing.label, change.thing, to_world) == (change.what == "new")
+        if change.what == "new":
+            return self._is_at(change.thing.label, change.thing, to_world)
+        return not self._is_at(change.thing.label, change.thing, to_world, ITS_OWN_SPOT)
 
-    def _is_at(self, name: str, thing: Thing, to_world: Pose) -> bool:
-        return any(gap < SEEN_WITHIN for gap in self._gaps(name, *to_world.to_world(np.array([thing.x, thing.y]))))
+    def _is_at(self, name: str, thing: Thing, to_world: Pose, within: float = SEEN_WITHIN) -> bool:
+        return any(gap < within for gap in self._gaps(name, *to_world.to_world(np.array([thing.x, thing.y]))))
 
     def _named(self, name: str) -> list[int]:
         return [body for body in self._loose if is_named(self._physics.items[body], name)]

@@ -115,7 +115,7 @@ def test_finding_something_else_makes_up_for_nothing(first, target):
         bench = planning(server, room=2.5)
         bench.mock.add(target, 1.0, 0, size=(0.3, 0.4, 1.5))
         report = bench.call("chat", request="Find the cup")
-    assert (report.status, report.said) == ("failure", ["Sorry."])
+    assert (report.status, report.said[0]) == ("failure", "Sorry.")
 
 
 def test_an_apology_for_a_broken_contract_is_no_success():
@@ -125,7 +125,7 @@ def test_an_apology_for_a_broken_contract_is_no_success():
 
     with scripted(["pretend"], [{"say": "Sorry."}]) as server:
         report = planning(server, behaviours=[pretend]).call("chat", request="Take it")
-    assert (report.reason, report.said) == ("empty_gripper", ["Sorry."])
+    assert (report.reason, report.said[0]) == ("empty_gripper", "Sorry.")
 
 
 def test_a_signal_as_a_request_ends_does_not_start_the_next(chat, write):

@@ -38,7 +38,7 @@ def problems(path, **options):
         ("params: {h: {type: float, default: 7}}\ndo:\n  - move_arm: {lift: $h}\n", 3, "from 0 to 1.1"),
         ("do:\n  - recall: {target: cup, into: c}\n  - say: $c.color\n", 3, "colour"),
         ("do:\n  - fallback:\n    - recall: {target: cup, into: c}\n    - nod_head\n  - go_to: $c\n", 5, "$c"),
-        ("do:\n  - take_picture: {into: p}\n  - go_to: $p\n", 3, "target"),
+        ("do:\n  - take_picture: {into: p}\n  - look_at: $p\n", 3, "target"),
         ("do:\n  - guard: {condition: [nod_head], do: [nod_head]}\n", 2, "instant"),
         ("do: [nod_head]\nsim: {expect: {person_hold: cup}}\n", 2, "person_holds"),
         ("do: [nod_head]\nsim: {holding: $thing}\n", 2, "$thing"),
