@@ -28,11 +28,10 @@ do:
   - for_each:
       items: $things
       do:
-        - find: $receptacle                                          # before it has a hand full
         - fallback:
             - lies_in: {target: $item, receptacle: $receptacle}
             - recover:
-                do: [pick_and_place: {object: $item, receptacle: $receptacle}]
+                do: [put_away: {object: $item, receptacle: $receptacle}]
                 on_failure: *note_it
             - is_empty                                               # on to the next, if it has a hand free
             - fail: {reason: not_tidy, message: $trouble}

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bt_stretch.memory.belief import SURE
 from bt_stretch.memory.lumps import LONGEST
 from bt_stretch.memory.memory import Memory
 from bt_stretch.memory.things import Thing
@@ -11,6 +12,7 @@ from bt_stretch.navigation.viewpoints import CloseSight, frontier_leads
 from bt_stretch.perception.words import FIXED, general_name
 
 MOST_UNSEARCHED = 0.1  # the share of the floor and furniture that "no" or a count may leave out
+LOOKS_TO_PROVE = 2  # at a small thing that depth does not show
 
 
 def left_unseen(planner: Planner, memory: Memory, search: Search) -> str | None:
@@ -40,7 +42,9 @@ def may_be_imagined(thing: Thing, memory: Memory) -> bool:
 
 
 def is_disproved(thing: Thing, memory: Memory, search: Search) -> bool:
-    """Whether this search has looked closer at such a thing, and the detector mostly found nothing there."""
+    """Whether this search has looked closer at such a thing, and the detector mostly found nothing there, or was
+    still not sure of it after two more views."""
     instance = memory.objects.instance_of(thing)
     is_missed = bool(search.closer_looks[thing.id] and instance and instance.belief.is_mostly_missed)
-    return is_missed and may_be_imagined(thing, memory)
+    stays_faint = len(search.looked_from[thing.id]) >= LOOKS_TO_PROVE and thing.confidence < SURE
+    return (is_missed or stays_faint) and may_be_imagined(thing, memory)

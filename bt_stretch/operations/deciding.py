@@ -12,7 +12,7 @@ from bt_stretch.errors import Failed
 from bt_stretch.language.phrases import with_article
 from bt_stretch.memory import belief
 from bt_stretch.memory.things import Thing
-from bt_stretch.navigation.unseen import is_disproved, may_be_imagined
+from bt_stretch.navigation.unseen import LOOKS_TO_PROVE, is_disproved, may_be_imagined
 from bt_stretch.navigation.viewpoints import LOOK_AS_METRES, gap_to
 from bt_stretch.operations.identifying import may_look_closer, unexplained
 from bt_stretch.operations.revisiting import first_stale
@@ -21,7 +21,6 @@ from bt_stretch.questions.inquiry import SURE, Inquiry, Observation, Opening, Ve
 from bt_stretch.telemetry.events import Noted
 
 AFAR = 1.5  # metres from the side of a thing
-LOOKS_TO_PROVE = 2  # at a small thing that depth does not show
 SPARE_METRES, SPARE_ROUNDS = 30.0, 6  # of the budget, that are kept for checking what the answer rests on
 MOST_UNREACHABLE = 3  # places in a row
 

@@ -13,7 +13,7 @@ from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.room_goals import no_such_room
 from bt_stretch.navigation.scope import Scope, very_one
-from bt_stretch.navigation.unseen import is_disproved, left_unseen
+from bt_stretch.navigation.unseen import is_disproved, left_unseen, may_be_imagined
 from bt_stretch.operations.driving import with_planner
 from bt_stretch.operations.searching import Limit, Name, is_hearsay, nearest_sure, scope_for, within_scope
 from bt_stretch.operations.steps import with_memory
@@ -53,7 +53,8 @@ def pick_out_all(ctx: Context, sought: Scope) -> Steps[list[Thing]]:
         _require_room(ctx, sought)
         named = sought.candidates(ctx.memory.objects)
         sure = [thing for thing in named if thing.confidence >= SURE and not is_hearsay(ctx, thing)]
-        there = [thing for thing in sure if sought.holds(thing, ctx.memory)]
+        real = [thing for thing in sure if not is_disproved(thing, ctx.memory, ctx.search)]
+        there = [thing for thing in real if sought.holds(thing, ctx.memory)]
         return sorted(there, key=lambda thing: pose.distance_to(thing.x, thing.y))
 
     return within_scope(ctx, sought, pick)
@@ -78,11 +79,24 @@ def nothing_unseen(ctx: Context, target: Name, in_: Limit = "", on: Limit = "", 
 @behaviour(brings=())
 def lies_in(ctx: Context, target: Thing, receptacle: Name) -> Steps[None]:
     """Succeed if a thing was last seen in or on something of this name."""
-    objects = ctx.memory.objects
-    thing = very_one(target, objects) or target
-    relations = yield from with_memory(ctx, partial(relations_of, thing, objects), "recalling")
-    if not any(relation != "near" and other.is_called(receptacle) for relation, other in relations):
+    thing = very_one(target, ctx.memory.objects) or target
+    if not (yield from with_memory(ctx, partial(_lies_in, ctx, thing, receptacle), "recalling")):
         raise Failed("elsewhere", f"the {target} is not in the {receptacle}")
+
+
+@behaviour(brings=())
+def count_in(ctx: Context, like: Thing, receptacle: Name) -> Steps[int]:
+    """How many things of this one's name and colour the robot has seen in or on something of this name."""
+    alike = [thing for thing in ctx.memory.objects.things() if thing.is_called(f"{like.colour} {like.label}")]
+    return with_memory(ctx, lambda: sum(_lies_in(ctx, thing, receptacle) for thing in alike), "recalling")
+
+
+@behaviour
+def was_imagined(ctx: Context, target: Thing) -> None:
+    """Succeed if a small thing is no longer surely there, and depth never showed anything there."""
+    same = very_one(target, ctx.memory.objects)
+    if (same and same.confidence >= SURE) or not may_be_imagined(target, ctx.memory):
+        raise Failed("was_there", f"there was something where the {target} was seen")
 
 
 @behaviour(brings=())
@@ -100,6 +114,11 @@ def list_surfaces(ctx: Context, in_: Limit = "") -> Steps[list[Thing]]:
 
     surfaces = [thing for thing in memory.objects.things() if general_name(thing.label) in SURFACES]
     return with_memory(ctx, lambda: sorted(filter(is_there, surfaces), key=rank), "recalling")
+
+
+def _lies_in(ctx: Context, thing: Thing, receptacle: str) -> bool:
+    relations = relations_of(thing, ctx.memory.objects)
+    return any(relation != "near" and other.is_called(receptacle) for relation, other in relations)
 
 
 def _require_room(ctx: Context, scope: Scope) -> None:

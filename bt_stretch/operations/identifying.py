@@ -15,6 +15,7 @@ from bt_stretch.memory.relations import gap_between
 from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.goals import Goal, ViewOfThing
 from bt_stretch.navigation.scope import NEAR, Scope, very_one
+from bt_stretch.navigation.unseen import may_be_imagined
 from bt_stretch.operations.searching import Name, is_hearsay, within_scope
 from bt_stretch.perception.sizes import may_measure
 from bt_stretch.perception.words import PERSON, split_colour
@@ -47,7 +48,8 @@ def _doubts(ctx: Context, scope: Scope) -> Iterator[Thing]:
     memory, objects = ctx.memory, ctx.memory.objects
     named = scope.candidates(objects)
     hints = sorted((thing for thing in named if is_hearsay(ctx, thing)), key=objects.seen_at, reverse=True)
-    yield from (thing for thing in (*hints, *objects.doubts(scope.name)) if scope.may_hold(thing, memory))
+    unproved = (thing for thing in named if thing.confidence >= SURE and may_be_imagined(thing, memory))
+    yield from (thing for thing in (*hints, *objects.doubts(scope.name), *unproved) if scope.may_hold(thing, memory))
     for thing in named if scope.landmarks else ():  # it is there, but what it stands on or by is not clear
         if scope.may_hold(thing, memory) and not scope.holds(thing, memory):
             landmarks = (other for word in scope.landmarks for other in objects.doubts(word))
