@@ -183,6 +183,7 @@ class Names:
         is_noun = [_may_be_in_a_name(word) for word in (*words, *contents)]
         is_run_on = " ".join(words[:-1]).endswith(tuple(self._singular)) and words[-1] not in self._singular
         is_abstract = {words[-1], _singular_of(words[-1])} & (_NO_THINGS | _LIVING | _OTHER_ROOMS)
+        is_run_on |= len(words) > 1 and bool(re.search(r"\w\w\w(ing|ed)$", words[-1]))  # as in "the water running"
         return all(is_noun) and not is_run_on and not is_abstract and not is_room_kind(words[-1])
 
 
@@ -210,6 +211,8 @@ def plural_of(word: str) -> str:
 
 def _singular_of(word: str) -> str:
     """By the commonest rules of English."""
+    if word.endswith("clothes"):
+        return word
     if word.endswith(("kies", "ovies", "wnies")):
         return word[:-1]
     for plural, singular in ((r"(?<=\w\w[^aeiou])ies$", "y"), (r"(x|ch|sh|ss|ato)es$", r"\1"), (r"(?<!s)s$", "")):

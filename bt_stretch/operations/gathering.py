@@ -32,7 +32,7 @@ def pick_out(ctx: Context, sought: Scope) -> Steps[Thing]:
             raise Failed("not_found", f"the {sought.target} is no longer where it was seen")
         _require_room(ctx, sought)
         doubts = (thing for thing in ctx.memory.objects.doubts(sought.name, LIKELY) if sought.holds(thing, ctx.memory))
-        return nearest_sure(ctx, named or list(doubts), sought.name, sought.limits)
+        return nearest_sure(ctx, named, [] if named else list(doubts), sought.name, sought.limits)
 
     return within_scope(ctx, sought, pick)
 

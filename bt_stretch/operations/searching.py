@@ -57,15 +57,15 @@ def recall(ctx: Context, target: Name, sure: bool = False) -> Thing:
     named = [thing for thing in ctx.memory.objects.things() if thing.is_called(target)]
     if named and not sure:
         return _nearest(ctx, _certain(ctx, named) or named)
-    return nearest_sure(ctx, named or (ctx.memory.objects.doubts(target, LIKELY) if sure else []), target)
+    return nearest_sure(ctx, named, ctx.memory.objects.doubts(target, LIKELY) if sure else [], target)
 
 
-def nearest_sure(ctx: Context, things: list[Thing], name: str, limits: str = "") -> Thing:
-    """It fails with the reason why there is none."""
-    if certain := _certain(ctx, things):
+def nearest_sure(ctx: Context, named: list[Thing], doubts: list[Thing], name: str, limits: str = "") -> Thing:
+    """Of those that have the name. The `doubts` only help to say why there is none."""
+    if certain := _certain(ctx, named):
         return _nearest(ctx, certain)
-    if things:
-        nearest = _nearest(ctx, things)
+    if named or doubts:
+        nearest = _nearest(ctx, named or doubts)
         where = f"({nearest.x:.1f}, {nearest.y:.1f})"
         raise Failed("unsure", f"the robot has seen what may be the {name} at {where}, but cannot tell")
     is_someone_about = ctx.now() - ctx.bearings.tracks.walker_seen_at < PERSON_IS_ABOUT

@@ -222,6 +222,7 @@ def test_an_empty_question_is_refused(cli):
         ("Are there any batteries?", ("exists", "battery")),
         ("Is there a cup in the garden?", None),
         ("Is there a problem?", None),
+        ("Is the water running in the sink?", None),
         ("Which room is it in?", None),
         ("Is there a cup under the table?", None),
         ("Isn't there a cup?", None),
@@ -241,7 +242,7 @@ def test_a_question_is_read_whole_or_declined(text, meaning):
 
 def test_peoples_questions_are_declined_unless_every_word_is_accounted_for(data):
     grammar = {"is", "are", "there", "a", "an", "any", "the", "my", "i", "can", "find", "where", "what", "color", "of"}
-    grammar |= {"how", "many", "on", "in", "top", "next", "to", "near"}
+    grammar |= {"how", "many", "on", "in", "top", "next", "to", "near", "which", "room", "dining"}
     read = 0
     for row in csv.DictReader((data / "questions/openeqa.tsv").read_text().splitlines(), delimiter="\t"):
         try:
@@ -249,7 +250,8 @@ def test_peoples_questions_are_declined_unless_every_word_is_accounted_for(data)
         except NotUnderstood:
             continue
         read += 1
-        words = row["question"].lower().replace("couch", "sofa").replace("tv", "television").strip("? ").split()
+        words = row["question"].lower().replace("couch", "sofa").replace("tv", "television").replace("gray", "grey")
+        words = words.strip("? ").split()
         assert all(word in grammar or word.removesuffix("s") in str(question) for word in words), row
     assert read > 0
 

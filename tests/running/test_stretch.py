@@ -197,7 +197,7 @@ def test_one_node_runs_from_the_command_line(cli):
 def test_render_folds_subtrees(cli):
     alone, one_deep = (cli("render", "handover", "--depth", depth).stdout for depth in (0, 1))
     assert ("go_to $person …" in alone, "travel" in alone) == (True, False)
-    assert ("travel $goal …" in one_deep, "plan_route" in one_deep) == (True, False)
+    assert ("travel $goal, detours=60 …" in one_deep, "plan_route" in one_deep) == (True, False)
 
 
 @pytest.mark.parametrize(("number", "raised"), [(signal.SIGINT, KeyboardInterrupt), (signal.SIGTERM, SystemExit)])
