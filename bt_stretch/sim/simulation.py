@@ -13,8 +13,9 @@ from bt_stretch.robot.link import Frame
 from bt_stretch.sim.bridge import STEP_SECONDS
 from bt_stretch.sim.changes import Changes
 from bt_stretch.sim.conditions import IDEAL, Traits
+from bt_stretch.sim.expectations import is_named
 from bt_stretch.sim.faults import Faults
-from bt_stretch.sim.judge import Judge, is_named
+from bt_stretch.sim.judge import Judge
 from bt_stretch.sim.loading import find_world
 from bt_stretch.sim.people import MANNERS, ROUGH_MANNERS, Person
 from bt_stretch.sim.physics import Physics
