@@ -136,12 +136,12 @@ def export_map(
     output: Annotated[Path, Option("-o", "--output", metavar="ROS.yaml", help="Its .pgm picture goes beside it.")],
     json: common.Json = False,
 ) -> None:
-    """Write a map for ROS's map_server. Keep-out zones become occupied, and names and things are left out."""
-    from bt_stretch.running.ros_maps import export_ros_map
+    """Write a map for ROS's map_server. Keep-out zones go into a mask beside it, and names and things are left out."""
+    from bt_stretch.running.ros_maps import export_ros_map, files_of_export
 
     if output.suffix.lower() not in (".yaml", ".yml"):
         raise BadInput(f"{output}: the name must end in .yaml")
-    _require_new(output, output.with_suffix(".pgm"))
+    _require_new(*files_of_export(output))
     memory = _read(file)
     with common.writing(output):
         export_ros_map(memory, output)

@@ -26,7 +26,7 @@ _KINDS: dict[str, tuple[float, dict[str, float]]] = {
     "study": (0.6, {"table": 0.9, "chair": 0.9, "cabinet": 0.5, "shelf": 0.3, "plant": 0.4}),
     "hall": (0.5, {"cabinet": 0.5, "plant": 0.4, "wardrobe": 0.35}),
 }  # fmt: skip
-KINDS = tuple(_KINDS)
+KINDS, NO_KIND = tuple(_KINDS), "room"
 _SYNONYMS = {
     "lounge": "living room",
     "sitting room": "living room",
@@ -83,8 +83,8 @@ def guess_kinds(
     `contents` has the things in each room. What is missing from one counts only if the whole of it has been seen.
     `taken` are the kinds of the rooms that people have named.
     """
-    if not contents:
-        return []
+    if not any(contents):  # as in a map from ROS
+        return [(NO_KIND, 0.0)] * len(contents)
     contents = [_without_misnamed_parts(things) for things in contents]
     fits = np.array([[_fit(kind, *room) for kind in KINDS] for room in zip(contents, are_whole, strict=True)])
     ordinals = range(len(contents))

@@ -125,6 +125,19 @@ def test_a_refused_edit_leaves_the_map_as_it_is(cli, home):
     assert home.read_bytes() == before
 
 
+def test_the_robot_finds_itself_in_a_map_that_has_been_through_ros(cli, write):
+    world = """
+rooms: [{name: a, x: [0, 4], y: [0, 3]}]
+things: [{kind: table, at: [3, 0.7]}, {kind: fridge, at: [0.4, 2.6]}]
+robot: {at: [1.8, 1.6]}"""
+    place = ("--world", write(world, "world.yaml"))
+    assert cli("run", "look_around", *place, "--map", "first.npz").returncode == 0
+    assert cli("map", "export", "first.npz", "-o", "ros.yaml").returncode == 0
+    assert cli("map", "import", "ros.yaml", "-o", "back.npz").returncode == 0
+    result = cli("run", "look_around", *place, "--map", "back.npz", "--start", "1.5,1.2,70")
+    assert result.returncode == 0, result.stderr
+
+
 def test_a_map_goes_out_to_ros_and_comes_back_with_its_rooms(cli, home, tmp_path):
     assert cli("map", "export", home, "-o", "ros.yaml").returncode == 0
     assert cli("map", "import", "ros.yaml", "-o", "back.npz").returncode == 0
