@@ -1,6 +1,5 @@
 description: >
-  For `tidy`: put a thing that was found in a receptacle. If the near wall then hides it, look in from other sides. A thing
-  that proves to have been imagined needs no putting away.
+  For `tidy`: put a thing that was found in a receptacle. If the near wall then hides it, look in from other sides.
 params:
   object: {type: thing}
   receptacle: {type: str}
@@ -15,15 +14,11 @@ do:
           on_failure: [set: {value: $failure, into: setback}]
       - sequence:
           - is_empty
-          - switch:
-              on: $setback.reason
-              cases:
-                not_found: [was_imagined: $object]
-                not_confirmed:
-                  - retry:
-                      times: 3
-                      do:
-                        - look_closer: $home
-                        - count_in: {like: $object, receptacle: $receptacle, into: after}
-                        - compare: {left: $after, is: ">", right: $before}
+          - compare: {left: $setback.reason, is: "==", right: not_confirmed}
+          - retry:
+              times: 3
+              do:
+                - look_closer: $home
+                - count_in: {like: $object, receptacle: $receptacle, into: after}
+                - compare: {left: $after, is: ">", right: $before}
       - fail: {reason: $setback.reason, message: $setback.message}

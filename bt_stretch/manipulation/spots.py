@@ -13,7 +13,7 @@ from bt_stretch.memory.view import View
 from bt_stretch.perception.words import general_name
 from bt_stretch.robot.kinematics import GRIPPER_OPEN, OPENING_PER_UNIT, Array, Joints, Pose
 
-FLAT_TOPPED = ("counter", "table", "cabinet")
+FLAT_TOPPED, HOLLOW = ("counter", "table", "cabinet"), ("basket", "bin")
 
 # Lengths are in metres.
 GAP = 0.012  # that a thing falls when it is let go
@@ -67,6 +67,8 @@ def find_spots(memory: Memory, receptacle: Thing) -> Spots | None:
         level = np.full(shape, np.percentile(bottom[floor], 25))
         area = places(hollow, level)
         return Spots(area.mean(axis=0, keepdims=True), area, top - float(area[0, 2]))
+    elif general_name(receptacle.label) in HOLLOW:  # a detector takes a chair for a basket
+        return None
     even = ndimage.maximum_filter(everything, BARE_CELLS) - ndimage.minimum_filter(mine, BARE_CELLS) < FLAT_WITHIN
     flat = even & (mine > LOWEST_SURFACE)
     return Spots(places(flat, mine), places(ndimage.binary_dilation(flat, iterations=2), mine)) if flat.any() else None

@@ -54,9 +54,11 @@ class Thing:
 
 
 def is_same_spot(one: Thing, other: Thing) -> bool:
-    """Whether two sightings under one name are too close together to be of two things."""
+    """Whether two sightings under one name are too close together to be of two things. A rough box that took in
+    some clutter holds the thing somewhere, and not in its middle."""
     reach = max(SAME_SPOT, min(*one.size[:2], *other.size[:2]) / 2)
-    return other.is_called(one.label) and math.dist(one.centre, other.centre) < reach
+    is_within = other.colour == one.colour and _shares_within(other, one).prod() > PART_SHARE
+    return other.is_called(one.label) and (math.dist(one.centre, other.centre) < reach or is_within)
 
 
 def is_a_part(thing: Thing, others: Sequence[Thing]) -> bool:

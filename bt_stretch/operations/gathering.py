@@ -13,7 +13,7 @@ from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.room_goals import no_such_room
 from bt_stretch.navigation.scope import Scope, very_one
-from bt_stretch.navigation.unseen import is_disproved, left_unseen, may_be_imagined
+from bt_stretch.navigation.unseen import is_disproved, left_unseen
 from bt_stretch.operations.driving import with_planner
 from bt_stretch.operations.searching import Limit, Name, is_hearsay, nearest_sure, scope_for, within_scope
 from bt_stretch.operations.steps import with_memory
@@ -89,14 +89,6 @@ def count_in(ctx: Context, like: Thing, receptacle: Name) -> Steps[int]:
     """How many things of this one's name and colour the robot has seen in or on something of this name."""
     alike = [thing for thing in ctx.memory.objects.things() if thing.is_called(f"{like.colour} {like.label}")]
     return with_memory(ctx, lambda: sum(_lies_in(ctx, thing, receptacle) for thing in alike), "recalling")
-
-
-@behaviour
-def was_imagined(ctx: Context, target: Thing) -> None:
-    """Succeed if a small thing is no longer surely there, and depth never showed anything there."""
-    same = very_one(target, ctx.memory.objects)
-    if (same and same.confidence >= SURE) or not may_be_imagined(target, ctx.memory):
-        raise Failed("was_there", f"there was something where the {target} was seen")
 
 
 @behaviour(brings=())

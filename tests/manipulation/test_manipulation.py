@@ -10,6 +10,7 @@ from urchin import URDF
 import bt_stretch
 from bt_stretch.errors import BadInput, Failed
 from bt_stretch.manipulation.reaching import heading_for, joints_for
+from bt_stretch.manipulation.spots import find_spots
 from bt_stretch.robot.kinematics import Joints, Pose, grasp_pose, solve_arm
 from bt_stretch.running.options import Options
 from bt_stretch.running.single_run import SingleRun
@@ -200,3 +201,10 @@ def test_a_map_spares_the_second_run_its_search(cli, write):
     arguments = ("run", "find", "--set", "target=red cup", "--world", write(ROOM), "--map", "my home.map", "--json")
     first, second = (json.loads(cli(*arguments, "--set", f"match={match}").stdout) for match in ("name", "feature"))
     assert (first["seconds"] > 10, second["seconds"] < 1, second["sim"]["expected"]) == (True, True, True)
+
+
+@pytest.mark.parametrize(("label", "has_spots"), [("table", True), ("basket", False)])
+def test_a_flat_top_is_no_basket_whatever_the_detector_calls_it(bench, label, has_spots):
+    bench.mock.add(label, 1.2, 0, size=(0.5, 0.5, 0.45))
+    thing = bench.call("find", target=label).result
+    assert (find_spots(bench.ctx.memory, thing) is not None) == has_spots
