@@ -7,7 +7,7 @@ from bt_stretch.language.dialogue import Situation
 from bt_stretch.language.names import Described, Names, plural_of
 from bt_stretch.language.phrases import OPEN_CONTAINERS, NotUnderstood
 from bt_stretch.language.questions import read_question
-from bt_stretch.perception.words import FIXED, PERSON, general_name, split_colour
+from bt_stretch.perception.words import FIXED, general_name, split_colour
 
 _SURFACES = ("table", "counter", "sofa", "bed", "cabinet", "shelf", "chair", "box", "nightstand")
 _POURED = ("water", "tea", "coffee", "wine", "juice", "soup")
@@ -164,7 +164,7 @@ class Errand:
 
 
 def is_portable(name: str) -> bool:
-    return general_name(split_colour(name)[1]) not in (*FIXED, PERSON, "door", "window")
+    return general_name(split_colour(name)[1]) not in (*FIXED, "door", "window")
 
 
 def _require_portable(name: str) -> None:

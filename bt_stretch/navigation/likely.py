@@ -20,16 +20,16 @@ def next_to_search(planner: Planner, memory: Memory, search: Search) -> Array | 
     scope = search.scope
     if isinstance(scope.target, Thing):
         return None
-    frontiers, _ = within_scope(frontier_leads(planner, memory, search), [], memory, scope)
+    frontiers, _ = leads_in_scope(frontier_leads(planner, memory, search), [], memory, scope)
     if frontiers and not scope.landmarks:
         return best_of(frontiers)
-    _, unsearched = within_scope(frontiers, close_leads(planner, memory, search), memory, scope)
+    _, unsearched = leads_in_scope(frontiers, close_leads(planner, memory, search), memory, scope)
     if frontiers:
         unsearched = [lead for lead in unsearched if _is_by_landmark(lead, scope, memory)]
     return best_of([_weighted(lead, scope, memory) for lead in (*frontiers, *unsearched)])
 
 
-def within_scope(
+def leads_in_scope(
     frontiers: list[Lead], unsearched: list[Lead], memory: Memory, scope: Scope
 ) -> tuple[list[Lead], list[Lead]]:
     """Those in the room or at the place. While the map lacks that, any frontier may lead to it; and after those,

@@ -8,7 +8,7 @@ from bt_stretch.memory.belief import BELIEVED
 from bt_stretch.memory.memory import Memory
 from bt_stretch.memory.objects import Objects
 from bt_stretch.memory.places import Mark
-from bt_stretch.memory.relations import gap_between, relations_of
+from bt_stretch.memory.relations import ON_FLOOR, gap_between, relations_of
 from bt_stretch.memory.rooms import Rooms
 from bt_stretch.memory.things import Thing, is_same_spot
 from bt_stretch.perception.words import bare_name
@@ -18,7 +18,6 @@ NEAR = 1.0  # between two things, as people mean it
 AT_PLACE = 2.5  # from a named place
 AROUND_SUPPORT = 0.15  # between a thing that is in doubt and what it may stand on
 FLOOR = "floor"
-ON_FLOOR = 0.1  # the highest base of a thing there
 
 
 @dataclass(frozen=True)

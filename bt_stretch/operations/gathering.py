@@ -15,7 +15,7 @@ from bt_stretch.navigation.room_goals import no_such_room
 from bt_stretch.navigation.scope import Scope, very_one
 from bt_stretch.navigation.unseen import is_disproved, left_unseen
 from bt_stretch.operations.driving import with_planner
-from bt_stretch.operations.searching import Limit, Name, is_hearsay, nearest_sure, scope_for, within_scope
+from bt_stretch.operations.searching import Limit, Name, certain_of, nearest_sure, scope_for, within_scope
 from bt_stretch.operations.steps import with_memory
 from bt_stretch.perception.words import general_name
 
@@ -51,8 +51,7 @@ def pick_out_all(ctx: Context, sought: Scope) -> Steps[list[Thing]]:
 
     def pick() -> list[Thing]:
         _require_room(ctx, sought)
-        named = sought.candidates(ctx.memory.objects)
-        sure = [thing for thing in named if thing.confidence >= SURE and not is_hearsay(ctx, thing)]
+        sure = certain_of(ctx, sought.candidates(ctx.memory.objects))
         real = [thing for thing in sure if not is_disproved(thing, ctx.memory, ctx.search)]
         there = [thing for thing in real if sought.holds(thing, ctx.memory)]
         return sorted(there, key=lambda thing: pose.distance_to(thing.x, thing.y))

@@ -56,13 +56,13 @@ def recall(ctx: Context, target: Name, sure: bool = False) -> Thing:
     never sure of a person whom it saw over two minutes ago."""
     named = [thing for thing in ctx.memory.objects.things() if thing.is_called(target)]
     if named and not sure:
-        return _nearest(ctx, _certain(ctx, named) or named)
+        return _nearest(ctx, certain_of(ctx, named) or named)
     return nearest_sure(ctx, named, ctx.memory.objects.doubts(target, LIKELY) if sure else [], target)
 
 
 def nearest_sure(ctx: Context, named: list[Thing], doubts: list[Thing], name: str, limits: str = "") -> Thing:
     """Of those that have the name. The `doubts` only help to say why there is none."""
-    if certain := _certain(ctx, named):
+    if certain := certain_of(ctx, named):
         return _nearest(ctx, certain)
     if named or doubts:
         nearest = _nearest(ctx, named or doubts)
@@ -95,7 +95,7 @@ def within_scope(ctx: Context, scope: Scope, work: Callable[[], T]) -> Steps[T]:
     return work()
 
 
-def _certain(ctx: Context, things: list[Thing]) -> list[Thing]:
+def certain_of(ctx: Context, things: list[Thing]) -> list[Thing]:
     return [thing for thing in things if thing.confidence >= SURE and not is_hearsay(ctx, thing)]
 
 

@@ -11,7 +11,7 @@ from bt_stretch.memory.memory import Memory
 from bt_stretch.memory.things import Thing
 from bt_stretch.memory.voxels import Source
 from bt_stretch.navigation.grid import Grid, Mask
-from bt_stretch.navigation.likely import within_scope
+from bt_stretch.navigation.likely import leads_in_scope
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.search import Search
 from bt_stretch.navigation.viewpoints import Lead, close_leads, frontier_leads
@@ -36,7 +36,7 @@ def observations_of(
     centres = np.array([source.centre[:2] for source in sources])
     best: dict[int, tuple[Lead, bool]] = {}
     frontiers, unsearched = frontier_leads(planner, memory, search), close_leads(planner, memory, search)
-    frontiers, unsearched = within_scope(frontiers, unsearched, memory, search.scope)
+    frontiers, unsearched = leads_in_scope(frontiers, unsearched, memory, search.scope)
     for unexplored, leads in ((False, unsearched), (True, frontiers)):
         for lead in sorted(leads, key=lambda lead: lead.gain / (lead.cost + LOOK)) if sources else ():  # the best stays
             best[int(np.hypot(*(centres - lead.centre).T).argmin())] = (lead, unexplored)
