@@ -14,8 +14,9 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def own_config(tmp_path, monkeypatch):
-    """No test reads or writes the calibrations of whoever runs it."""
+    """No test reads or writes the calibrations or the past runs of whoever runs it."""
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
 
 
 @pytest.fixture

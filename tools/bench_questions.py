@@ -13,7 +13,6 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
-from home_questions import Asked, balanced_questions, questions_of_presence
 from scipy import ndimage
 
 from bt_stretch.engine.events import Event
@@ -29,6 +28,7 @@ from bt_stretch.running.options import Options
 from bt_stretch.running.single_run import SingleRun
 from bt_stretch.running.words import check, make_registry, python_arguments
 from bt_stretch.telemetry.events import Answered
+from home_questions import Asked, balanced_questions, questions_of_presence
 
 STRATEGIES = {
     "clues": "the default",

@@ -41,46 +41,47 @@ do:
       do:
         - move_arm: {lift: 0.9, extension: $reach, pitch: 0.2}       # 5 extend the arm
         - look_at_held: {into: offered}
-        - switch:                                                    # 6 announce, and 7 open the gripper
-            on: $release
-            cases:
-              despot:
-                - retry:                                             # again, if it was pulled from the fingers
-                    times: 3
-                    unless: [give_up, max_steps]
-                    do:
-                      - fallback:
-                          - sequence: [is_empty, open_gripper]
-                          - sequence:
-                              - say: Please take it.
-                              - despot:
-                                  model: handover.pomdpx
-                                  observation: cue
-                                  max_steps: 400
-                                  until: {release: success, give_up: failure}
-                                  actions:
-                                    watch:
-                                      - sense_hand: {into: cue}
-                                    prompt:
-                                      - say: Here you are.
-                                      - sense_hand: {into: cue}
-                                    release:
-                                      - open_gripper
-                                    give_up:
-                                      - say: I will keep it for now.
-              pull:
-                - retry:
-                    times: 8
-                    do:
-                      - fallback:
-                          - is_empty                                 # it was pulled from the fingers
-                          - sequence:
-                              - say: Please take it.
-                              - wait_until_taken: 7
-                - open_gripper
-              timer:
-                - say: {text: I am about to let go., pause: 3}
-                - open_gripper
+        - again_after_pause:                                         # the hand may have gone meanwhile
+            - switch:                                                # 6 announce, and 7 open the gripper
+                on: $release
+                cases:
+                  despot:
+                    - retry:                                         # again, if it was pulled from the fingers
+                        times: 3
+                        unless: [give_up, max_steps]
+                        do:
+                          - fallback:
+                              - sequence: [is_empty, open_gripper]
+                              - sequence:
+                                  - say: Please take it.
+                                  - despot:
+                                      model: handover.pomdpx
+                                      observation: cue
+                                      max_steps: 400
+                                      until: {release: success, give_up: failure}
+                                      actions:
+                                        watch:
+                                          - sense_hand: {into: cue}
+                                        prompt:
+                                          - say: Here you are.
+                                          - sense_hand: {into: cue}
+                                        release:
+                                          - open_gripper
+                                        give_up:
+                                          - say: I will keep it for now.
+                  pull:
+                    - retry:
+                        times: 8
+                        do:
+                          - fallback:
+                              - is_empty                             # it was pulled from the fingers
+                              - sequence:
+                                  - say: Please take it.
+                                  - wait_until_taken: 7
+                    - open_gripper
+                  timer:
+                    - say: {text: I am about to let go., pause: 3}
+                    - open_gripper
         - recover:                                                   # success is seeing it in their hand
             do:
               - confirm_taken: $offered

@@ -6,7 +6,23 @@ from typing import Annotated
 
 import typer
 
-from bt_stretch.cli import ask, chat, check, doctor, evaluate, listing, maps, pomdp, render, replay, run, see, sim
+from bt_stretch.cli import (
+    ask,
+    chat,
+    check,
+    doctor,
+    evaluate,
+    listing,
+    maps,
+    mcp,
+    pomdp,
+    render,
+    replay,
+    run,
+    see,
+    serve,
+    sim,
+)
 from bt_stretch.cli.common import BAD_INPUT, INTERRUPTED, UNAVAILABLE, warn
 from bt_stretch.cli.standard_output import checked_output
 from bt_stretch.errors import BadInput, Unavailable
@@ -27,6 +43,8 @@ app.command("schema")(listing.schema)
 app.command("eval")(evaluate.evaluate)
 app.command("chat")(chat.chat)
 app.command("ask")(ask.ask)
+app.command("serve")(serve.serve)
+app.command("mcp")(mcp.mcp)
 app.command("see")(see.see)
 app.command("replay")(replay.replay)
 app.command("doctor")(doctor.doctor)

@@ -7,17 +7,17 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, TextIO
 
 from bt_stretch.cli import common, running
+from bt_stretch.cli.hearing import Ears, join_discord
 from bt_stretch.engine.arguments import literal
 from bt_stretch.engine.events import Event
 from bt_stretch.engine.loader import build
 from bt_stretch.engine.syntax import Call
 from bt_stretch.engine.usage import words_used
-from bt_stretch.errors import BadInput, missing_extra
-from bt_stretch.frontends import terminal, voice
+from bt_stretch.errors import BadInput
+from bt_stretch.frontends import terminal
 from bt_stretch.frontends.inbox import Inbox, Request
 from bt_stretch.language.dialogue import LONGEST_REQUEST
 from bt_stretch.language.models import ModelUnavailable
@@ -41,33 +41,25 @@ class Conversation:
         """Return the exit status: the worst of any request's."""
         for text in texts:
             _check(text)
-        recordings = [(path, voice.read_audio(path)) for path in sources.audio or []]
-        if sources.discord and not (sources.discord_channel and sources.discord_user):
-            raise BadInput("--discord obeys only whom you list: give --discord-channel ID and --discord-user ID")
         out = sys.stdout
         with common.stdout_kept_for(json), contextlib.ExitStack() as stack:
-            microphone = voice.Microphone() if sources.voice else None
-            whisper = voice.Whisper(sources.whisper, options.device) if microphone or recordings else None
-            given = [*texts, *(_heard(whisper, samples, path) for path, samples in recordings)]
+            ears = Ears(sources, options.device)
+            given = [*texts, *ears.recorded]
             single_run = stack.enter_context(contextlib.closing(SingleRun(self._call_for("…"), options)))
             running.announce(single_run, options)
             inbox = Inbox(asks_first=single_run.ctx.dialogue.approve is not None and "plan" in words_used(self.call))
             for text in given:
                 inbox.add(text)
-            bot = stack.enter_context(contextlib.closing(_join_discord(inbox, sources))) if sources.discord else None
+            bot = stack.enter_context(contextlib.closing(join_discord(inbox, sources))) if sources.discord else None
             for listener in (Lines(sys.stdout, brief=True), *([bot] if bot else [])):
                 single_run.ctx.events.subscribe(listener)
-            interactive = not (texts or recordings or bot) or microphone is not None
-
-            def deliver(samples: voice.Samples) -> None:
-                inbox.put(Request(_heard(whisper, samples), None, common.tell))
-
-            on_enter = functools.partial(microphone.listen, deliver, common.tell) if microphone else None
+            interactive = not (given or bot) or ears.has_microphone
+            on_enter = functools.partial(ears.listen, inbox) if ears.has_microphone else None
             running.hear_through(single_run, inbox)
             terminal.read_lines(inbox, common.tell, takes_requests=interactive, on_enter=on_enter)
             if not interactive and not bot:
                 inbox.close()
-            hint = "Press Enter and speak, or type" if microphone else f"Type a {self.parameter}"
+            hint = "Press Enter and speak, or type" if ears.has_microphone else f"Type a {self.parameter}"
             prompt = f"{hint}; stop halts the robot, and Ctrl-D ends." if interactive and terminal.is_typed() else ""
             status = self._serve(single_run, inbox, prompt, out if json else None)
             if bot and bot.lost:
@@ -92,7 +84,7 @@ class Conversation:
                 break
             events.clear()
             try:
-                report = self._answer(single_run, request, stop)
+                report = self._answer(single_run, request, stop, inbox.pause)
             except BadInput as error:
                 report = Report("failure", "bad_value", str(error), "", 0.0, [])
             summary = self.summarise(request.text, report, events)
@@ -112,10 +104,10 @@ class Conversation:
                 status = max(status, running.EXIT_STATUS[report.status] and common.FAILED)
         return status
 
-    def _answer(self, single_run: SingleRun, request: Request, stop: threading.Event) -> Report:
+    def _answer(self, single_run: SingleRun, request: Request, stop: threading.Event, pause: threading.Event) -> Report:
         common.tell(f"> {request.text[:LONGEST_REQUEST]}")
         _check(request.text)
-        return single_run.stretch.perform(build(self._call_for(request.text)), stop)
+        return single_run.stretch.perform(build(self._call_for(request.text)), stop, pause)
 
 
 def _next(inbox: Inbox) -> tuple[Request, threading.Event]:
@@ -129,21 +121,3 @@ def _check(text: str) -> None:
         raise BadInput("that is empty; give some words, or no argument at all to be asked")
     if len(text) > LONGEST_REQUEST:
         raise BadInput(f"the limit is {LONGEST_REQUEST:,} characters, and that has {len(text):,}")
-
-
-def _heard(whisper: voice.Whisper | None, samples: voice.Samples, path: Path | None = None) -> str:
-    text = whisper.transcribe(samples) if whisper else ""
-    if path and not text:
-        raise BadInput(f"{path}: no speech is heard in it")
-    common.tell(f"Heard: {text or 'nothing'}")
-    return text
-
-
-def _join_discord(inbox: Inbox, sources: running.Sources) -> Any:
-    try:
-        from bt_stretch.frontends.discord_bot import DiscordBot
-    except ImportError:
-        raise missing_extra("discord.py", "discord") from None
-    bot = DiscordBot(inbox, sources.discord_channel or [], sources.discord_user or [], common.warn)
-    common.tell("Listening on Discord.")
-    return bot

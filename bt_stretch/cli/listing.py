@@ -51,12 +51,11 @@ def schema(behaviours: common.Behaviours = None) -> None:
 
 
 def _words(behaviours: common.Behaviours) -> list["Word"]:
-    from bt_stretch.running.words import check, make_registry
+    from bt_stretch.running.words import all_words, make_registry
 
     with common.stdout_kept_for(True):
         registry = make_registry(behaviours or [])
-    shipped = [path for name, path in registry.trees.items() if name not in registry.words]
-    return [*registry.words.values(), *(check(path, registry, {}).word for path in sorted(shipped))]
+    return all_words(registry)
 
 
 def _describe(port: "Port") -> str:

@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from bt_stretch.cli import common
-from bt_stretch.errors import BadInput, suggest
+from bt_stretch.errors import BadInput
 
 if TYPE_CHECKING:
     from bt_stretch.memory.memory import Memory
@@ -49,23 +49,16 @@ def name(
     json: common.Json = False,
 ) -> None:
     """Name a place. With --room, or a name such as kitchen and no DEGREES, name the room."""
+    from bt_stretch.memory.naming import name_point
     from bt_stretch.memory.places import Mark
-    from bt_stretch.memory.room_kinds import is_room_kind
 
     _require_numbers(x, y, degrees or 0.0)
     if room and degrees is not None:
         raise BadInput("a room has no heading; leave out DEGREES or --room")
     with _editing(file, json) as memory:
-        there = memory.survey().at(x, y)
-        if room and there is None:
-            raise BadInput(f"({x:g}, {y:g}) is in no room of the map; `bt-stretch map show -o PICTURE` draws them")
-        if there is None:
+        name_point(memory, name, Mark(x, y, None if degrees is None else math.radians(degrees)), as_room=room)
+        if memory.survey().at(x, y) is None:
             common.warn(f"warning: ({x:g}, {y:g}) is not on the map yet")
-        if there and (room or (degrees is None and is_room_kind(name))):
-            places = memory.places.without(there.name) if there.is_named_by_user else memory.places
-            memory.learn(places.with_room(name, Mark(x, y)))
-        else:
-            memory.learn(memory.places.with_spot(name, Mark(x, y, None if degrees is None else math.radians(degrees))))
 
 
 @app.command()
@@ -76,23 +69,19 @@ def rename(
     json: common.Json = False,
 ) -> None:
     """Rename a room, a place or a keep-out zone. The name lasts as the map grows."""
-    from bt_stretch.memory.places import Mark, plain_name
+    from bt_stretch.memory import naming
 
     with _editing(file, json) as memory:
-        rooms, places = {room.name: room for room in memory.survey().all}, memory.places
-        if plain_name(old) in places.names:
-            memory.learn(places.renamed(old, new))
-        elif plain_name(old) in rooms:
-            memory.learn(places.with_room(places.unused_name(new), Mark(*rooms[plain_name(old)].at)))
-        else:
-            raise BadInput(f"{file}: nothing is called '{old}'{suggest(plain_name(old), {*rooms, *places.names})}")
+        naming.rename(memory, old, new)
 
 
 @app.command()
 def forget(file: MapFile, name: Annotated[str, Argument(metavar="NAME")], json: common.Json = False) -> None:
     """Remove a place or a keep-out zone, or let the robot name a room again."""
+    from bt_stretch.memory import naming
+
     with _editing(file, json) as memory:
-        memory.learn(memory.places.without(name))
+        naming.forget(memory, name)
 
 
 @app.command("keep-out", context_settings=_TAKES_NEGATIVE_NUMBERS)
@@ -106,11 +95,11 @@ def keep_out(
     json: common.Json = False,
 ) -> None:
     """Mark floor that the robot must never enter, by two opposite corners."""
-    from bt_stretch.memory.places import Zone
+    from bt_stretch.memory import naming
 
     _require_numbers(x1, y1, x2, y2)
     with _editing(file, json) as memory:
-        memory.learn(memory.places.with_zone(name, Zone(min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2))))
+        naming.keep_out(memory, name, (x1, y1), (x2, y2))
 
 
 @app.command("import")

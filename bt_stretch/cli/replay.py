@@ -17,6 +17,8 @@ from bt_stretch.views.text import printable
 if TYPE_CHECKING:
     from bt_stretch.views.recording import Header
 
+_STANDING = ("serve", "mcp")  # whose runs begin where the one before ended, and so cannot be repeated alone
+
 
 def replay(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="What --record wrote.")],
@@ -44,7 +46,7 @@ def replay(
             common.print_json(story.report)
         else:
             print(*map(printable, ["", *([f"> {words}"] if words else []), *story.lines()]), sep="\n")
-    if not json and not robot:
+    if not json and not robot and header.command not in _STANDING:
         print(f"\nTo repeat it:\n  {printable(shlex.join(_command(folder, header, asked)))}")
         for file in _changed_plugins(header):
             print(printable(f"{file} has changed since, so it may end otherwise."))

@@ -37,16 +37,16 @@ def run(
         root = single_run.root.call
         asks_first = single_run.ctx.dialogue.approve is not None and "plan" in words_used(root)
         may_ask = any(getattr(call.word, "function", None) is ask_person for call in root.walk())  # ours, not a user's
-        stop, asks = None, asks_first or may_ask
+        stop, pause, asks = None, None, asks_first or may_ask
         if asks:
             inbox = Inbox(asks_first=asks_first, keeps_no=not asks_first)
             running.hear_through(single_run, inbox)
             inbox.add(tree)
             taken = inbox.take(0)
-            stop = taken and taken[1]
+            stop, pause = taken and taken[1], inbox.pause
             terminal.read_lines(inbox, common.tell, takes_requests=False)
         with _view(live=sys.stdout.isatty() and not json and not asks) as listener:
-            report = single_run.run(stop, [listener])
+            report = single_run.run(stop, [listener], pause)
     if json:
         common.print_json(report.as_dict())
     else:

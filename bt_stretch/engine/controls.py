@@ -18,6 +18,8 @@ from bt_stretch.engine.runtime import Steps
 from bt_stretch.engine.syntax import Call, Slot, Word
 from bt_stretch.errors import Failed, suggest
 
+_OFFERED = Offer()
+
 
 class Control(Node):
     """The parameters of `control` are the word's ports, and the class's docstring is its summary."""
@@ -45,10 +47,9 @@ class Control(Node):
 
 class ControlWord(Word):
     kind = "control"
-    offer = Offer()
 
-    def __init__(self, name: str, node: type[Control]) -> None:
-        self.name = name
+    def __init__(self, name: str, node: type[Control], offer: Offer | None = _OFFERED) -> None:
+        self.name, self.offer = name, offer
         self.summary = " ".join((inspect.getdoc(node) or "").split())
         self.ports = ports_of(node.control, skip=1)
         self.slots = node.slots
@@ -200,11 +201,11 @@ class Timeout(Control, decorators.Decorator):
     """Interrupt the steps and fail with `timeout` if they take longer than `seconds`."""
 
     def control(self, seconds: Annotated[float, Field(gt=0, le=86_400, description="seconds")]) -> Steps[None]:
-        deadline = self.ctx.now() + seconds - 1e-9
+        deadline = self.ctx.unpaused_now() + seconds - 1e-9
         with self.ctx.jobs.time_limit(seconds):
             for _ in self.run_child(self.child()):
                 yield None
-                if self.ctx.now() >= deadline:
+                if self.ctx.unpaused_now() >= deadline:
                     raise Failed("timeout", f"not finished after {seconds:g} s")
 
 

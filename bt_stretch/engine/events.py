@@ -70,6 +70,16 @@ class VariableSet(Event):
 
 
 @dataclass(frozen=True)
+class Paused(Event):
+    """The tree is not ticked, and the robot comes to rest, until `Resumed` or the run's end."""
+
+
+@dataclass(frozen=True)
+class Resumed(Event):
+    pass
+
+
+@dataclass(frozen=True)
 class RunEnded(Event):
     status: Literal["success", "failure", "interrupted"]
     reason: str

@@ -173,6 +173,8 @@ class _Walker:
             out.fails = fails | out.fails
         out.succeeds = start
 
+    _on_again_after_pause = _on_sequence
+
     def _on_fallback(self, call: Call, start: Paths, out: _Outcome) -> None:
         for index, child in enumerate(call.children):
             met = dict(out.met)

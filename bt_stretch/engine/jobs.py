@@ -40,6 +40,7 @@ class Jobs:
         self._waiting: dict[Future[Any], _Job] = {}
         self._limits: list[_Limit] = []
         self._chores: list[Iterator[object]] = []
+        self.while_held: Callable[[], object] = lambda: None  # called now and then, while a job holds the virtual clock
 
     def run(self, work: Callable[[], T], seconds: float, message: str) -> Generator[str, None, T]:
         """Yield `message` until `work` has run on a thread of its own; return or raise what it did.
@@ -74,21 +75,23 @@ class Jobs:
         finally:
             self._limits.remove(limit)
 
-    def catch_up(self, stop: threading.Event) -> None:
-        """Between ticks, do the chores and run the jobs that are due on the virtual clock, unless a stop comes."""
+    def catch_up(self, is_wanted_back: Callable[[], bool]) -> None:
+        """Between ticks, do the chores and run the jobs that are due on the virtual clock. No job is waited for once
+        the caller `is_wanted_back`, as it is for a stop."""
         for chore in self._chores:
             next(chore, None)
         for future, job in list(self._waiting.items()):
-            if job.due <= self._clock.now() and not stop.is_set():
-                self._see_through(job, future, stop)
+            if job.due <= self._clock.now() and not is_wanted_back():
+                self._see_through(job, future, is_wanted_back)
 
-    def _see_through(self, job: _Job, future: Future[Any], stop: threading.Event) -> None:
+    def _see_through(self, job: _Job, future: Future[Any], is_wanted_back: Callable[[], bool]) -> None:
         if job.began is None:
             job.began = time.monotonic()
             start_thread(job.work, future)
         patience = min((limit.patience_with(job) for limit in self._limits), default=float("inf"))
-        while not (future.done() or stop.is_set()) and time.monotonic() < job.began + patience:
-            wait([future], timeout=POLL)
+        while not (future.done() or is_wanted_back()) and time.monotonic() < job.began + patience:
+            if not wait([future], timeout=POLL).done:
+                self.while_held()
 
 
 def start_thread(work: Callable[[], T], future: Future[T]) -> None:

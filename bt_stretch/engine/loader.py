@@ -49,6 +49,23 @@ def check_text(text: str, path: Path, registry: Registry, arguments: Mapping[str
     return _checked(lambda parser: parser.document(parse_yaml(text, str(path)), path), registry, arguments)
 
 
+def check_guest(
+    text: str, path: Path, registry: Registry, arguments: Mapping[str, Value], vet: Callable[[Call], None]
+) -> Call:
+    """For a tree from elsewhere, which may call only what the registry has. `vet` is given each node before any
+    file that it names is read, and may raise `BadInput`."""
+
+    def parse(parser: Parser) -> TreeFile:
+        tree = parser.document(parse_yaml(text, str(path)), path)
+        waiting = [tree.body]
+        while waiting:
+            vet(call := waiting.pop())
+            waiting += call.children
+        return tree
+
+    return _checked(parse, registry, arguments, reads_folder=False)
+
+
 def check_word(word: Word, registry: Registry, arguments: Mapping[str, Value]) -> Call:
     """One behaviour, as a tree whose parameters and result are its own."""
     where = Where(word.name)
@@ -87,8 +104,14 @@ def require_arguments(call: Call) -> None:
         )
 
 
-def _checked(parse: Callable[[Parser], TreeFile], registry: Registry, arguments: Mapping[str, Value]) -> Call:
-    parser = Parser(registry)
+def _checked(
+    parse: Callable[[Parser], TreeFile],
+    registry: Registry,
+    arguments: Mapping[str, Value],
+    *,
+    reads_folder: bool = True,
+) -> Call:
+    parser = Parser(registry, reads_folder=reads_folder)
     try:
         tree = parse(parser)
     except TooLarge as error:

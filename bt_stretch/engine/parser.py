@@ -13,7 +13,7 @@ from bt_stretch.engine.nodes import Node, Scope
 from bt_stretch.engine.params import fixed_value, parse_param
 from bt_stretch.engine.ports import Port, VariableName
 from bt_stretch.engine.registry import Registry, trees_in
-from bt_stretch.engine.source import Fields, Items, Scalar, Value, Where, plain, read_yaml
+from bt_stretch.engine.source import Fields, Items, Scalar, Value, Where, plain
 from bt_stretch.engine.subtree import TreeFile
 from bt_stretch.engine.syntax import Call, Slot, Word
 from bt_stretch.errors import BadInput, suggest
@@ -58,7 +58,7 @@ class Parser:
         key = path.resolve()
         if key not in self._parsed:
             try:
-                self._parsed[key] = self.document(read_yaml(path), path)
+                self._parsed[key] = self.document(self._registry.read(path), path)
             except BadInput as error:
                 self._parsed[key] = error
         parsed = self._parsed[key]
@@ -209,7 +209,7 @@ class Parser:
         if self._is_being_read(path):
             return False
         try:
-            theirs, ours = read_yaml(path), read_yaml(original)
+            theirs, ours = self._registry.read(path), self._registry.read(original)
         except BadInput:  # a copy with a slip in it must be reported, and not passed over
             return path.suffix == original.suffix
         newer_names = {*self._registry.words, *self._registry.trees} - self._registry.names.reserved

@@ -125,4 +125,22 @@ class RoundRobin(Control, composites.Selector):
         return Fallback.flow(call, known, checker)
 
 
-RECOVERY_WORDS = (ControlWord("retry", Retry), ControlWord("recover", Recover), ControlWord("round_robin", RoundRobin))
+class AgainAfterPause(Control, decorators.Decorator):
+    """Run the steps. If the robot is paused meanwhile, they begin again when it goes on. It is for steps that act on
+    what they have just sensed, such as letting go into a hand."""
+
+    def control(self) -> Steps[None]:
+        pauses = self.ctx.pauses.count
+        for _ in self.run_child(self.child()):
+            yield None
+            if self.ctx.pauses.count != pauses:
+                pauses = self.ctx.pauses.count
+                self.child().stop()
+
+
+RECOVERY_WORDS = (
+    ControlWord("retry", Retry),
+    ControlWord("recover", Recover),
+    ControlWord("round_robin", RoundRobin),
+    ControlWord("again_after_pause", AgainAfterPause, offer=None),
+)

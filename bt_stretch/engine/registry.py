@@ -18,7 +18,7 @@ from bt_stretch.engine.contracts import Condition
 from bt_stretch.engine.controls import CONTROL_WORDS
 from bt_stretch.engine.params import TYPES
 from bt_stretch.engine.recovery import RECOVERY_WORDS
-from bt_stretch.engine.source import Fields, read_yaml
+from bt_stretch.engine.source import Fields, Value, read_yaml
 from bt_stretch.engine.syntax import Word
 from bt_stretch.errors import BadInput
 
@@ -34,6 +34,11 @@ def trees_in(folder: Path | None) -> dict[str, Path]:
         return {}
     files = sorted(folder.iterdir(), key=lambda file: file.suffix.lower() == ".yaml")  # .yaml wins a clash
     return {file.stem: file for file in files if file.suffix.lower() in SUFFIXES and not file.name.startswith(".")}
+
+
+def is_tree(document: Value) -> bool:
+    """And not a world, say."""
+    return isinstance(document, Fields) and "do" in document.values
 
 
 def python_files_in(folder: Path) -> list[Path]:
@@ -61,6 +66,8 @@ class Registry:
         self.shipped_trees = trees_in(tree_folder)
         self.trees = dict(self.shipped_trees)  # that any file may call
         self.paths: list[Path] = []
+        self.contents: Mapping[Path, bytes] = {}  # of tree files, to use in place of what is on the disk
+        self.code: list[Callable[..., Any]] = []  # the functions and classes that have been added
         self.names = Names()
         self._tree_folder = tree_folder
         self._own_words: dict[str, Word] = {}
@@ -76,6 +83,9 @@ class Registry:
         words = {name for name, word in self._own_words.items() if self.words.get(name) is not word}
         trees = {name for name, path in self.shipped_trees.items() if name in self.words or self.trees[name] != path}
         return (words | trees) - self.names.reserved
+
+    def read(self, file: Path) -> Value:
+        return read_yaml(file, self.contents.get(file))
 
     def is_shipped(self, file: Path) -> bool:
         return file.parent == self._tree_folder
@@ -117,6 +127,7 @@ class Registry:
             except (TypeError, NameError) as error:
                 raise BadInput(f"{origin}: {error}") from error
             self.add_word(word, origin)
+            self.code.append(plugin)
 
     def add_installed(self, group: str) -> None:
         for entry in importlib.metadata.entry_points(group=group):
@@ -126,7 +137,7 @@ class Registry:
                 raise BadInput(f"the installed plug-in {entry.value} failed to load: {error!r}") from error
             self.add(plugin)
 
-    def _add_tree(self, path: Path) -> None:
+    def add_tree(self, path: Path) -> None:
         self._make_room_for(path.stem, str(path))
         self.trees[path.stem] = path
 
@@ -136,12 +147,12 @@ class Registry:
         self.paths.append(path.absolute())
         files: Iterable[Path] = [path]
         if path.suffix.lower() in SUFFIXES and path.is_file():
-            self._add_tree(path)
+            self.add_tree(path)
             return
         if path.is_dir():
             for file in trees_in(path).values():
-                if isinstance(document := read_yaml(file), Fields) and "do" in document.values:  # not a world, say
-                    self._add_tree(file)
+                if is_tree(read_yaml(file)):
+                    self.add_tree(file)
             files = (file for file in python_files_in(path) if not file.name.startswith(_NOT_PLUGINS))
             files = filter(_has_behaviours, files)  # a stray script may move a robot
         for file in files:

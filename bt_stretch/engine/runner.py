@@ -1,5 +1,6 @@
 """Ticks a tree to its end and, however it ends, brings the machine to rest."""
 
+import math
 import signal
 import sys
 import threading
@@ -11,7 +12,8 @@ from typing import Any, Literal, Protocol
 from py_trees.behaviour import Behaviour
 from py_trees.common import Status
 
-from bt_stretch.engine.events import NodeInfo, RunEnded, RunStarted
+from bt_stretch.engine.clock import TICK
+from bt_stretch.engine.events import NodeInfo, Paused, Resumed, RunEnded, RunStarted
 from bt_stretch.engine.nodes import Node, failure_of
 from bt_stretch.engine.runtime import Runtime, Steps
 from bt_stretch.engine.subtree import Subtree
@@ -32,6 +34,11 @@ class Machine(Protocol):
 
     def halt(self) -> None:
         """Cancel every command."""
+
+    def suspend(self) -> None:
+        """Come to rest, and keep every command for `resume`."""
+
+    def resume(self) -> None: ...
 
     @property
     def at_rest(self) -> bool: ...
@@ -74,10 +81,18 @@ class Run:
     """One run of a tree: `begin`, `tick` until there is an outcome, and always `end`."""
 
     def __init__(
-        self, root: Subtree, ctx: Runtime, machine: Machine, stop: threading.Event, prelude: Steps[None] | None = None
+        self,
+        root: Subtree,
+        ctx: Runtime,
+        machine: Machine,
+        stop: threading.Event,
+        prelude: Steps[None] | None = None,
+        pause: threading.Event | None = None,
     ) -> None:
-        """The tree's first tick waits for the `prelude` to end."""
+        """The tree's first tick waits for the `prelude` to end. It is paused for as long as `pause` is set."""
         self.root, self.stop = root, stop
+        self._pause = pause or threading.Event()
+        self._rest_deadline = 0.0  # of the present pause
         self._ctx, self._machine, self._prelude = ctx, machine, prelude
 
     def to_end(self) -> Outcome:
@@ -103,9 +118,16 @@ class Run:
     def tick(self) -> Outcome | None:
         root, machine = self.root, self._machine
         machine.sense()
-        self._ctx.jobs.catch_up(self.stop)
+        self._ctx.jobs.catch_up(lambda: self.stop.is_set() or self._pause.is_set())
+        is_paused = self._pause.is_set()  # read first: whoever stops a paused run sets the stop, then ends the pause
         if self.stop.is_set():
             return INTERRUPTED
+        if is_paused:
+            self._stay_paused()
+            return None
+        if self._ctx.pauses.is_on:
+            self._resume()
+            self._ctx.events.emit(Resumed())
         if self._prelude is None or _has_ended(self._prelude):
             root.tick_once()
         if root.status == Status.SUCCESS and machine.is_busy:
@@ -118,13 +140,36 @@ class Run:
             return Outcome("failure", failure.reason, failure.message, failure.where)
         if self.stop.is_set():
             return INTERRUPTED
-        machine.act()
+        if self._pause.is_set():
+            self._stay_paused()
+        else:
+            machine.act()
         return None
+
+    def _stay_paused(self) -> None:
+        ctx, machine = self._ctx, self._machine
+        if not ctx.pauses.is_on:
+            ctx.pauses.begin(ctx.now())
+            self._rest_deadline = ctx.now() + SETTLE_SECONDS
+            machine.suspend()
+            ctx.events.emit(Paused())
+        machine.act()
+        if machine.at_rest:
+            self._rest_deadline = math.inf  # what moves from now on is being pushed
+            self.stop.wait(TICK)  # a pause lasts by the wall's clock, however fast the robot's may run
+        elif ctx.now() > self._rest_deadline:
+            raise Unavailable(f"the robot is not at rest {SETTLE_SECONDS:g} s after the pause; press its run-stop")
+
+    def _resume(self) -> None:
+        self._ctx.pauses.end(self._ctx.now())
+        self._machine.resume()
 
     def end(self, outcome: Outcome) -> Outcome:
         """Halt the tree and wait for rest. What goes wrong meanwhile is added to the outcome."""
         if self._prelude is not None:
             self._prelude.close()
+        if self._ctx.pauses.is_on:  # its commands are cancelled before any is sent again
+            self._resume()
         for late in _halt(self.root) + _settle(self._ctx, self._machine):
             if outcome.error is None:
                 outcome = crashed(late, self.root)

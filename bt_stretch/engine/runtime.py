@@ -1,12 +1,13 @@
 """What the engine needs of a context. Applications extend it with their own parts."""
 
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from bt_stretch.engine.clock import Clock
 from bt_stretch.engine.events import Events
 from bt_stretch.engine.jobs import Jobs
+from bt_stretch.engine.pauses import Pauses
 
 T = TypeVar("T")
 
@@ -19,15 +20,21 @@ class Runtime:
     clock: Clock
     events: Events
     jobs: Jobs
+    pauses: Pauses = field(default_factory=Pauses, kw_only=True)
 
     def now(self) -> float:
         """Seconds on the robot's clock."""
         return self.clock.now()
 
+    def unpaused_now(self) -> float:
+        """As `now`, but it stands still while the robot is paused. It is for deadlines, and not for ages."""
+        now = self.now()
+        return now - self.pauses.seconds(now)
+
     def sleep(self, seconds: float, message: str = "waiting") -> Steps[None]:
         """`yield from` this to let robot time pass."""
-        end = self.now() + seconds - 1e-9
-        while self.now() < end:
+        end = self.unpaused_now() + seconds - 1e-9
+        while self.unpaused_now() < end:
             yield message
 
     def background(self, work: Callable[[], T], *, seconds: float = 0.0, message: str = "thinking") -> Steps[T]:

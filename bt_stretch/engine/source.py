@@ -102,7 +102,13 @@ def plain(value: Value) -> Any:
     return {key: plain(item) for key, item in value.values.items()}
 
 
-def read_yaml(path: Path) -> Value:
+def read_yaml(path: Path, content: bytes | None = None) -> Value:
+    """`content` is that of the file as it was read before."""
+    content = read_limited(path) if content is None else content
+    return (_parse_small if len(content) < _SMALL_BYTES else parse_yaml)(content, str(path))
+
+
+def read_limited(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -110,7 +116,7 @@ def read_yaml(path: Path) -> Value:
         raise BadInput(f"{path}: {error.strerror}") from None
     if len(content) > MAX_BYTES:
         raise BadInput(f"{path}: the file is larger than the limit of 1 MB")
-    return (_parse_small if len(content) < _SMALL_BYTES else parse_yaml)(content, str(path))
+    return content
 
 
 @functools.lru_cache(maxsize=128)

@@ -16,7 +16,7 @@ import discord
 
 from bt_stretch.engine.events import Event
 from bt_stretch.errors import Unavailable
-from bt_stretch.frontends.inbox import Inbox, Request
+from bt_stretch.frontends.inbox import Letterbox, Request
 from bt_stretch.language.redaction import Redactor
 from bt_stretch.telemetry.events import Noted, Said, Shown, Warned
 from bt_stretch.views.text import printable
@@ -31,7 +31,7 @@ class DiscordBot:
     else. It is also a listener to the run."""
 
     def __init__(
-        self, inbox: Inbox, channels: Collection[int], users: Collection[int], warn: Callable[[str], None]
+        self, inbox: Letterbox, channels: Collection[int], users: Collection[int], warn: Callable[[str], None]
     ) -> None:
         token = os.environ.get("DISCORD_TOKEN", "").strip()
         if not token:

@@ -4,12 +4,13 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
-from bt_stretch.frontends.stopping import has_stop_word, is_cry, plain
+from bt_stretch.frontends.stopping import has_stop_word, is_cry, is_go_on, is_pause, means_stop, plain, yes_or_no
 from bt_stretch.language.answers import OpenQuestion
 
 MOST_WAITING, MOST_PIPED = 20, 10_000
-_ANSWERS = {"y": True, "yes": True, "ok": True, "okay": True, "go ahead": True, "n": False, "no": False}
+PAUSED, GOING_ON, AT_REST = "Paused. Say go on, or stop.", "Going on.", "The robot is at rest."
 
 
 @dataclass(frozen=True)
@@ -21,15 +22,34 @@ class Request:
     )  # to the sender: notices, the question before a plan, and the outcome
 
 
+class Sent(Protocol):
+    @property
+    def sender(self) -> object: ...
+
+
+class Letterbox(Protocol):
+    """Where a front end puts what people say: an `Inbox`, or the service's desk."""
+
+    @property
+    def current(self) -> Sent | None: ...
+
+    def put(self, request: Request, *, scripted: bool = False, takes_requests: bool = True) -> None: ...
+
+    def end_of_typing(self, *, close: bool) -> None: ...
+
+    def close(self) -> None: ...
+
+
 class Inbox:
     """Any thread may `put`. One takes the requests, and runs each with the `stop` that comes with it.
 
     A message is the first of these that fits:
-    1. An answer to the robot's question, from whoever is asked. Nothing with a stop word is one. A cry is one only if
+    1. "Pause"; or "go on", while the robot is paused.
+    2. An answer to the robot's question, from whoever is asked. Nothing with a stop word is one. A cry is one only if
        it is among the choices, or is a plain no to a question that has none.
-    2. An answer to a plan: a yes or a no, from whoever is asked.
-    3. A stop: while a request runs, a cry or anything with a stop word; at rest, a cry with a stop word.
-    4. A request.
+    3. An answer to a plan: a yes or a no, from whoever is asked.
+    4. A stop: while a request runs, a cry or anything with a stop word; at rest, a cry with a stop word.
+    5. A request.
     """
 
     def __init__(self, *, asks_first: bool = False, keeps_no: bool = False) -> None:
@@ -38,6 +58,8 @@ class Inbox:
         self.was_stopped = False  # the current request, by words
         self._asks_first = asks_first  # whether plans wait for a yes
         self._keeps_no = keeps_no
+        self.pause = threading.Event()  # for the runs to obey
+        self._paused_by: object = None
         self._stop = threading.Event()
         self._waiting: deque[Request] = deque()
         self._changed = threading.Condition()
@@ -53,7 +75,12 @@ class Inbox:
         """A `scripted` answer may come before its question, and scripted requests may be any number."""
         answer = _answer_in(request)
         with self._changed:
-            if question := self._question_answered_by(request, scripted):
+            if is_pause(request.text):
+                self._begin_pause(request)
+            elif self.pause.is_set() and is_go_on(request.text):
+                self.pause.clear()
+                request.reply(GOING_ON)
+            elif question := self._question_answered_by(request, scripted):
                 question.replies.put(request.text)
             elif answer is not None and scripted and self._will_ask:
                 self._keep_for_its_question(request, answer, takes_requests)
@@ -82,7 +109,10 @@ class Inbox:
             self._changed.notify_all()
 
     def end_of_typing(self, *, close: bool) -> None:
-        self._can_type = False
+        with self._changed:
+            self._can_type = False
+            if self.pause.is_set() and self._paused_by is None:  # who can no longer say "go on"
+                self._halt(Request("stop"))
         if close:
             self.close()
 
@@ -94,6 +124,8 @@ class Inbox:
         """Ends the present request. Raises `EOFError` after the last."""
         with self._changed:
             self.current = None
+            if not self._waiting:  # the pause came as the last run was ending
+                self.pause.clear()
             if not self._changed.wait_for(lambda: self._waiting or self._is_closed, timeout):
                 return None
             if not self._waiting:
@@ -135,12 +167,9 @@ class Inbox:
         question, text = self.open_question(), request.text
         if question is None or request.sender != (self.current and self.current.sender):
             return None
-        if not text.strip() or has_stop_word(text):
-            return None
         if scripted and (self._piped_lines or not question.replies.empty()):  # a script's lines keep their order
             return None
-        is_a_fitting_no = plain(text) in ("no", "nope") and question.answer_in(text) is not None
-        return question if not is_cry(text) or is_a_fitting_no or _is_a_choice(text, question) else None
+        return question if is_an_answer(text, question) else None
 
     def _answer_from_input(self, scripted: bool) -> bool | None:
         """A script's next line, if that is an answer. Once the input has ended, nobody can say yes."""
@@ -168,14 +197,19 @@ class Inbox:
             self._piped_answers.append(answer)
 
     def _stops(self, text: str) -> bool:
-        if self.current is None:
-            return has_stop_word(text) and is_cry(text)
-        return has_stop_word(text) or is_cry(text)
+        return means_stop(text, is_busy=self.current is not None)
+
+    def _begin_pause(self, request: Request) -> None:
+        if self.current or self._waiting:
+            self.pause.set()
+            self._paused_by = request.sender
+        request.reply(PAUSED if self.pause.is_set() else AT_REST)
 
     def _halt(self, request: Request) -> None:
         self.was_stopped = True
         self._stop.set()
-        notice = "Stopping." if self.current else "The robot is at rest."
+        self.pause.clear()
+        notice = "Stopping." if self.current else AT_REST
         if self._waiting:
             notice += f" {len(self._waiting)} waiting requests are dropped."
         self._waiting.clear()
@@ -192,9 +226,17 @@ class Inbox:
             request.reply(f"That is number {len(self._waiting)} in the queue. Say stop to stop the robot.")
 
 
+def is_an_answer(text: str, question: OpenQuestion) -> bool:
+    """And no protest."""
+    if not text.strip() or has_stop_word(text) or is_pause(text):
+        return False
+    is_a_fitting_no = plain(text) in ("no", "nope") and question.answer_in(text) is not None
+    return not is_cry(text) or is_a_fitting_no or _is_a_choice(text, question)
+
+
 def _is_a_choice(text: str, question: OpenQuestion) -> bool:
     return plain(text) in map(plain, question.choices)
 
 
 def _answer_in(request: Request) -> bool | None:
-    return _ANSWERS.get(plain(request.text))
+    return yes_or_no(request.text)

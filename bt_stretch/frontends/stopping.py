@@ -1,4 +1,4 @@
-"""The words that stop the robot."""
+"""The words that stop the robot, pause it, and let it go on."""
 
 import re
 
@@ -15,6 +15,8 @@ _CRIES = (
 )
 _FILLERS = ("oh", "it", "that", "me", "now", "right", "there", "moving", "everything", "just")
 _FILLERS_OF_TIME = ("a sec", "a second", "a moment", "a minute")
+_ANSWERS = {"y": True, "yes": True, "ok": True, "okay": True, "go ahead": True, "n": False, "no": False}
+_GO_ON = ("go on", "carry on", "continue", "resume")
 
 
 def has_stop_word(text: str) -> bool:
@@ -26,6 +28,26 @@ def is_cry(text: str) -> bool:
     """Whether it is nothing but protest, as "Oh no, wait!" is, and "Wait by the sofa" is not."""
     words = _words(text)
     return bool(_CRY.search(words)) and not _CRY_OR_FILLER.sub("", words).strip()
+
+
+def means_stop(text: str, *, is_busy: bool) -> bool:
+    """While the robot has work, a cry or anything with a stop word. At rest, only a cry with a stop word."""
+    return has_stop_word(text) or is_cry(text) if is_busy else has_stop_word(text) and is_cry(text)
+
+
+def is_pause(text: str) -> bool:
+    """As "Pause a moment" is. With any other protest, as in "No, pause!", it is a cry."""
+    words = _words(text)
+    return bool(_PAUSE.search(words)) and not _PAUSE_OR_FILLER.sub("", words).strip()
+
+
+def is_go_on(text: str) -> bool:
+    """Only the bare words, since they set the robot moving."""
+    return _words(text) in _GO_ON
+
+
+def yes_or_no(text: str) -> bool | None:
+    return _ANSWERS.get(plain(text))
 
 
 def plain(text: str) -> str:
@@ -47,3 +69,5 @@ def _any_of(*phrases: str) -> re.Pattern[str]:
 _STOP_WORD = _any_of(*_STOP_WORDS)
 _CRY = _any_of(*_CRIES)
 _CRY_OR_FILLER = _any_of(*_CRIES, *_FILLERS, *_FILLERS_OF_TIME)
+_PAUSE = _any_of("pause")
+_PAUSE_OR_FILLER = _any_of("pause", "for", *_FILLERS, *_FILLERS_OF_TIME)

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from bt_stretch.frontends.inbox import Inbox, Request
+from bt_stretch.frontends.inbox import Letterbox, Request
 
 
 def is_typed() -> bool:
@@ -15,7 +15,7 @@ def is_typed() -> bool:
 
 
 def read_lines(
-    inbox: Inbox, notify: Callable[[str], None], *, takes_requests: bool, on_enter: Callable[[], None] | None = None
+    inbox: Letterbox, notify: Callable[[str], None], *, takes_requests: bool, on_enter: Callable[[], None] | None = None
 ) -> None:
     """In the background. At the end of the input, an inbox that took its requests from here is closed."""
     signal.signal(signal.SIGTTIN, signal.SIG_IGN)  # under `&`, reading would freeze the process and its robot

@@ -1,5 +1,6 @@
 """A question that the robot has put to a person, and what their words mean as an answer to it."""
 
+import itertools
 import queue
 import re
 from collections.abc import Sequence
@@ -20,6 +21,7 @@ class OpenQuestion:
     text: str
     choices: Sequence[str] = ()  # with none, any words are an answer
     replies: "queue.SimpleQueue[str]" = field(default_factory=queue.SimpleQueue)  # which a front end fills
+    number: int = field(default_factory=itertools.count(1).__next__)  # that no other question has
 
     def answer_in(self, reply: str) -> str | None:
         """The one choice that it names, as the tree spells it: "Tea, please" is tea. "Not tea" and "I hate tea" are

@@ -28,6 +28,7 @@ class Dialogue:
     model: Model | None = None  # None for the offline rules
     approve: Callable[[threading.Event], bool] | None = None  # waits for a person, until the event is set
     dry_run: bool = False
+    given_fragment: str | None = None  # that `plan` is to take, in place of the model's
     answers: deque[str] = field(default_factory=deque)  # given beforehand, for `ask_person`
     question: OpenQuestion | None = None  # that the robot is waiting for an answer to
     listen: Callable[[OpenQuestion], bool] = lambda question: False  # a front end's: whether a reply may still come

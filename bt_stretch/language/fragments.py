@@ -60,10 +60,12 @@ class Vocabulary:
             return False
         return check_file(ours, self._registry, {}).word.ports.keys() <= theirs.ports.keys()
 
-    def read(self, reply: str, facts: Mapping[str, bool]) -> Fragment:
-        """Raises `BadInput`, whose problems are written for the model to mend."""
+    def read(self, reply: str, facts: Mapping[str, bool] | None) -> Fragment:
+        """Raises `BadInput`, whose problems are written for the model to mend. Without `facts`, as for a fragment
+        that waits its turn, it must be read again before it runs."""
         fragment = self._parse(reply)
-        if problems := broken_needs(fragment.call, facts, strict=True):
+        unknown = {condition.fact: None for condition in self._registry.conditions.values()}
+        if problems := broken_needs(fragment.call, unknown if facts is None else facts, strict=facts is not None):
             raise BadInput(*problems)
         return fragment
 

@@ -15,8 +15,8 @@ _SHORTEST = 8  # anything shorter would match ordinary words
 class Redactor:
     """Hides the values of variables and parameters that are named like secrets, and credentials in addresses."""
 
-    def __init__(self, params: Mapping[str, object] | None = None) -> None:
-        named = [*os.environ.items(), *(params or {}).items()]
+    def __init__(self, params: Mapping[str, object] | None = None, token: str = "") -> None:
+        named = [*os.environ.items(), *(params or {}).items(), ("token", token)]
         values = {str(value).strip() for name, value in named if _SECRET_NAME.search(name)}
         self._secrets = sorted((value for value in values if len(value) >= _SHORTEST), key=len, reverse=True)
         self._signs = ["://", *(json.dumps(secret, ensure_ascii=False)[1:-1] for secret in self._secrets)]

@@ -13,7 +13,6 @@ from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.language.answers import OpenQuestion
-from bt_stretch.language.dialogue import Dialogue
 from bt_stretch.operations.basics import Spoken, say
 from bt_stretch.robot.robot import LONGEST_SPEECH
 from bt_stretch.telemetry.events import Noted
@@ -63,24 +62,24 @@ def _next_reply(
     """With the seconds that it took. A person types by the wall's clock, however fast the robot's runs."""
     if ctx.dialogue.answers:
         return ctx.dialogue.answers.popleft(), 0.0
-    began, message = ctx.now(), "waiting for an answer"
-    reply, waited = yield from ctx.background(
-        partial(_listen, ctx.dialogue, question, seconds, cancelled), message=message
-    )
+    began, message = ctx.unpaused_now(), "waiting for an answer"
+    reply, waited = yield from ctx.background(partial(_listen, ctx, question, seconds, cancelled), message=message)
     if reply is None:
-        yield from ctx.sleep(max(began + seconds - ctx.now(), 0.0), message)
+        yield from ctx.sleep(max(began + seconds - ctx.unpaused_now(), 0.0), message)
     return reply, waited
 
 
 def _listen(
-    dialogue: Dialogue, question: OpenQuestion, seconds: float, cancelled: threading.Event
+    ctx: Context, question: OpenQuestion, seconds: float, cancelled: threading.Event
 ) -> tuple[str | None, float]:
-    began = time.monotonic()
-    while (waited := time.monotonic() - began) < seconds and not cancelled.is_set():
-        may_come = dialogue.listen(question)
+    waited = 0.0
+    while waited < seconds and not cancelled.is_set():
+        began, may_come = time.monotonic(), ctx.dialogue.listen(question)
         try:
             return question.replies.get(timeout=POLL), waited
         except queue.Empty:
             if not may_come:
                 break
+        if not ctx.pauses.is_on:
+            waited += time.monotonic() - began
     return None, waited

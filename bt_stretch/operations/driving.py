@@ -108,9 +108,9 @@ def held_up_by_person(ctx: Context, route: Route) -> None:
 @behaviour(brings=())
 def wait_for_way(ctx: Context, seconds: Seconds = PATIENCE) -> Steps[None]:
     """Wait until nobody stands just ahead, or the time is up. Someone who stays three times is no longer asked."""
-    deadline = ctx.now() + seconds
+    deadline = ctx.unpaused_now() + seconds
     while (place := _whoever_blocks(ctx)) is not None:
-        if ctx.now() >= deadline:
+        if ctx.unpaused_now() >= deadline:
             ctx.search.kept_waiting.append((place[0], place[1]))
             return
         yield "waiting to get past"

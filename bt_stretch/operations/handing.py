@@ -32,7 +32,7 @@ def wait_until_taken(
 ) -> Steps[None]:
     """Wait until a hand is at the held object and pulls or lifts it, for longer than a bump lasts. The head watches
     the gripper, which stays shut."""
-    end, touch = ctx.now() + seconds, ctx.robot.touch
+    end, touch = ctx.unpaused_now() + seconds, ctx.robot.touch
     is_holding(ctx)
     yield from _face_gripper(ctx, "waiting for a pull")
     while True:
@@ -41,7 +41,7 @@ def wait_until_taken(
             sight = yield from _look_for_hand(ctx, "waiting for a pull")
             if sight in ("hand", "someone") and touch.is_pulled(threshold, steady_for):
                 return
-        if ctx.now() >= end:
+        if ctx.unpaused_now() >= end:
             raise Failed("not_taken", f"nobody took hold within {seconds:g} s")
         yield "waiting for a pull"
 

@@ -64,10 +64,10 @@ def goal_stays(ctx: Context, goal: Goal) -> None:
 def catch_up_with(ctx: Context, goal: Goal) -> Steps[None]:
     """If the goal is at a person who has walked on, wait until they stop or go out of sight, and move the goal there.
     It fails with `target_lost` if the lidar did not see where they went."""
-    person, deadline = goal.thing, ctx.now() + WALKS_FOR
+    person, deadline = goal.thing, ctx.unpaused_now() + WALKS_FOR
     if person is None or not stands(person):
         return
-    while (track := _track_of(ctx, goal)) and _is_on_the_move(ctx, track) and ctx.now() < deadline:
+    while (track := _track_of(ctx, goal)) and _is_on_the_move(ctx, track) and ctx.unpaused_now() < deadline:
         yield f"watching where {goal} goes"
     if track and _has_walked_on(ctx, goal):
         legs = _as_thing(track)

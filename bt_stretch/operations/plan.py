@@ -25,7 +25,7 @@ from bt_stretch.errors import BadInput, Failed
 from bt_stretch.language import prompt, rules
 from bt_stretch.language.dialogue import Situation, Turn, Words
 from bt_stretch.language.fragments import LONGEST_REPLY, Fragment, Vocabulary
-from bt_stretch.language.models import Message, ModelUnavailable
+from bt_stretch.language.models import Message, Model, ModelUnavailable
 from bt_stretch.language.replies import answer_in
 from bt_stretch.operations.basics import say
 from bt_stretch.operations.conditions import facts_of
@@ -168,7 +168,7 @@ class _Plan(Node, composites.Composite):
             failure = yield from self._run(fragment)
             if failure is None:
                 return
-            if failure.reason in _FINAL or not retries_left or dialogue.model is None:
+            if failure.reason in _FINAL or not retries_left or self._writer is None:
                 break
             situation = yield from situation_of(self.ctx)
             messages.append(Message("user", prompt.failure_prompt(settings.request, str(failure), situation)))
@@ -182,10 +182,18 @@ class _Plan(Node, composites.Composite):
             yield from say(self.ctx, f"I could not do that: {failure.message}."[: prompt.LONGEST_PAST])
         raise (self._undone.first or failure) if failure.reason == "declined" else failure
 
+    @property
+    def _writer(self) -> Model | None:
+        """The model that can mend a fragment, or write another."""
+        dialogue = self.ctx.dialogue
+        return dialogue.model if dialogue.given_fragment is None else None
+
     def _write(self, settings: _Settings, messages: list[Message], cancelled: threading.Event) -> Steps[Fragment]:
-        model, problems = self.ctx.dialogue.model, tuple[str, ...]()
+        model, given, problems = self._writer, self.ctx.dialogue.given_fragment, tuple[str, ...]()
 
         def write(situation: Situation) -> Fragment:
+            if given is not None:
+                return self._vocabulary.read(given, situation.facts)
             if model is None:
                 offers = (word.offer for word in self._vocabulary.words.values() if word.offer)
                 examples = {request: steps for offer in offers for request, steps in offer.examples.items()}

@@ -72,9 +72,9 @@ def hold_still(
     ctx: Context, message: str, *, at_most: float | None = None, full_size: bool = False, camera: CameraName = "head"
 ) -> Steps[None]:
     """Wait for a new frame taken at rest. After `at_most` seconds, any new frame will do."""
-    robot, began = ctx.robot, ctx.now()
+    robot, began = ctx.robot, ctx.unpaused_now()
     while not robot.is_still(full_size=full_size, camera=camera):
-        waited, age = ctx.now() - began, robot.picture_age(camera, full_size=full_size)
+        waited, age = ctx.unpaused_now() - began, robot.picture_age(camera, full_size=full_size)
         if at_most and waited >= at_most and age <= SHAKY_PICTURE_AGE:
             return
         if min(waited, age) >= SENSOR_WAIT_SECONDS:
@@ -93,10 +93,10 @@ def frozen_camera(camera: CameraName, age: float) -> Unavailable:
 
 def be_located(ctx: Context, message: str) -> Steps[None]:
     """Give the lidar a moment to settle the pose. It fails with `lost` if the robot does not know where it is."""
-    robot, bearings, deadline = ctx.robot, ctx.bearings, ctx.now() + LOCATED_SECONDS
+    robot, bearings, deadline = ctx.robot, ctx.bearings, ctx.unpaused_now() + LOCATED_SECONDS
 
     def is_settling() -> bool:
-        is_awaited = not bearings.is_lost and robot.scan_is_fresh and ctx.now() < deadline
+        is_awaited = not bearings.is_lost and robot.scan_is_fresh and ctx.unpaused_now() < deadline
         return is_awaited and not bearings.is_up_to_date(robot)
 
     while bearings.is_searching or is_settling():
@@ -169,9 +169,9 @@ def remember(
 
 
 def map_scan(ctx: Context, message: str) -> Steps[None]:
-    began = ctx.now()
+    began = ctx.unpaused_now()
     while not ctx.robot.scan_is_of_now:
-        waited = ctx.now() - began
+        waited = ctx.unpaused_now() - began
         if waited >= SENSOR_WAIT_SECONDS and not ctx.robot.scan_is_fresh:
             raise Unavailable(LATE_LIDAR)
         if waited >= SETTLE_SECONDS:

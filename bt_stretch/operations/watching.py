@@ -75,14 +75,14 @@ class DrivingWatch:
 
     def _keep_looking(self) -> Steps[None]:
         ctx, robot = self._ctx, self._ctx.robot
-        wanted_since = ctx.now()
+        wanted_since = ctx.unpaused_now()
         while True:
-            while robot.picture_age() > min(ctx.now() - wanted_since, STALE_SECONDS):
-                if ctx.now() - wanted_since >= SENSOR_WAIT_SECONDS:
+            while robot.picture_age() > min(ctx.unpaused_now() - wanted_since, STALE_SECONDS):
+                if ctx.unpaused_now() - wanted_since >= SENSOR_WAIT_SECONDS:
                     raise frozen_camera("head", robot.picture_age())
                 yield None
-            wanted_since = ctx.now()
+            wanted_since, taken_at = ctx.unpaused_now(), ctx.now()
             view = View(robot.frame_by_joints(), robot.pose, robot.joints, robot.is_holding)
             self._outlook = yield from ctx.background(partial(Outlook.of, view))
-            self._seen_at = wanted_since
-            yield from ctx.sleep(wanted_since + LOOK_EVERY - ctx.now())
+            self._seen_at = taken_at
+            yield from ctx.sleep(taken_at + LOOK_EVERY - ctx.now())

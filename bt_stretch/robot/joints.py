@@ -42,6 +42,7 @@ class JointControl:
     def __init__(self, state: State, now: float, calibration: Calibration | None) -> None:
         self.motions: list[Motion] = []
         self.must_hold = False  # a cancelled motion is still running on the robot
+        self.is_suspended = False  # no motion begins
         self.grip = Grip(calibration)
         self.grip.update(state.joints.gripper, state.efforts.gripper, closing=False)
         self._readings, self._read_at = state.joints, now
@@ -69,7 +70,11 @@ class JointControl:
     @property
     def has_news(self) -> bool:
         """Whether there is a command to send."""
-        return self._trim_is_due or any(motion.deadline is None for motion in self.motions)
+        return self._trim_is_due or bool(self._to_begin)
+
+    @property
+    def _to_begin(self) -> list[Motion]:
+        return [] if self.is_suspended else [motion for motion in self.motions if motion.deadline is None]
 
     @property
     def still(self) -> bool:
@@ -113,9 +118,8 @@ class JointControl:
             # Nobody knows the commands that put the servos where they are. Our first guess may shift them.
             self._goals = {name: _Goal(self._reading(name), getattr(PUT_BACK, name)) for name in self._servos}
             self._has_commanded = True
-        for motion in self.motions:
-            if motion.deadline is None:
-                self._begin(motion, now)
+        for motion in self._to_begin:
+            self._begin(motion, now)
         self.must_hold = self._trim_is_due = False
         return self.targets
 
@@ -124,13 +128,24 @@ class JointControl:
         self.motions = [motion for motion in self.motions if motion.active]
         for motion in ended:
             if not motion.finished and motion.deadline is not None:
-                self.must_hold = True
-                for name in motion.targets:
-                    self._hold(name)
-        if not self.motions:  # nothing is trimmed after a stop
+                self._cut_short(motion)
+        if not self.motions or self.is_suspended:  # nothing is trimmed after a stop
             for name in list(self._goals):
                 self._hold(name)
             self._trim_is_due = False
+
+    def suspend(self) -> None:
+        """Stop every joint where it is. Once it is no longer suspended, each motion begins again from there."""
+        self.is_suspended = True
+        for motion in self.motions:
+            if motion.active and motion.deadline is not None:
+                self._cut_short(motion)
+                motion.deadline = None
+
+    def _cut_short(self, motion: Motion) -> None:
+        self.must_hold = True
+        for name in motion.targets:
+            self._hold(name)
 
     def begin_run(self) -> None:
         """Between two runs, someone may have pushed the joints, or taken or given an object."""

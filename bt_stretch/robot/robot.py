@@ -279,6 +279,14 @@ class Robot:
         if self._joints.motions:
             self._joints.hold_everything()
 
+    def suspend(self) -> None:
+        """Come to rest with the grip kept. No command ends, and none goes on before `resume`."""
+        self._joints.suspend()
+
+    def resume(self) -> None:
+        self._joints.is_suspended = False
+        self._joints.hold_everything()  # someone may have pushed a joint meanwhile
+
     def assume_grip(self) -> None:
         """The user says that the gripper holds something, so keep squeezing whatever its effort reads."""
         self._joints.keep_squeezing()
@@ -357,6 +365,8 @@ class Robot:
         if joints.must_hold:
             return self._joint_command() or self._stop_joints()
         velocity = self._unless_blind(velocity)
+        if joints.is_suspended:
+            return None if self._sent_velocity == STOPPED else self._velocity_command(*STOPPED)
         unsaid = [speech for speech in self._speeches if speech.ends is None]
         if unsaid or joints.motions or velocity is None:
             if self._sent_velocity != STOPPED:

@@ -25,10 +25,17 @@ class Bundle:
             (folder / name).write_bytes(content)
 
 
-def pack(call: Call, others: tuple[Path, ...] = (), beside_others: Mapping[str, Path] | None = None) -> Bundle:
-    """The user's trees keep their places beside each other, and a model goes where its tree will look for it."""
+def pack(
+    call: Call,
+    others: tuple[Path, ...] = (),
+    beside_others: Mapping[str, Path] | None = None,
+    as_read: Mapping[Path, bytes] | None = None,
+) -> Bundle:
+    """The user's trees keep their places beside each other, and a model goes where its tree will look for it.
+    `as_read` has files' contents, to take in place of what is on the disk."""
+    as_read = as_read or {}
     trees = {each.word.path for each in call.walk() if isinstance(each.word, TreeFile)}
-    trees = {path for path in trees if path.is_file()}  # a single node, or a tree made in Python, has no file
+    trees = {path for path in trees if path in as_read or path.is_file()}  # one node, or a tree from Python, has none
     reads = {(Path(c.where.file), name): path for c in call.walk() for name, path in c.word.files(c).items()}
     places = {_absolute(tree): tree for tree in trees}
     moved = {(tree, name): f"{number}-{path.name}" for number, ((tree, name), path) in enumerate(reads.items())}
@@ -45,7 +52,7 @@ def pack(call: Call, others: tuple[Path, ...] = (), beside_others: Mapping[str, 
     keys |= {f"{OTHER_COPIES}/{number}-{path.name}": path for number, path in enumerate(others)}
     keys |= {f"{OTHER_COPIES}/{name}": path for name, path in (beside_others or {}).items()}
     try:
-        contents = {key: path.read_bytes() for key, path in keys.items()}
+        contents = {key: as_read.get(path) or path.read_bytes() for key, path in keys.items()}
     except OSError as error:
         raise BadInput(f"{error.filename}: {error.strerror}") from None
     copies = {str(path): key for key, path in keys.items()}

@@ -41,6 +41,7 @@ class KeptMap:
         self._may_save = not is_recorded_map(path)
         self._is_unproved = False  # until the robot has found itself in it
         self._start = Pose()  # by reckoning, where the robot was connected
+        self.home: Pose | None = None  # in the map, if it is not that place
         self._saving = threading.Lock()
         with ExitStack() as claim:
             if self._may_save:
@@ -49,6 +50,11 @@ class KeptMap:
                 load_map(path, self._memory)
             self._saved = snapshot(self._memory)
             self._claim = claim.pop_all()
+
+    @property
+    def is_proved(self) -> bool:
+        """Whether the robot has found itself in it. Until then it is not saved."""
+        return not self._is_unproved
 
     def close(self) -> None:
         with self._saving:
@@ -92,7 +98,7 @@ class KeptMap:
 
     def _accept(self, ctx: Context) -> None:
         self._is_unproved = False
-        self._memory.home = ctx.robot.in_map(self._start)
+        self._memory.home = self.home or ctx.robot.in_map(self._start)
 
     def _refusal(self, cause: str) -> WrongMap:
         return WrongMap(

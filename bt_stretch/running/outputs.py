@@ -53,10 +53,10 @@ def outputs(root: Subtree, options: Options, events: Events, originals: Mapping[
     with contextlib.ExitStack() as stack:
 
         def attach(sink: Sink, patience: float) -> None:
-            events.subscribe(stack.enter_context(contextlib.closing(Relay(sink, rewrite, _warn, patience))))
+            stack.enter_context(_relaying(events, sink, rewrite, patience))
 
         if options.record is not None:
-            attach(_recorder(root, options, rewrite, redact), DISK_PATIENCE)
+            attach(_recorder(root, options, rewrite, redact, {}), DISK_PATIENCE)
         if options.save_rerun is not None:
             attach(RerunProcess(Path(options.save_rerun)), DISK_PATIENCE)
         if options.rerun:
@@ -64,8 +64,30 @@ def outputs(root: Subtree, options: Options, events: Events, originals: Mapping[
         yield
 
 
-def _recorder(root: Subtree, options: Options, rewrite: Callable[[str], str], redact: Redactor) -> Recorder:
-    bundle = pack(root.call, options.files, files_beside_world(options))
+def recording(
+    root: Subtree, options: Options, events: Events, contents: Mapping[Path, bytes], token: str, most_bytes: int
+) -> contextlib.AbstractContextManager[None]:
+    """Of one run among many. `contents` are those of its tree files, which may have been edited since."""
+    redact = Redactor(root.parameter_values(), token)
+    recorder = _recorder(root, options, redact.in_json, redact, contents)
+    recorder.most_bytes = most_bytes
+    return _relaying(events, recorder, redact.in_json, DISK_PATIENCE)
+
+
+@contextlib.contextmanager
+def _relaying(events: Events, sink: Sink, rewrite: Callable[[str], str], patience: float) -> Iterator[None]:
+    with contextlib.closing(Relay(sink, rewrite, _warn, patience)) as relay:
+        events.subscribe(relay)
+        try:
+            yield
+        finally:
+            events.unsubscribe(relay)
+
+
+def _recorder(
+    root: Subtree, options: Options, rewrite: Callable[[str], str], redact: Redactor, contents: Mapping[Path, bytes]
+) -> Recorder:
+    bundle = pack(root.call, options.files, files_beside_world(options), contents)
     chosen: dict[str, Any] = {name: value for name, value in vars(options).items() if name not in _NOT_RECORDED}
     chosen["perception"] = getattr(options.perception, "path", options.perception)
     header = Header(

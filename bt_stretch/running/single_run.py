@@ -32,9 +32,14 @@ class SingleRun:
     def close(self) -> None:
         self._cleanup.close()
 
-    def run(self, stop: threading.Event | None = None, listeners: Iterable[Listener] = ()) -> Report:
+    def run(
+        self,
+        stop: threading.Event | None = None,
+        listeners: Iterable[Listener] = (),
+        pause: threading.Event | None = None,
+    ) -> Report:
         """Run the tree, and close."""
         for listener in listeners:
             self.ctx.events.subscribe(listener)
         with closing(self):
-            return self.stretch.perform(self.root, stop or threading.Event())
+            return self.stretch.perform(self.root, stop or threading.Event(), pause)

@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -62,11 +62,12 @@ class Stretch:
         self._has_outputs = self._is_closed = self._must_disconnect = False
         staging = staging or Staging(None if options.holding == "none" else options.holding)
         with ExitStack() as cleanup:
-            self._map = None if options.map is None else cleanup.enter_context(closing(KeptMap(Path(options.map))))
+            self.kept_map = None if options.map is None else cleanup.enter_context(closing(KeptMap(Path(options.map))))
             self._wiring = wiring or wire(options, staging, cleanup)
             self.ctx, self.simulation = self._wiring.ctx, self._wiring.simulation
-            if self._map:
-                self._map.give_to(self.ctx)
+            self._machine = ReportingRobot(self.ctx)
+            if self.kept_map:
+                self.kept_map.give_to(self.ctx)
             self._cleanup = cleanup.pop_all()
 
     def __enter__(self) -> Self:
@@ -152,11 +153,19 @@ class Stretch:
             self._cleanup.enter_context(outputs(root, self._options, self.ctx.events, self._originals))
             self._has_outputs = True
 
-    def perform(self, root: Subtree, stop: threading.Event) -> Report:
-        """As `run`, for a tree that has been built, and with a signal of the caller's own."""
+    def perform(self, root: Subtree, stop: threading.Event, pause: threading.Event | None = None) -> Report:
+        """As `run`, for a tree that has been built, and with signals of the caller's own."""
         with self._taking_turn(stop):
             self._prepare_or_release(root)
-            return self._perform(root, stop)
+            return self._perform(root, stop, pause)
+
+    def stand_by(self, is_wanted_back: Callable[[], bool]) -> None:
+        """One tick between two runs. It sends nothing, keeps the pose true, and raises if the robot has gone."""
+        with self._taking_turn(threading.Event()):
+            self._wiring.watch_again()
+            self.ctx.clock.next_tick()
+            self._machine.sense()
+            self.ctx.jobs.catch_up(is_wanted_back)
 
     def _prepare_or_release(self, root: Subtree) -> None:
         try:
@@ -170,11 +179,11 @@ class Stretch:
             for attached in list(self._attached):
                 attached.detach()
 
-    def _perform(self, root: Subtree, stop: threading.Event) -> Report:
+    def _perform(self, root: Subtree, stop: threading.Event, pause: threading.Event | None = None) -> Report:
         expect = staging_for(root.call, self._options.holding).expect if self.simulation else {}
         began = self.ctx.now()
         with stop_on_signals(stop), self._collecting(Said) as spoken:  # no signal may cut the map's save short
-            end = self._new_run(root, stop).to_end()
+            end = self._new_run(root, stop, pause).to_end()
             seconds = round(self.ctx.now() - began, 1)
             unsaved = self._save_map()
         if isinstance(end.error, WrongMap):
@@ -190,11 +199,14 @@ class Stretch:
         self.ctx.events.emit(Reported(report.as_dict()))
         return report
 
-    def _new_run(self, root: Subtree, stop: threading.Event) -> Run:
+    def _new_run(self, root: Subtree, stop: threading.Event, pause: threading.Event | None = None) -> Run:
+        self._wiring.watch_again()
         self._wiring.before_run()
         self.ctx.robot.begin_run()
         self.ctx.search = Search()
-        return Run(root, self.ctx, ReportingRobot(self.ctx), stop, self._map.prove(self.ctx) if self._map else None)
+        self._machine = ReportingRobot(self.ctx)  # a new one, so that each run reports its first pose
+        prelude = self.kept_map.prove(self.ctx) if self.kept_map else None
+        return Run(root, self.ctx, self._machine, stop, prelude, pause)
 
     @contextmanager
     def _running(self, root: Subtree, stop: threading.Event) -> Iterator[Run]:
@@ -236,8 +248,8 @@ class Stretch:
 
     def _save_map(self) -> Unavailable | None:
         try:
-            if self._map:
-                self._map.save()
+            if self.kept_map:
+                self.kept_map.save()
         except Unavailable as error:
             return error
         return None

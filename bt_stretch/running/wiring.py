@@ -42,6 +42,7 @@ class Wiring:
     ctx: Context
     simulation: "Simulation | None" = None
     before_run: Callable[[], None] = lambda: None
+    watch_again: Callable[[], None] = lambda: None  # so that a fault which was raised once is raised again
 
 
 def wire(options: Options, staging: Staging, cleanup: ExitStack) -> Wiring:
@@ -129,7 +130,7 @@ def _remote(options: Options, choice: str | Settings | None, link: RemoteLink) -
     perception = lazy_perception(choice, options.device, options.seed)
     if choice == "labels" and not is_labelled:
         perception.on_load(_refuse_labels)
-    return Wiring(make_context(RealClock(), link, perception, options, calibration), before_run=link.watch_again)
+    return Wiring(make_context(RealClock(), link, perception, options, calibration), watch_again=link.watch_again)
 
 
 def _refuse_labels(role: str, model: object) -> None:

@@ -1,14 +1,14 @@
 """The words that trees can use, and checking a tree against them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from bt_stretch.engine.arguments import literal
-from bt_stretch.engine.loader import check_file
+from bt_stretch.engine.loader import check_file, check_guest
 from bt_stretch.engine.registry import Names, Plugin, Registry
 from bt_stretch.engine.source import Value, Where
-from bt_stretch.engine.syntax import Call
+from bt_stretch.engine.syntax import Call, Word
 from bt_stretch.operations import FAMILIES, PARAMETER_TYPES
 from bt_stretch.operations.conditions import CONDITIONS
 from bt_stretch.operations.despot import DespotWord
@@ -48,11 +48,25 @@ def make_registry(behaviours: Iterable[Plugin] = (), shipped: Path = SHIPPED) ->
     return registry
 
 
+def all_words(registry: Registry) -> list[Word]:
+    """The trees too, each of which is checked."""
+    trees = sorted(path for name, path in registry.trees.items() if name not in registry.words)
+    return [*registry.words.values(), *(check(path, registry, {}).word for path in trees)]
+
+
 def python_arguments(params: Mapping[str, Any] | None) -> dict[str, Value]:
     return {name: literal(value, Where("params")) for name, value in (params or {}).items()}
 
 
 def check(path: str | Path, registry: Registry, arguments: Mapping[str, Value]) -> Call:
     call = check_file(path, registry, arguments)
+    check_staging(call)
+    return call
+
+
+def check_sent(
+    text: str, path: Path, registry: Registry, arguments: Mapping[str, Value], vet: Callable[[Call], None]
+) -> Call:
+    call = check_guest(text, path, registry, arguments, vet)
     check_staging(call)
     return call

@@ -26,6 +26,7 @@ class ReportingRobot:
 
     def __init__(self, ctx: Context) -> None:
         self._ctx, self.act, self.halt = ctx, ctx.robot.act, ctx.robot.halt
+        self.suspend, self.resume = ctx.robot.suspend, ctx.robot.resume
         self._reported_at = -math.inf
         self._last: Moved | None = None
 

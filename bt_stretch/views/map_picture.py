@@ -43,22 +43,26 @@ def map_picture(rooms: Rooms, things: Sequence[Thing], places: Places) -> Image.
     return canvas.image
 
 
+def floor_picture(rooms: Rooms) -> Image.Image:
+    """A pixel for each cell, with y upward and a tint for each room."""
+    plan = rooms.plan
+    colours = np.where(plan.known[..., None], FLOOR, UNKNOWN).astype(float)
+    in_room = plan.rooms > 0
+    tints = [colorsys.hsv_to_rgb(n * TINT_STEP % 1, TINT_STRENGTH, 1) for n in range(len(rooms.all) + 1)]
+    colours[in_room] = 255 * np.array(tints)[plan.rooms[in_room]]
+    colours[plan.occupied] *= FURNITURE_SHADE
+    colours[plan.walls] = WALL
+    return Image.fromarray(colours.astype(np.uint8).transpose(1, 0, 2)[::-1])
+
+
 class _Canvas:
     def __init__(self, rooms: Rooms) -> None:
         plan = rooms.plan
-        colours = np.where(plan.known[..., None], FLOOR, UNKNOWN).astype(float)
-        in_room = plan.rooms > 0
-        tints = [colorsys.hsv_to_rgb(n * TINT_STEP % 1, TINT_STRENGTH, 1) for n in range(len(rooms.all) + 1)]
-        colours[in_room] = 255 * np.array(tints)[plan.rooms[in_room]]
-        colours[plan.occupied] *= FURNITURE_SHADE
-        colours[plan.walls] = WALL
-
         metres = np.multiply(plan.shape, CELL)
         self._low, self._high = plan.origin, plan.origin + metres
         self._scale = min(LONGEST_SIDE / metres.max(), MOST_PIXELS_A_METRE)
         width, height = (metres * self._scale).round().astype(int).tolist()
-        north_up = colours.astype(np.uint8).transpose(1, 0, 2)[::-1]
-        self.image = Image.fromarray(north_up).resize((width, height), Image.Resampling.NEAREST)
+        self.image = floor_picture(rooms).resize((width, height), Image.Resampling.NEAREST)
         self.draw = ImageDraw.Draw(self.image, "RGBA")
         self._written: list[tuple[float, float, float, float]] = []
 

@@ -1,6 +1,8 @@
 """Recordings on disk. docs/recordings.md gives the format."""
 
+import errno
 import json
+import math
 import os
 import time
 from collections.abc import Iterator, Mapping
@@ -11,12 +13,13 @@ from pydantic import BaseModel, ValidationError
 
 from bt_stretch.engine.events import Event
 from bt_stretch.errors import BadInput
-from bt_stretch.views.entries import PICTURES, Dropped, Entry, event_from
+from bt_stretch.views.entries import PICTURES, Dropped, Entry, entry_for, event_from
 
 VERSION = 1
 HEADER, EVENTS, FRAMES, FILES = "run.json", "events.jsonl", "frames", "files"
 MAP = "map/start.npz"  # under FILES: the map as the run found it
 SYNC_SECONDS = 2.0  # what a power cut can lose
+SHARE_FOR_PICTURES = 0.75  # of a limited recording; once it is that full, it takes only words
 
 
 class Header(BaseModel):
@@ -48,6 +51,8 @@ class Recorder:
     def __init__(self, folder: Path, header: str, files: Mapping[str, bytes]) -> None:
         self.name, self._folder = f"the recording in {folder}", folder
         self._count, self._synced = 0, time.monotonic()
+        self.most_bytes: float = math.inf
+        self._bytes = len(header) + sum(map(len, files.values()))
         require_empty(folder)
         try:
             (folder / FRAMES).mkdir(parents=True)  # which only one of two runs that start together can do
@@ -60,6 +65,11 @@ class Recorder:
             raise BadInput(f"{folder}: nothing can be recorded there: {error.strerror}") from None
 
     def write(self, entry: Entry) -> None:
+        if entry.pictures and self._bytes + _size_of(entry) > SHARE_FOR_PICTURES * self.most_bytes:
+            entry = entry_for(json.loads(entry.line)["time"], Dropped(1))
+        self._bytes += _size_of(entry)
+        if self._bytes > self.most_bytes:
+            raise OSError(errno.EFBIG, "it has reached its size")
         line = entry.line
         self._count += bool(entry.pictures)
         for field, content in entry.pictures.items():  # before the line that names them
@@ -79,6 +89,10 @@ class Recorder:
 
     def abandon(self) -> None:
         """A write to a hung disk cannot be called back."""
+
+
+def _size_of(entry: Entry) -> int:
+    return len(entry.line) + sum(map(len, entry.pictures.values()))
 
 
 def read_header(folder: Path) -> Header:

@@ -1,0 +1,1 @@
+"""One robot that stays connected, and the runs that wait their turn on it."""
