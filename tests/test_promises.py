@@ -25,7 +25,7 @@ from bt_stretch.views.recording import read_events
 
 HERE = Path(__file__).parent
 MEMBERS = {  # those that the manual describes
-    "Context": ["now", "sleep", "background"],
+    "Context": ["now", "unpaused_now", "sleep", "background"],
     "Thing": ["is_called"],
     "Stretch": ["run", "chat", "ask", "attach", "stop", "close"],
     "Bench": ["call", "run", "after", "interrupt"],

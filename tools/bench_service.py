@@ -8,20 +8,18 @@ import contextlib
 import itertools
 import json
 import multiprocessing
-import multiprocessing.synchronize
 import random
 import socket
 import tempfile
-import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from multiprocessing.synchronize import Event as Signal
 from pathlib import Path
 
 import numpy as np
 
 from bt_stretch.engine.clock import TICK
-from bt_stretch.errors import Unavailable
 from bt_stretch.robot.link import Command
 from bt_stretch.sim.bridge import Bridge
 from bt_stretch.sim.conditions import traits_for
@@ -30,6 +28,7 @@ from bt_stretch.sim.simulation import Simulation, load_world
 from service_process import TOKEN, ServiceProcess, service_process
 
 WORLD = Path(__file__).with_name("beside.yaml").absolute()
+PROCESSES = multiprocessing.get_context("spawn")
 PAGES, FLOODERS = 10, 50
 # What the page asks for, with the seconds between two requests. A browser would take a core from the robot.
 POLLS = {"state": 0.3, "camera": 0.5, "runs?limit=3": 0.7, "map": 2.0}
@@ -59,7 +58,7 @@ async def keep_asking(port: int, source: str, requests: list[bytes], pause: floa
         await asyncio.sleep(pause)
 
 
-async def crowd(port: int, done: "multiprocessing.synchronize.Event") -> None:
+async def crowd(port: int, done: Signal) -> None:
     """Each page has an address of its own, as phones have, and so has the flood. One in five of that has no token."""
     stalled = [socket.create_connection(("127.0.0.1", port)) for _ in range(2)]
     stalled[0].sendall(request_for("GET", "events"))
@@ -75,72 +74,65 @@ async def crowd(port: int, done: "multiprocessing.synchronize.Event") -> None:
         clients.append(keep_asking(port, "127.0.2.1", requests, 0, flood))
     asking = asyncio.gather(*clients)
     await asyncio.to_thread(done.wait)
-    if asking.done():
-        asking.result()
+    asking.cancel()
+    with contextlib.suppress(asyncio.CancelledError):
+        await asking
     rate = flood.total() / (time.monotonic() - began)
     print(f"The pages' replies: {dict(pages)}. The flood's, at {rate:.0f} a second: {dict(flood)}")
 
 
-def be_a_crowd(port: int, done: "multiprocessing.synchronize.Event") -> None:
+def be_a_crowd(port: int, done: Signal) -> None:
     asyncio.run(crowd(port, done))
 
 
-@contextlib.contextmanager
-def robot_on_the_wire(turning: threading.Event, halted_at: list[float]) -> Iterator[int]:
-    """Gives its port."""
+def be_a_robot(port: int, turning: Signal, halts: "multiprocessing.Queue[float]", done: Signal) -> None:
+    """It notes when its bridge reads the first command to halt. All processes have the same monotonic clock."""
     body = Simulation(load_world(WORLD, 0, "none"), 0, "none", None, traits=traits_for("typical", 0))
-    server, end, receive = None, threading.Event(), Bridge.receive
+    receive = Bridge.receive
 
     def note(bridge: Bridge, command: Command) -> None:
         if "base_velocity" in command and command["base_velocity"]["w"]:
             turning.set()
         elif "base_velocity" in command and turning.is_set():
-            halted_at.append(time.monotonic())
+            halts.put(time.monotonic())
             turning.clear()
         receive(bridge, command)
 
     Bridge.receive = note  # type: ignore[method-assign, assignment]
-    while server is None:
-        port = random.randrange(20_000, 30_000)
-        with contextlib.suppress(Unavailable):
-            server = BridgeServer(body, Network(port=port), lambda line: None)
-    thread = threading.Thread(target=server.run, args=[end])
-    thread.start()
+    BridgeServer(body, Network(port=port), lambda line: None).run(done)  # type: ignore[arg-type]
+
+
+@contextlib.contextmanager
+def beside(work: Callable[..., None], *arguments: object) -> Iterator[None]:
+    """In a process of its own, until the block ends."""
+    done = PROCESSES.Event()
+    process = PROCESSES.Process(target=work, args=[*arguments, done])
+    process.start()
     try:
-        yield port
+        yield
     finally:
-        end.set()
-        thread.join()
+        done.set()
+        process.join()
 
 
-def time_a_stop(service: ServiceProcess, turning: threading.Event, halted_at: list[float]) -> float:
+def time_a_stop(service: ServiceProcess, turning: Signal, halts: "multiprocessing.Queue[float]") -> float:
     run = service.start(tree="turn", params={"angle": 6})
     if not turning.wait(60):
         raise TimeoutError(service.get(f"runs/{run}"))
     time.sleep(random.uniform(0.1, 0.5))
-    halted_at.clear()
     sent_at = time.monotonic()
     service.post("stop")
     service.ending_of(run)
-    return halted_at[0] - sent_at
+    return halts.get() - sent_at
 
 
 def measure_stops(folder: Path, count: int) -> None:
-    turning, halted_at, processes = threading.Event(), list[float](), multiprocessing.get_context("spawn")
-    with (
-        robot_on_the_wire(turning, halted_at) as port,
-        service_process(
-            folder, "--robot-ip", "127.0.0.1", "--robot-port", port, "--map", "map", "--record", "runs"
-        ) as service,
-    ):
-        done = processes.Event()
-        others = processes.Process(target=be_a_crowd, args=[service.http.base_url.port, done])
-        others.start()
-        try:
-            seconds = [time_a_stop(service, turning, halted_at) for _ in range(count)]
-        finally:
-            done.set()
-            others.join()
+    turning, halts, port = PROCESSES.Event(), PROCESSES.Queue(), random.randrange(20_000, 30_000)
+    flags = ("--robot-ip", "127.0.0.1", "--robot-port", port, "--map", "map", "--record", "runs")
+    with beside(be_a_robot, port, turning, halts), service_process(folder, *flags) as service:
+        service.wait_for("state", "idle")
+        with beside(be_a_crowd, service.http.base_url.port):
+            seconds = [time_a_stop(service, turning, halts) for _ in range(count)]
     median, late, worst = np.percentile(seconds, [50, 99, 100]) * 1000
     print(f"{count} stops: median {median:.0f} ms, 99th percentile {late:.0f} ms, worst {worst:.0f} ms.")
     print(f"Two ticks are {2000 * TICK:.0f} ms.")

@@ -2,6 +2,7 @@
 
 import contextlib
 import secrets
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -30,14 +31,14 @@ def mcp(
 
     if url is not None:
         _require_address(url, token, options, behaviours)
-        _serve(tidy_token(token or ""), options.yes, has_page=True, base_url=url)
+        _serve(tidy_token(token or ""), options.yes, lambda: None, has_page=True, base_url=url)
         return
     token = secrets.token_urlsafe()  # it never leaves this process
     with contextlib.ExitStack() as stack:
         with common.stdout_kept_for(True):
             service = stack.enter_context(standing(options, token, behaviours))
         transport = httpx2.ASGITransport(make_app(service, token))
-        _serve(token, options.yes, has_page=False, base_url="http://localhost", transport=transport)
+        _serve(token, options.yes, stack.close, has_page=False, base_url="http://localhost", transport=transport)
 
 
 def _require_address(url: str, token: str | None, options: Options, behaviours: common.Behaviours) -> None:
@@ -49,7 +50,7 @@ def _require_address(url: str, token: str | None, options: Options, behaviours: 
         raise BadInput("with --url the robot is the service's, so give its options to `serve`")
 
 
-def _serve(token: str, says_yes: bool, *, has_page: bool, **route: Any) -> None:
+def _serve(token: str, says_yes: bool, on_signal: Callable[[], None], *, has_page: bool, **route: Any) -> None:
     import anyio
     import httpx2
 
@@ -60,6 +61,6 @@ def _serve(token: str, says_yes: bool, *, has_page: bool, **route: Any) -> None:
         headers = {"Authorization": f"Bearer {token}"}
         # A proxy that the environment names must not be handed the token.
         async with httpx2.AsyncClient(headers=headers, timeout=PATIENCE, trust_env=False, **route) as http:
-            await McpServer(http, says_yes=says_yes, has_page=has_page).serve()
+            await McpServer(http, says_yes=says_yes, has_page=has_page).serve(on_signal)
 
     anyio.run(serve)

@@ -16,6 +16,7 @@ from typer import Option
 from bt_stretch.cli import common, running
 from bt_stretch.cli.standing import KEPT_MEGABYTES, Token, log, serve_extra, standing, tidy_token
 from bt_stretch.errors import BadInput
+from bt_stretch.language.redaction import SHORTEST_SECRET
 from bt_stretch.running.options import Options
 
 if TYPE_CHECKING:
@@ -78,6 +79,8 @@ def _new_token() -> str:
 
 def _mind_the_network(listener: socket.socket, token: str) -> None:
     if ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+        if len(token) < SHORTEST_SECRET:
+            log(f"warning: a token of under {SHORTEST_SECRET} characters is easy to guess, and is not hidden in text")
         return
     if len(token) < SHORTEST_ON_A_NETWORK:
         raise BadInput(f"on a network the token needs {SHORTEST_ON_A_NETWORK} characters at least")
@@ -101,10 +104,14 @@ def _listen_to(sources: running.Sources, service: "Service", options: Options, s
     from bt_stretch.frontends import terminal
     from bt_stretch.frontends.desk import Desk
     from bt_stretch.frontends.inbox import Request
+    from bt_stretch.views.lines import Lines
 
     desk, ears = Desk(service), Ears(sources, options.device)
     if sources.discord:
         service.subscribe(stack.enter_context(contextlib.closing(join_discord(desk, sources))))
+    if ears.recorded or ears.has_microphone:  # whoever is to say yes must see the plan
+        lines = Lines(sys.stdout, brief=True)
+        service.subscribe(lambda time, event: lines(time, event) if desk.current and not desk.current.sender else None)
     for text in ears.recorded:
         desk.put(Request(text, None, log))
     if ears.has_microphone:

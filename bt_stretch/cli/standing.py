@@ -1,6 +1,7 @@
 """What `serve` and `mcp` have in common: a service, from the command line's options."""
 
 import contextlib
+import gc
 import re
 import sys
 import tempfile
@@ -67,6 +68,7 @@ def standing(
         service = Service(options, checking, Archive(Path(runs), megabytes * 10**6, log), log, token)
         stack.callback(service.close)
         sys.setswitchinterval(SWITCH_SECONDS)
+        gc.freeze()  # a collection halts every thread, for 0.2 s if it has to walk all that was imported
         service.start()
         place = f"the robot at {options.robot_ip}" if options.robot_ip else f"the simulator, in {options.world}"
         log(f"Serving {place}.")

@@ -48,7 +48,7 @@ class Parser:
         self._reads_folder = reads_folder
         self.problems: list[str] = []
         self._registry = registry
-        self._parsed: dict[Path, TreeFile | BadInput] = {}
+        self._parsed: dict[Path, TreeFile | BadInput] = dict(registry.parsed)
         self._calling: list[Path] = []
         self._folders: dict[Path, dict[str, Path]] = {}
         self._nodes = 0

@@ -19,6 +19,7 @@ from bt_stretch.engine.controls import CONTROL_WORDS
 from bt_stretch.engine.params import TYPES
 from bt_stretch.engine.recovery import RECOVERY_WORDS
 from bt_stretch.engine.source import Fields, Value, read_yaml
+from bt_stretch.engine.subtree import TreeFile
 from bt_stretch.engine.syntax import Word
 from bt_stretch.errors import BadInput
 
@@ -67,6 +68,7 @@ class Registry:
         self.trees = dict(self.shipped_trees)  # that any file may call
         self.paths: list[Path] = []
         self.contents: Mapping[Path, bytes] = {}  # of tree files, to use in place of what is on the disk
+        self.parsed: Mapping[Path, TreeFile] = {}  # files that need not be parsed again, by their resolved paths
         self.code: list[Callable[..., Any]] = []  # the functions and classes that have been added
         self.names = Names()
         self._tree_folder = tree_folder

@@ -118,7 +118,8 @@ class Run:
     def tick(self) -> Outcome | None:
         root, machine = self.root, self._machine
         machine.sense()
-        self._ctx.jobs.catch_up(lambda: self.stop.is_set() or self._pause.is_set())
+        if not self.stop.is_set():  # which does not wait even for the chores
+            self._ctx.jobs.catch_up(lambda: self.stop.is_set() or self._pause.is_set())
         is_paused = self._pause.is_set()  # read first: whoever stops a paused run sets the stop, then ends the pause
         if self.stop.is_set():
             return INTERRUPTED

@@ -1,5 +1,9 @@
 """People's words to the service, from the page, Discord or a microphone. "Stop" and "pause" are never queued."""
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
 from bt_stretch.errors import BadInput, Unavailable
 from bt_stretch.frontends.inbox import AT_REST, GOING_ON, PAUSED, Request, is_an_answer
 from bt_stretch.frontends.stopping import is_go_on, is_pause, means_stop, yes_or_no
@@ -11,6 +15,7 @@ from bt_stretch.service.service import Service
 class Desk:
     def __init__(self, service: Service) -> None:
         self._service, self._orders = service, service.orders
+        self._clerk = ThreadPoolExecutor(1)  # checks are slow, and whoever called must be free to hear a stop
 
     @property
     def current(self) -> Order | None:
@@ -41,21 +46,20 @@ class Desk:
     def put(self, request: Request, *, scripted: bool = False, takes_requests: bool = True) -> None:
         """A line of talk, which may be an answer from whoever was asked, a stop, or a request."""
         stops, order = self._orders.stops, self.current
-        try:
+        with _replying_with_refusals(request):
             if order and self._is_answer_to(order, request):
                 self.answer(order.id, request.text)
             elif notice := self.obey(request.text):
                 request.reply(notice)
             elif takes_requests and request.text.strip():
-                self._queue(request, stops)
-        except (BadInput, Conflict, QueueFull, Unavailable) as refusal:
-            request.reply(str(refusal))
+                self._clerk.submit(_replying_with_refusals(request)(self._queue), request, stops)
 
     def end_of_typing(self, *, close: bool) -> None:
         """The service goes on without that source."""
 
     def close(self) -> None:
-        """The service goes on without that source."""
+        """Discord has gone. The service goes on without it."""
+        self._service.log("warning: the link to Discord has ended; start the service again to restore it")
 
     def _is_answer_to(self, order: Order, request: Request) -> bool:
         question = self._service.question_of(order)
@@ -70,3 +74,11 @@ class Desk:
         self._service.submit(order, stops_when_sent)
         if was_busy:
             request.reply(f"That is number {len(self._orders.waiting)} in the queue. Say stop to stop the robot.")
+
+
+@contextmanager
+def _replying_with_refusals(request: Request) -> Iterator[None]:
+    try:
+        yield
+    except (BadInput, Conflict, QueueFull, Unavailable) as refusal:
+        request.reply(str(refusal))

@@ -3,8 +3,9 @@
 import base64
 import importlib.metadata
 import json
+import signal
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -14,10 +15,12 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
+from bt_stretch.engine.runner import ENDING_SIGNALS
 from bt_stretch.errors import BadInput, Unavailable, suggest
 from bt_stretch.frontends.mcp_tools import INSTRUCTIONS, tools_for
 
 POLL, PROGRESS_EVERY = 0.1, 2.0  # seconds
+STOP_TRIES = 5
 Call = ServerRequestContext[Any]
 Run = Mapping[str, Any]
 Result = types.CallToolResult | types.InputRequiredResult
@@ -29,19 +32,31 @@ class McpServer:
         """With `says_yes` it approves its own plans. With `has_page`, a person can answer there."""
         self._http, self._says_yes, self._has_page = http, says_yes, has_page
         self._unended: set[str] = set()  # the runs that it began
+        self._stops = 0  # calls of the tool so far
 
-    async def serve(self) -> None:
-        """Until the input ends. A run of ours that is still going then is stopped."""
+    async def serve(self, on_signal: Callable[[], None]) -> None:
+        """Until the input ends, or a signal comes. A run of ours that is still going then is stopped."""
         version = importlib.metadata.version("bt-stretch")
         server = Server(
             "bt-stretch", version=version, instructions=INSTRUCTIONS, on_list_tools=self._list, on_call_tool=self._call
         )
         await self._send("GET", "state")  # so that a wrong address or token shows at once
         try:
-            async with stdio_server() as (incoming, outgoing):
+            async with anyio.create_task_group() as tasks, stdio_server() as (incoming, outgoing):
+                tasks.start_soon(self._end_on_signals, on_signal)
                 await server.run(incoming, outgoing, server.create_initialization_options())
+                tasks.cancel_scope.cancel()
         finally:
             await self._stop_our_runs()
+
+    async def _end_on_signals(self, clean_up: Callable[[], None]) -> None:
+        """The reader of the input cannot be cancelled, so the process ends by the signal itself."""
+        with anyio.open_signal_receiver(signal.SIGINT, *ENDING_SIGNALS) as signals:
+            number = await anext(signals)
+            await self._stop_our_runs()
+            clean_up()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
 
     async def _list(self, call: Call, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         return types.ListToolsResult(tools=tools_for(await self._get("nodes")))
@@ -57,6 +72,7 @@ class McpServer:
     async def _begin(self, call: Call, tool: str, arguments: dict[str, Any]) -> Result:
         match tool:
             case "stop":
+                self._stops += 1
                 return _result((await self._send("POST", "stop")).json())
             case "state":
                 return _result(await self._get("state"))
@@ -65,12 +81,19 @@ class McpServer:
             case "picture":
                 picture = await self._send("GET", "camera", params={"camera": str(arguments.get("camera", "head"))})
                 return types.CallToolResult(content=[_image(picture.content)])
+        stops = self._stops
+        order = await self._order_for(tool, arguments)
+        self._require_no_stop_since(stops)
+        with anyio.CancelScope(shield=True):  # or a run might begin that we never learn of
+            run = (await self._send("POST", "runs", json=order | {"ask_first": True})).json()
+            self._unended.add(run["id"])
         async with self._stopping_if_abandoned():
-            order = await self._order_for(tool, arguments)
-            with anyio.CancelScope(shield=True):  # or a run might begin that we never learn of
-                run = (await self._send("POST", "runs", json=order | {"ask_first": True})).json()
-                self._unended.add(run["id"])
+            self._require_no_stop_since(stops)
             return await self._follow(call, run["id"])
+
+    def _require_no_stop_since(self, stops: int) -> None:
+        if stops != self._stops:
+            raise BadInput("it was stopped before it began")
 
     async def _order_for(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
         schemas = {each.name: each.input_schema for each in tools_for(await self._get("nodes"))}
@@ -167,22 +190,21 @@ class McpServer:
 
     @asynccontextmanager
     async def _stopping_if_abandoned(self) -> AsyncIterator[None]:
-        before = set(self._unended)
+        """Nothing goes on moving that we no longer follow, whether the call was cancelled or has failed."""
         try:
             yield
-        except (BadInput, Unavailable):
-            if self._unended - before:  # it has begun, and we can no longer follow it
-                await self._stop_our_runs()
-            raise
         except BaseException:
             await self._stop_our_runs()
             raise
 
     async def _stop_our_runs(self) -> None:
-        if self._unended:
-            self._unended.clear()
-            with anyio.CancelScope(shield=True), suppress(BadInput, Unavailable):
-                await self._send("POST", "stop")
+        with anyio.CancelScope(shield=True):
+            for _ in range(STOP_TRIES if self._unended else 0):
+                with suppress(BadInput, Unavailable):
+                    await self._send("POST", "stop")
+                    self._unended.clear()
+                    return
+                await anyio.sleep(POLL)
 
     async def _get(self, path: str) -> Any:
         return (await self._send("GET", path)).json()

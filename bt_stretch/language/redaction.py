@@ -9,7 +9,7 @@ _SECRET_NAME = re.compile(r"((^|_|api)key|token|secret|password)$", re.IGNORECAS
 _IN_ADDRESS = re.compile(
     r"(://)[^/\s@\"]+(?=@)|((?:[?&][\w-]*|_)(?:key|token|secret|password)=)[^&\s\"\\]+", re.IGNORECASE
 )
-_SHORTEST = 8  # anything shorter would match ordinary words
+SHORTEST_SECRET = 8  # anything shorter would match ordinary words
 
 
 class Redactor:
@@ -18,7 +18,7 @@ class Redactor:
     def __init__(self, params: Mapping[str, object] | None = None, token: str = "") -> None:
         named = [*os.environ.items(), *(params or {}).items(), ("token", token)]
         values = {str(value).strip() for name, value in named if _SECRET_NAME.search(name)}
-        self._secrets = sorted((value for value in values if len(value) >= _SHORTEST), key=len, reverse=True)
+        self._secrets = sorted((value for value in values if len(value) >= SHORTEST_SECRET), key=len, reverse=True)
         self._signs = ["://", *(json.dumps(secret, ensure_ascii=False)[1:-1] for secret in self._secrets)]
 
     def __call__(self, text: str) -> str:

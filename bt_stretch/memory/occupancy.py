@@ -3,11 +3,13 @@
 import copy
 
 import numpy as np
+from scipy import ndimage
 
 from bt_stretch.memory.cloud import Cloud
 from bt_stretch.memory.floor import LOWEST_THING, NEAR, heights_over_floor, shown_bare
 from bt_stretch.memory.scan_map import is_near, on_floor
 from bt_stretch.memory.view import View
+from bt_stretch.perception.masks import Mask
 from bt_stretch.robot.kinematics import LIDAR_AT, Array, Pose
 
 DEPTH_RANGE = 3.2
@@ -53,6 +55,7 @@ class Occupancy:
         self.solid.add(_over_drops(view.frame.pose[:3, 3], points, depths))
         level = FLOOR_NOISE + FLOOR_NOISE_GROWTH * depths**2
         is_thing = (points[:, 2] > level) | ((heights > LOWEST_THING) & (depths < NEAR))
+        is_thing &= (points[:, 2] > LOW) | _has_company(view, is_thing)
         in_range = depths < DEPTH_RANGE
         self.floor.add(points[in_range & (np.abs(points[:, 2]) <= level)] * (1, 1, 0))
         solid = points[in_range & is_thing & (points[:, 2] < ROBOT_HEIGHT)]
@@ -118,6 +121,15 @@ class Occupancy:
         if walkers is not None:
             near = near[~is_near(near, walkers, BODY_RADIUS)]
         self.lidar.add(np.column_stack([near, np.full(len(near), LIDAR_AT[2])]))
+
+
+def _has_company(view: View, is_thing: Mask) -> Mask:
+    """A low point with no other beside it is the noise of the floor. Under the robot's nose it would stay for good."""
+    _, _, rows, columns = view.surface
+    blocks = rows // view.block, columns // view.block
+    marked = np.zeros(view.block_depth.shape, np.uint8)
+    marked[blocks] = is_thing
+    return np.asarray(ndimage.convolve(marked, np.ones((3, 3), np.uint8), mode="constant")[blocks] > 1)
 
 
 def _over_drops(camera: Array, points: Array, depths: Array) -> Array:

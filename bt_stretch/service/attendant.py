@@ -1,5 +1,6 @@
 """The thread that has the robot. It connects, takes each order in turn, and connects again if the robot goes away."""
 
+import gc
 import queue
 import threading
 import time
@@ -29,6 +30,7 @@ from bt_stretch.service.run_queue import STOPPED, RunQueue
 RETRY_SECONDS = 2.0
 APPROVAL_SECONDS = 600.0  # a yes that came later would be to a plan for another moment
 APPROVAL = "Run this plan on the robot? Answer yes or no."
+FINDING_ITSELF = "drive a little way, to find where it is in its map"
 NOT_APPROVED = unrun("failure", "not_approved", "nobody said yes to it; --yes runs it without asking")
 
 
@@ -109,6 +111,7 @@ class Attendant:
     def _fit_out(self, stretch: Stretch) -> None:
         ctx = stretch.ctx
         ctx.perception.keeps_features = True  # a later run may ask about anything
+        ctx.perception.on_load(lambda role, model: gc.freeze())  # a model's objects would make each collection slow
         ctx.dialogue.listen = lambda question: True
         if ctx.dialogue.approve:
             ctx.dialogue.approve = self._has_yes
@@ -138,7 +141,10 @@ class Attendant:
         self._end_first_try()
         while not self._closing.is_set():
             if order := self._orders.take(TICK):
-                self._see_through(order, stretch)
+                try:
+                    self._see_through(order, stretch)
+                finally:  # whatever went wrong, it must never be taken again
+                    self._orders.end_turn()
             self._stand_by(stretch)
 
     def _stand_by(self, stretch: Stretch) -> None:
@@ -158,16 +164,31 @@ class Attendant:
 
     def _carry_out(self, order: Order, stretch: Stretch) -> Report:
         assert order.call is not None
-        dialogue = stretch.ctx.dialogue
-        must_ask = order.asks_first and dialogue.approve is not None
-        if must_ask and not self._has_yes(order.stop, lambda: self._stand_by(stretch)):
-            return STOPPED if order.stop.is_set() else NOT_APPROVED
-        dialogue.given_fragment = order.fragment
+        if refusal := self._refusal_to_begin(order, stretch):
+            return refusal
+        stretch.ctx.dialogue.given_fragment = order.fragment
         root = build(order.call)
         with ExitStack() as stack:
             stack.callback(release, root)
             self._record(stack, order, root, stretch)
             return stretch.perform(root, order.stop, self._orders.pause_signal)
+
+    def _refusal_to_begin(self, order: Order, stretch: Stretch) -> Report | None:
+        """A robot that has not found itself in its map moves before the tree's first tick, and so before any plan."""
+        dialogue, steps = stretch.ctx.dialogue, order.plan
+        is_lost = stretch.kept_map is not None and not stretch.kept_map.is_proved
+        if is_lost and dialogue.dry_run:
+            return unrun("failure", "lost", "the robot would have to move, to find itself in its map")
+        will_plan = order.kind in ("request", "fragment")  # and so will ask by itself
+        if dialogue.approve is None or not (is_lost if will_plan else order.asks_first):
+            return None
+        if is_lost:
+            order.plan = [FINDING_ITSELF] if will_plan else [FINDING_ITSELF, *(steps or [])]
+        has_yes = self._has_yes(order.stop, lambda: self._stand_by(stretch))
+        order.plan = steps
+        if order.stop.is_set():
+            return STOPPED
+        return None if has_yes else NOT_APPROVED
 
     def _record(self, stack: ExitStack, order: Order, root: Subtree, stretch: Stretch) -> None:
         # Without the map, which is large, and which is of no use without the rest of the service's past.
@@ -197,6 +218,7 @@ class Attendant:
 
 def _carry_over(old: Stretch, new: Stretch) -> None:
     """What a broken link must not make it forget. The rest is in the map's file."""
+    new.ctx.perception = old.ctx.perception
     new.ctx.dialogue = old.ctx.dialogue  # with what the language model has cost so far
     new.ctx.memory.held = old.ctx.memory.held if new.ctx.robot.is_holding else None
     if old.kept_map and new.kept_map:

@@ -86,8 +86,9 @@ class RunQueue:
 
     def take(self, timeout: float) -> Order | None:
         with self.lock:
-            if self.lock.wait_for(lambda: self._waiting and not self.pause_signal.is_set(), timeout):
-                self.current = self._waiting.popleft()
+            if not self.lock.wait_for(lambda: self._waiting and not self.pause_signal.is_set(), timeout):
+                return None
+            self.current = self._waiting.popleft()
             return self.current
 
     def end_turn(self) -> None:

@@ -7,12 +7,15 @@ from pathlib import Path
 
 from bt_stretch.engine.registry import SUFFIXES, Registry, is_tree, trees_in
 from bt_stretch.engine.source import read_limited, read_yaml
+from bt_stretch.engine.subtree import TreeFile
 from bt_stretch.engine.syntax import Word
 from bt_stretch.errors import BadInput
 from bt_stretch.language.fragments import Vocabulary
 from bt_stretch.operations.plan import PlanWord
 from bt_stretch.running.bundle import SHIPPED
 from bt_stretch.running.words import all_words, make_registry
+from bt_stretch.views.forms import describe_word
+from bt_stretch.views.text import as_json
 
 Contents = Mapping[Path, bytes]
 Stamp = tuple[int, int, int]
@@ -24,6 +27,9 @@ class Edition:
     def __init__(self, registry: Registry) -> None:
         self.registry = registry
         self.words: dict[str, Word] = {word.name: word for word in all_words(registry)}
+        trees = (word for word in self.words.values() if isinstance(word, TreeFile))
+        registry.parsed = {tree.path.resolve(): tree for tree in trees if registry.is_shipped(tree.path)}
+        self.described = as_json([describe_word(word) for word in self.words.values()])
         plan = registry.words["plan"]
         assert isinstance(plan, PlanWord)
         self.vocabulary: Vocabulary = plan.vocabulary

@@ -36,12 +36,12 @@ class Service:
         """The `token` is known here only so that it can be hidden."""
         self.checking, self._archive, self._dry_run = checking, archive, options.dry_run
         self.redact, self._token = Redactor(token=token), token
-        self._log: Callable[[str], None] = lambda text: log(self.redact(text))
+        self.log: Callable[[str], None] = lambda text: log(self.redact(text))
         self.orders = RunQueue(self.end_unrun)
         self.board, self.broadcast, self._map = Board(), Broadcast(token), LiveMap()
         self._cameras = {"head": Camera("head"), "gripper": Camera("gripper")}
         cameras = list(self._cameras.values())
-        self._attendant = Attendant(options, self.orders, archive, cameras, self._end_run, self._log)
+        self._attendant = Attendant(options, self.orders, archive, cameras, self._end_run, self.log)
         self._attendant.listeners += [self.board, self.broadcast]
         self._closing = threading.Event()
 
@@ -172,7 +172,7 @@ class Service:
             self.orders.end_turn()
         self._archive.flush()
         ending = next(ending_in_words(summary["report"]))
-        self._log(f"{order.id}  {summary['title']}: {ending}")
+        self.log(f"{order.id}  {summary['title']}: {ending}")
         order.reply(ending)
 
     def _keep_house(self) -> None:

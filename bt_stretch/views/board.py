@@ -17,7 +17,7 @@ class Board:
     def __init__(self) -> None:
         self.path: list[tuple[float, float]] = []
         self._tree = Statuses()
-        self._params: dict[str, Any] = {}
+        self._redact = Redactor()
         self._variables: dict[int, dict[str, Any]] = {}  # by the node that set them
         self._culprit: int | None = None
         self._driver: int | None = None  # the node that follows the path
@@ -28,7 +28,7 @@ class Board:
             self._tree.take(event)
             match event:
                 case RunStarted(_, params):
-                    self._params, self._variables, self._culprit = params, {}, None
+                    self._redact, self._variables, self._culprit = Redactor(params), {}, None
                 case VariableSet(node, name, value):
                     self._variables.setdefault(node, {})[name] = value
                 case Routed(points):
@@ -45,7 +45,7 @@ class Board:
         with self._lock:
             steps = [node for node in self._tree.path_to(self._tree.latest) if node.kind == "behaviour"]
             status, note = self._tree.of(steps[-1]) if steps else ("", "")
-            return note if status == "running" else ""
+            return self._redact(note) if status == "running" else ""
 
     @property
     def failed_in(self) -> list[dict[str, str]]:
@@ -60,7 +60,7 @@ class Board:
                 (depth, node, self._tree.of(node), dict(self._variables.get(node.id, {})))
                 for depth, node in self._tree.unfolded(("tree",))
             ]
-        redact = Redactor(self._params)
+        redact = self._redact
         return [
             {
                 "depth": depth,

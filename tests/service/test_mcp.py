@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -123,3 +124,21 @@ def test_without_elicitation_the_yes_comes_from_the_page_or_the_flag(tmp_path):
         with service_process(tmp_path, *robot.flags) as service:
             talk(tmp_path, ["--url", service.url], is_run_after_a_yes)
             talk(tmp_path, ["--url", service.url, "--yes"], is_run)
+
+
+def test_a_stop_is_not_overtaken_by_an_earlier_call_and_a_signal_stops_the_robot(tmp_path):
+    async def conversation(client):
+        async with anyio.create_task_group() as calls:
+            calls.start_soon(client.call_tool, "explore")
+            calls.start_soon(client.call_tool, "stop")
+        assert {run["status"] for run in service.get("runs")} <= {"interrupted"}
+        with pytest.raises(ExceptionGroup):  # noqa: PT012
+            async with anyio.create_task_group() as calls:
+                calls.start_soon(client.call_tool, "explore")
+                while not (await state_of(client))["doing"]:
+                    await anyio.sleep(0.1)
+                subprocess.run(["pkill", "-TERM", "-P", str(os.getpid()), "-f", "bt_stretch mcp"], check=True)
+        assert service.wait_for("state", "idle")["last"]["status"] == "interrupted"
+
+    with service_process(tmp_path, *FAST[:2]) as service:
+        talk(tmp_path, ["--url", service.url], conversation)

@@ -156,6 +156,7 @@ def test_pause_go_on_and_stop(user, service):
     user.sees("#detail", "Turning")
     user.press("Pause")
     user.sees("#state", "Paused")
+    user.page.wait_for_timeout(1100)  # a quicker second press is taken for a tremor
     user.press("Go on")
     user.sees("#state", "Working")
     user.type(user.page.get_by_label("What would you like?"), "In the middle of typing")
@@ -199,7 +200,7 @@ def test_the_map(user, service):
     user.sees("#names", "Den")
     user.press("Go there")
     expect(page.locator("#map .path")).to_be_attached()
-    user.sees("#recent .run >> nth=0", "Done")
+    user.sees("#recent .run >> nth=0", re.compile("Go to.*Done"))
     assert math.dist(service.get("state")["pose"][:2], (1.25, 3)) < 0.35
 
     user.choose(3, 1.5)
@@ -218,7 +219,9 @@ def test_the_map(user, service):
 def test_tasks_are_forms(user, service):
     user.press("Tasks")
     expect(user.page.locator("[data-task]")).not_to_have_count(0)
-    assert {"Fetch", "Handover", "Patrol", "Tidy"} <= set(user.page.locator("#tasks summary").all_inner_texts())
+    assert {"Fetch", "Handover", "Patrol", "Tidy"} <= {
+        text.split()[0] for text in user.page.locator("#tasks summary").all_inner_texts()
+    }
     form = user.page.locator("[data-task=find]")
     user.use(form.locator("summary"))
     user.type(form.get_by_label("Target"), "sofa")

@@ -3,6 +3,7 @@
 import asyncio
 import importlib.metadata
 import math
+import time
 from collections.abc import AsyncIterator, Callable, Collection
 from functools import partial
 from importlib.resources import files
@@ -28,10 +29,11 @@ from bt_stretch.robot.kinematics import CameraName
 from bt_stretch.service.orders import Conflict, NotFound, Order, unrun
 from bt_stretch.service.run_queue import QueueFull
 from bt_stretch.service.service import Service
-from bt_stretch.views.forms import describe_word
 from bt_stretch.views.text import as_json
 
 MOST_STREAMS = 32
+REST_AFTER_A_CHECK = 3.0  # times as long as it took
+SENDER = "HTTP"  # so that a yes at the microphone, to a plan that was shown on a page, is no answer
 STREAM_PERIOD, HEARTBEAT = 0.1, 10.0  # seconds
 _STATUSES = {BadInput: 422, NotFound: 404, Conflict: 409, QueueFull: 429, Unavailable: 503}
 _REFUSALS = {
@@ -125,7 +127,7 @@ def _add_state(api: APIRouter, service: Service) -> None:
 
 
 def _add_runs(api: APIRouter, service: Service) -> None:
-    desk = Desk(service)
+    desk, turn = Desk(service), asyncio.Lock()
 
     def checked(sent: shapes.NewRun) -> Order:
         checking = service.checking
@@ -137,6 +139,16 @@ def _add_runs(api: APIRouter, service: Service) -> None:
             return checking.fragment(sent.fragment, service.facts_for_next_run())
         return checking.request(sent.request) if sent.request else checking.question(sent.question or "")
 
+    async def check_in_turn(sent: shapes.NewRun) -> Order:
+        """Checks take the interpreter from the robot's ticks. So while it works, a rest follows each."""
+        await turn.acquire()
+        began = time.monotonic()
+        try:
+            return await run_in_threadpool(checked, sent)
+        finally:
+            rest = REST_AFTER_A_CHECK * (time.monotonic() - began) if service.orders.current else 0.0
+            asyncio.get_running_loop().call_later(rest, turn.release)
+
     @api.post("/runs", status_code=202, response_model=shapes.Run)
     async def start_run(sent: shapes.NewRun) -> Response:
         """Check it, and queue it. The words "stop", "pause" and "go on" are obeyed at once instead."""
@@ -146,18 +158,18 @@ def _add_runs(api: APIRouter, service: Service) -> None:
             service.end_unrun(order, unrun("success", "", notice))
             return _json(service, service.run(order.id), 202)
         service.orders.require_room()
-        order = await run_in_threadpool(checked, sent)
-        order.asks_first = sent.ask_first and order.kind not in ("request", "fragment")  # those ask by themselves
+        order = await check_in_turn(sent)
+        order.asks_first, order.sender = sent.ask_first, SENDER
         return _json(service, service.submit(order, stops), 202)
 
     @api.post("/check", response_model=shapes.Errors)
-    def check(sent: shapes.NewRun) -> Response:
+    async def check(sent: shapes.NewRun) -> Response:
         """Check it as for a run, and run nothing."""
-        checked(sent)
+        await check_in_turn(sent)
         return _json(service, {"errors": []})
 
     @api.get("/runs", response_model=list[shapes.Run])
-    async def list_runs(limit: Annotated[int, Query(ge=1, le=1000)] = 100) -> Response:
+    def list_runs(limit: Annotated[int, Query(ge=1, le=1000)] = 100) -> Response:
         """The newest first."""
         return _json(service, service.runs(limit))
 
@@ -210,7 +222,7 @@ def _add_trees(api: APIRouter, service: Service) -> None:
     @api.get("/nodes", response_model=list[dict[str, Any]])
     def list_nodes() -> Response:
         """Every word that a tree can use, with its parameters."""
-        return _json(service, [describe_word(word) for word in trees.latest().words.values()])
+        return Response(service.redact(trees.latest().described), media_type="application/json")
 
     @api.get("/nodes/{name}/source", response_model=dict[str, str])
     def get_source(name: str) -> Response:

@@ -5,6 +5,7 @@ import { postAtOnce, sleep } from "./link.js";
 
 const TRIES = 10;
 const BETWEEN_TRIES = 300; // milliseconds
+const DOUBLE_PRESS = 1000; // within which a second press of Pause is a tremor or a held key, and does not mean "go on"
 const RUN_STOP = "If the robot must stop, press the lit button on the side of its head.";
 const HEADLINES = {
   idle: "Ready",
@@ -15,6 +16,7 @@ const HEADLINES = {
 };
 
 let isPaused = false;
+let pressedAt = -Infinity;
 let undelivered = ""; // a stop or a pause that has not got through
 let trouble = "";
 
@@ -38,9 +40,11 @@ export function setUpBar(show) {
   byId("stop").addEventListener("click", stop);
   document.addEventListener("keydown", (event) => event.key === "Escape" && !event.repeat && stop(), true);
   byId("pause").addEventListener("click", () => {
+    const isRepeat = performance.now() < pressedAt + DOUBLE_PRESS;
+    pressedAt = performance.now();
     // Going on is tried only once, so that the robot never sets off some time after the press.
-    if (isPaused) postAtOnce("resume").then(show, () => {});
-    else demand("pause", "Pause");
+    if (!isPaused) demand("pause", "Pause");
+    else if (!isRepeat) postAtOnce("resume").then(show, () => {});
   });
 }
 
@@ -61,6 +65,7 @@ export function showNoState(headline, advice) {
   document.body.classList.add("is-lost");
   setText(byId("state"), headline);
   setText(byId("detail"), "");
+  byId("pause").disabled = false; // it may have set off since
   showAlarm();
 }
 

@@ -66,7 +66,9 @@ function describe(run) {
 
 function figure(run, caption, number) {
   const image = html("img", { alt: "What the robot saw", load: () => URL.revokeObjectURL(image.src) });
-  getPicture(`runs/${run.id}/pictures/${number}`).then((address) => (image.src = address), () => {});
+  const retry = (error) => error.status !== 404 && setTimeout(() => image.isConnected && load(), PERIOD);
+  const load = () => getPicture(`runs/${run.id}/pictures/${number}`).then((address) => (image.src = address), retry);
+  load();
   return html("figure", {}, image, html("figcaption", { class: "hint" }, caption));
 }
 

@@ -19,6 +19,8 @@ export function setUpTasks() {
   });
 }
 
+const gistOf = (task) => task.summary.split(/[.;:]/)[0];
+
 function formFor(task) {
   const fields = task.parameters.filter((port) => port.schema).map((port) => fieldFor(task, port));
   const submit = (event) => {
@@ -28,7 +30,7 @@ function formFor(task) {
   };
   const start = html("div", { class: "row" }, html("button", { class: "main" }, "Start"));
   const form = html("form", { submit }, html("p", {}, task.summary), fields.flatMap((field) => field.elements), start, html("p", { class: "notice", role: "status" }));
-  return html("details", { class: "card", "data-task": task.name }, html("summary", {}, plainName(task.name)), form);
+  return html("details", { class: "card", "data-task": task.name }, html("summary", {}, plainName(task.name), html("span", { class: "hint" }, ` ${gistOf(task)}`)), form);
 }
 
 // Its value is undefined if it was left empty or as it was, which leaves it to the tree.
@@ -39,8 +41,8 @@ function fieldFor(task, port) {
   const first = input.value;
   const hint = [schema.description, schema.type === "array" && "Put commas between them."].filter(Boolean).join(". ");
   const value = () => {
-    if (schema.type === "boolean") return input.checked;
-    if (schema.enum) return schema.enum[input.selectedIndex];
+    if (schema.type === "boolean") return input.checked === port.default ? undefined : input.checked;
+    if (schema.enum) return schema.enum[input.selectedIndex] === port.default ? undefined : schema.enum[input.selectedIndex];
     if (input.value.trim() === "" || input.value === first) return undefined;
     return schema.type === "array" ? input.value.split(",").map((item) => item.trim()).filter(Boolean) : input.value.trim();
   };
