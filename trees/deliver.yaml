@@ -12,7 +12,7 @@ sim:
   holding: red cup
   expect: {delivered: red cup, to: $to}
 do:
-  - go_to: $to
+  - guard: {condition: keeps_hold, do: [go_to: $to]}
   - set: {value: "", into: refusal}
   - fallback:
       - recover:

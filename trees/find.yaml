@@ -10,6 +10,7 @@ params:
   in: {type: str, default: "", description: "The room, named place or container that it must be in"}
   on: {type: str, default: "", description: "What it must stand on, such as table or floor"}
   near: {type: str, default: "", description: A thing or a named place that it must be near}
+  besides: {type: list, default: [], description: Things that were found before and will not do}
 needs: arm_stowed
 brings: []
 llm:
@@ -22,7 +23,7 @@ llm:
 sim:
   expect: {seen: $target}
 do:
-  - begin_search: {target: $target, in: $in, on: $on, near: $near, into: sought}
+  - begin_search: {target: $target, in: $in, on: $on, near: $near, besides: $besides, into: sought}
   - repeat:
       until:
         - fallback:

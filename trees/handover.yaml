@@ -4,7 +4,7 @@ params:
     choices: [despot, pull, timer]
     default: despot
     description: When to let go; despot weighs touch and sight, pull waits for a steady load, timer always lets go
-  reach: {type: float, default: 0.2, min: 0.1, max: 0.52, description: How far to extend the arm in metres}
+  reach: {type: float, default: 0.2, min: 0.1, max: 0.52, description: "How far to extend the arm, in metres, to someone who stands"}
   to: {type: name_or_thing, default: person, description: "A person who was found, or whoever is in this room or place"}
 needs:
   - {fact: holding, unless: {release: timer}}                        # the timer may run empty, to try the motions
@@ -22,14 +22,22 @@ do:
   - set: {value: false, into: is_expected}
   - recover:
       do:
-        - retry:                                                     # they may walk off, or be no person
-            times: 8
-            when: [target_lost, target_moved]
+        - guard:
+            condition: keeps_hold
             do:
-              - find: {target: $who.target, in: $who.where, into: person}   # 1 look for a person
-              - say: I found a person, and I am coming over.         # 2 announce
-              - set: {value: true, into: is_expected}
-              - go_to: $person                                       # 3 drive to them
+              - retry:                                               # they may walk off, or be no person
+                  times: 8
+                  when: [target_lost, target_moved]
+                  do:
+                    - find: {target: $who.target, in: $who.where, into: person}   # 1 look for a person
+                    - say: I found a person, and I am coming over.   # 2 announce
+                    - set: {value: true, into: is_expected}
+                    - posture_of: {person: $person, into: posture}
+                    - switch:                                        # 3 drive to them
+                        on: $posture
+                        cases:
+                          standing: [go_to: $person]
+                        default: [stand_to_offer: $person]
       on_failure:
         - switch:                                                    # nobody is left waiting in silence
             on: $is_expected
@@ -39,7 +47,7 @@ do:
   - say: I will reach out now.                                       # 4 announce
   - recover:
       do:
-        - move_arm: {lift: 0.9, extension: $reach, pitch: 0.2}       # 5 extend the arm
+        - hold_out: {person: $person, posture: $posture, reach: $reach}   # 5 extend the arm
         - look_at_held: {into: offered}
         - again_after_pause:                                         # the hand may have gone meanwhile
             - switch:                                                # 6 announce, and 7 open the gripper

@@ -11,11 +11,14 @@ sim:
 do:
   - retry:                             # only until the gripper has opened
       times: 3
-      unless: [not_found, empty_gripper, not_confirmed]
+      unless: [not_found, empty_gripper, dropped, not_confirmed]
       do:
         - is_holding
-        - find: {target: $receptacle, match: $match, into: thing}
-        - stand_to_place: $thing
+        - guard:
+            condition: keeps_hold
+            do:
+              - find: {target: $receptacle, match: $match, into: thing}
+              - stand_to_place: $thing
         - recover:
             do:
               - put_down: $thing

@@ -13,4 +13,5 @@ do:
         - travel: {goal: $stance, detours: 6}
         - turn_to: $stance
         - confirm_grasp_stance: {stance: $stance, into: measured}
+  - turn_to: $stance
 returns: $measured

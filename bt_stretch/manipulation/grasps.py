@@ -1,120 +1,118 @@
-"""Measuring a small thing in a depth picture, and choosing how to take hold of it."""
+"""How to take hold of a thing: from the side or from above, across its narrow way, and how hard."""
 
-from dataclasses import replace
+import math
+from collections.abc import Collection, Iterator
 
 import numpy as np
-from scipy import ndimage
 
-from bt_stretch.manipulation.reaching import Reach, is_clear
-from bt_stretch.memory.things import Thing
-from bt_stretch.memory.view import View
-from bt_stretch.robot.kinematics import GRIPPER_OPEN, OPENING_PER_UNIT, Array, Joints, Pose, grasp_pose
+from bt_stretch.manipulation.carrying import carrying_pose, load_of, way_to_fold
+from bt_stretch.manipulation.measuring import Measured
+from bt_stretch.manipulation.paths import GRIPPER_HALF_HEIGHT, Mask, within_reach
+from bt_stretch.manipulation.reaching import HOVER, Approach, Reach, approach_for, joints_for
+from bt_stretch.memory.memory import Held
+from bt_stretch.robot.kinematics import (
+    FINGERTIP_AHEAD,
+    GRIPPER_OPEN,
+    LOWEST,
+    OPENING_PER_UNIT,
+    STEEP,
+    STOWED,
+    Array,
+    Joints,
+    Pose,
+    wrap,
+)
 
-PITCHES = (-0.2, -0.6, -1.0)  # the most level first, which keeps a cup upright
-FLOOR_PITCHES = (-1.0, -0.6)
+# Radians.
+SIDE_PITCHES = (-0.05, -0.3, -0.6)  # the fingers come in level with the thing, and so need no room above it
+SLANT, DOWN = -1.0, -1.5  # the fingers come down on it
+SQUARELY = 0.35  # between a long thing's axis and fingers that come along it, or across it
 
 # Lengths are in metres.
-SLACKS = (0.06, 0.02)  # between the thing and both fingers; the second is for tight places
+SLACKS = (0.06, 0.025)  # between the thing and both fingers; the second is for tight places
 WIDEST = GRIPPER_OPEN * OPENING_PER_UNIT - 0.03
-LOWEST_GRIP, BELOW_TOP = 0.04, 0.07  # where the fingers take hold: above the surface, and below the thing's top
-LOWEST_LEVEL_GRIP = 0.15  # above the floor; a level gripper cannot come lower
-OWN_POINTS = 0.035  # around a thing's box, the map's points are taken for the thing itself
+THINNEST = 0.012  # lower things cannot be told from what they lie on
+BELOW_TOP = 0.05  # where a tall thing is held. It hangs steadily, and its top passes under the arm
+GRIP_SHARE = 0.55  # of a short thing's height
+PAD_HALF_HEIGHT, PALM_BEHIND = 0.018, 0.12  # of the fingertips; from them to the gripper's body
+TIP_CLEARANCE, PALM_CLEARANCE, LEAST_OVERLAP = 0.005, 0.02, 0.01  # above the surface; of the pads, with the thing
+SIDE_STAND_OFF, STAND_OFF = 0.09, 0.1  # where the camera first looks from: before its near side; before its middle
+OWN_POINTS = 0.035  # around a thing, the map's points are taken for the thing itself
 
-# How far the map may be wrong about a thing.
-_OFF_ASIDE, _OFF_BELOW, _OFF_ABOVE, _SURFACE_OFF_ABOVE = 0.1, 0.1, 0.08, 0.035
-_LAYER, _SURFACE_NOISE, _ABOVE_SURFACE = 0.01, 0.012, 0.018  # heights are counted in layers, to find the surface
-_CELL = 0.015
-_TALLER_BY = 0.05  # than the thing: a wall or a cupboard that it stands against
-_EDGE = 0.04  # a lump this near the rim of the search may be cut off
-_LEAST_HEIGHT_SHARE = 0.4  # of the height that was expected
-_LEAST_DEPTH = 0.06  # assumed of a thing whose far side is hidden, unless it is narrower than that
-_FEWEST_POINTS, _FEWEST_ON_SURFACE, _FEWEST_IN_LUMP = 20, 10, 8
-_FINGER_INSIDE, _FINGER_OUTSIDE, _FINGER_REACH, _PALM = 0.012, 0.03, 0.035, -0.1  # from the grasp centre and the gap
+# Percent effort. Nothing tells its weight beforehand, so it is squeezed as if it were full of water.
+LEAST_SQUEEZE, SQUEEZE_A_LITRE = 20.0, 20.0
 
 
-def measure(view: View, thing: Thing) -> Thing | None:
-    """The lump of depth points that stands nearest to where the thing is thought to be. It needs no detector."""
-    radius = max(thing.size[:2]) / 2 + _OFF_ASIDE
-    points = _points_around(view, thing, radius)
-    if len(points) < _FEWEST_POINTS:
+def reaches_for(thing: Measured, base: Pose) -> Iterator[Reach]:
+    """The best first: the most level, and across the narrow way. Those that would turn the thing come last."""
+    heading = base.bearing_to(thing.x, thing.y)
+    across = thing.across(heading)
+    is_lengthwise = thing.is_round or abs(math.sin(heading - thing.axis)) < math.sin(SQUARELY)
+    from_the_side = [(pitch, across) for pitch in (*SIDE_PITCHES, SLANT)]
+    from_above = [(DOWN, thing.width)]
+    ways = [*from_the_side, *from_above] if is_lengthwise else [*from_above, *from_the_side]
+    for slack in SLACKS:
+        for pitch, width in ways:
+            if width <= WIDEST and (reach := _reach(thing, base, pitch, width + slack)):
+                yield reach
+
+
+def choose_grasp(
+    base: Pose, now: Joints, thing: Measured, obstacles: Array, spare: float = 0.0, tried: Collection[float] = ()
+) -> Approach | None:
+    """One that is clear, after which there is room to stow the thing. `tried` has the pitches that have failed."""
+    points = within_reach(base, obstacles[~is_own(obstacles, thing)])
+    for reach in reaches_for(thing, base):
+        approach = None if reach.pitch in tried else approach_for(base, now, reach, points, spare)
+        if approach and _can_be_stowed(approach.goal, held_by(reach, thing), points):
+            return approach
+    return None
+
+
+def is_within_reach(base: Pose, thing: Measured) -> bool:
+    """If nothing were in the way."""
+    return any(joints_for(base, reach) for reach in reaches_for(thing, base))
+
+
+def is_own(points: Array, thing: Measured) -> Mask:
+    along, across = np.abs(Pose(thing.x, thing.y, thing.axis).to_base(points[:, :2])).T
+    is_over = (along < thing.length / 2 + OWN_POINTS) & (across < thing.width / 2 + OWN_POINTS)
+    return np.asarray(is_over & (np.abs(points[:, 2] - thing.z) < thing.size[2] / 2 + OWN_POINTS))
+
+
+def held_by(reach: Reach, thing: Measured) -> Held:
+    """What is taken from above, and is no taller than it is wide, was lying, and may be tipped."""
+    height = float(reach.point[2])
+    is_upright = reach.pitch > STEEP or thing.size[2] > thing.width or thing.is_round
+    return Held((), reach.pitch, height - thing.bottom, thing.length / 2, max(thing.top - height, 0.0), is_upright)
+
+
+def squeeze_for(thing: Measured) -> float:
+    return LEAST_SQUEEZE + SQUEEZE_A_LITRE * thing.length * thing.width * thing.size[2] * 1000
+
+
+def _reach(thing: Measured, base: Pose, pitch: float, gap: float) -> Reach | None:
+    """None if at this pitch the fingers cannot come low enough for the thing."""
+    height, (down, level) = thing.size[2], (math.sin(-pitch), math.cos(pitch))
+    tips = PAD_HALF_HEIGHT * level + FINGERTIP_AHEAD * down  # below the grasp centre
+    palm = GRIPPER_HALF_HEIGHT * level - PALM_BEHIND * down
+    grip = max(GRIP_SHARE * height, height - BELOW_TOP, tips + TIP_CLEARANCE, palm + PALM_CLEARANCE)
+    if grip - tips > height - LEAST_OVERLAP or (pitch > SIDE_PITCHES[-1] and grip > height - LEAST_OVERLAP):
         return None
-    support = _support_height(points, thing)
-    lumps = _lumps(points[points[:, 2] > support + _ABOVE_SURFACE], thing, radius)
-    return _nearest_alike([_boxed(thing, lump, support, view) for lump in lumps], thing, radius)
+    point, opening = np.array([thing.x, thing.y, thing.bottom + grip]), min(gap / OPENING_PER_UNIT, GRIPPER_OPEN)
+    if pitch in SIDE_PITCHES:
+        depth = thing.across(base.bearing_to(thing.x, thing.y) + math.pi / 2)
+        return Reach(point, pitch, thing.bottom, opening, back=depth / 2 + SIDE_STAND_OFF)
+    yaw = _yaw_along(thing, base) if pitch == DOWN else None
+    return Reach(point, pitch, thing.bottom, opening, back=STAND_OFF, rise=HOVER, yaw=yaw)
 
 
-def reaches_for(thing: Thing) -> list[Reach]:
-    point = np.array([thing.x, thing.y, max(thing.bottom + LOWEST_GRIP, thing.top - BELOW_TOP)])
-    openings = [min((max(thing.size[:2]) + slack) / OPENING_PER_UNIT, GRIPPER_OPEN) for slack in SLACKS]
-    pitches = PITCHES if thing.bottom > LOWEST_LEVEL_GRIP else FLOOR_PITCHES
-    return [Reach(point, pitch, thing.bottom, opening) for opening in openings for pitch in pitches]
+def _yaw_along(thing: Measured, base: Pose) -> float:
+    """At which fingers that point down close across its narrow way."""
+    yaw = wrap(2 * (thing.axis - base.heading + math.pi / 2)) / 2
+    return yaw if yaw > LOWEST.wrist_yaw + 0.1 else yaw + math.pi
 
 
-def choose_grasp(base: Pose, now: Joints, thing: Thing, obstacles: Array, spare: float = 0.0) -> Reach | None:
-    others = obstacles[(np.abs(obstacles - thing.centre) > np.array(thing.size) / 2 + OWN_POINTS).any(axis=1)]
-    return next((reach for reach in reaches_for(thing) if is_clear(base, now, reach, others, spare)), None)
-
-
-def _points_around(view: View, thing: Thing, radius: float) -> Array:
-    points = view.everything[0]
-    near = np.hypot(points[:, 0] - thing.x, points[:, 1] - thing.y) < radius
-    level = (points[:, 2] > thing.bottom - _OFF_BELOW) & (points[:, 2] < thing.top + _OFF_ABOVE)
-    points = points[near & level]
-    return points.compress(~_on_gripper(points, view), axis=0)
-
-
-def _support_height(points: Array, thing: Thing) -> float:
-    """Of the surface that it stands on, which is the layer with the most points."""
-    layers = np.arange(thing.bottom - _OFF_BELOW, thing.bottom + _SURFACE_OFF_ABOVE, _LAYER)
-    counts, edges = np.histogram(points[:, 2], layers)
-    on_surface = np.abs(points[:, 2] - edges[counts.argmax()] - _LAYER / 2) < _SURFACE_NOISE
-    if np.count_nonzero(on_surface) < _FEWEST_ON_SURFACE:
-        return thing.bottom
-    return float(np.median(points[on_surface, 2]))
-
-
-def _lumps(points: Array, thing: Thing, radius: float) -> list[Array]:
-    """The points that hang together as seen from above, less whatever is much taller than the thing."""
-    cells = tuple(((points[:, :2] - (thing.x, thing.y) + radius) / _CELL).astype(int).T)
-    filled = np.zeros((int(2 * radius / _CELL) + 2,) * 2, bool)
-    filled[cells] = True
-    taller = np.zeros_like(filled)
-    taller[tuple(axis[points[:, 2] > thing.top + _TALLER_BY] for axis in cells)] = True
-    filled &= ~ndimage.binary_dilation(taller)
-    numbers = ndimage.label(filled, np.ones((3, 3)))[0][cells]  # 0 for the points that were left out
-    large_enough = np.flatnonzero(np.bincount(numbers) >= _FEWEST_IN_LUMP)
-    return [points[numbers == number] for number in large_enough if number]
-
-
-def _nearest_alike(lumps: list[Thing], thing: Thing, radius: float) -> Thing | None:
-    tall_enough = [lump for lump in lumps if lump.size[2] > _LEAST_HEIGHT_SHARE * thing.size[2]]
-    whole = [lump for lump in tall_enough if _shift(lump, thing) < radius - _EDGE]
-    return min(whole, key=lambda lump: _shift(lump, thing), default=None)
-
-
-def _shift(one: Thing, other: Thing) -> float:
-    return float(np.hypot(one.x - other.x, one.y - other.y))
-
-
-def _boxed(thing: Thing, points: Array, support: float, view: View) -> Thing:
-    """The box is measured along and across the line of sight. The far side of a tall thing is hidden."""
-    camera = view.frame.pose[:2, 3]
-    sight = Pose(camera[0], camera[1], view.pose.bearing_to(thing.x, thing.y))
-    low, high = np.percentile(sight.to_base(points[:, :2]), (1, 99), axis=0)
-    width = high[1] - low[1]
-    depth = max(high[0] - low[0], min(width, _LEAST_DEPTH))
-    x, y = sight.to_world(np.array([low[0] + depth / 2, low[1] + width / 2])).round(3).tolist()
-    height = float(np.percentile(points[:, 2], 99)) - support
-    size = (round(float(max(width, depth)), 3),) * 2 + (round(height, 3),)
-    return replace(thing, x=x, y=y, z=round(support + height / 2, 3), size=size)
-
-
-def _on_gripper(points: Array, view: View) -> np.typing.NDArray[np.bool_]:
-    in_base = grasp_pose(view.joints)
-    in_base[:3, 3] += view.arm_error
-    grasp = view.pose.matrix() @ in_base
-    x, y, z = ((points - grasp[:3, 3]) @ grasp[:3, :3]).T
-    half = max(view.joints.gripper, 0.0) * OPENING_PER_UNIT / 2
-    fingers = (np.abs(y) > half - _FINGER_INSIDE) & (np.abs(y) < half + _FINGER_OUTSIDE)
-    mine: np.typing.NDArray[np.bool_] = (x < _FINGER_REACH) & (np.abs(z) < _FINGER_REACH) & (fingers | (x < _PALM))
-    return mine
+def _can_be_stowed(goal: Joints, held: Held, points: Array) -> bool:
+    drawn_in = goal._replace(arm=STOWED.arm, lift=goal.lift + HOVER / 2)
+    return way_to_fold(points, drawn_in, carrying_pose(held), load_of(held)) is not None

@@ -36,6 +36,7 @@ HIDDEN_BY = 0.15  # what lies this far before the grasp centre hides it
 GRASPING_DISTANCE = 0.08  # from an object to the hand or the sleeve of whoever holds it
 DRAWN_LEVEL = 0.05  # by which an object may have sunk, and yet cannot have fallen
 LOWEST_HAND = 0.5  # above the floor
+LOW_OFFER, LOWEST_OVER_A_LAP = 1.0, 0.2  # a lower offer may be over a lap or a bed, which would catch what falls
 LARGEST_OBJECT = 0.35
 SHORTEST_SLEEVE = 0.27
 UNSEEN_PART = 0.09  # by which an object may look larger, once the gripper no longer hides its base
@@ -169,6 +170,10 @@ class Offer:
     def is_nothing(self) -> bool:
         return self._before is None
 
+    @property
+    def _is_low(self) -> bool:
+        return self._before is not None and self._before.grasp[2] < LOW_OFFER
+
     def is_in_a_hand(self, now: Surroundings) -> bool:
         """Whether a lump of its colour and size is aloft where there was air, and something else that is new touches
         it. The size tells it from a sleeve of the same colour."""
@@ -184,7 +189,8 @@ class Offer:
             largest = min(largest, SHORTEST_SLEEVE)
         least_area = max(LEAST_AREA, LEAST_SHARE * before.areas[held].sum())
 
-        aloft = now.foreign & (now.points[:, 2] > LOWEST_HAND) & (now.distances < 2 * ARMS_LENGTH)
+        lowest = before.grasp[2] - LOWEST_OVER_A_LAP if self._is_low else LOWEST_HAND
+        aloft = now.foreign & (now.points[:, 2] > lowest) & (now.distances < 2 * ARMS_LENGTH)
         is_new = np.linalg.norm(now.points - before.grasp, axis=1) < HAND_RINGS[-1]  # it may not have moved yet
         for view in filter(None, (before.view, self.aside)):
             is_new[view.seen_through(now.points)] = True

@@ -1,6 +1,8 @@
 """The order in which the arm's joints move, and what they would touch on the way."""
 
 import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +14,22 @@ MARGIN = 0.025  # the map has a point only every 5 cm
 REACH, REACH_AHEAD = 1.15, 0.45  # metres from the base, and before or behind it, that the arm can touch
 
 # The arm and the gripper as boxes, in metres. Change these for another tool.
-ARM_HALF_WIDTH, ARM_HALF_HEIGHT, ARM_ABOVE_WRIST, ARM_BEYOND_WRIST = 0.035, 0.075, 0.045, 0.03
+TUBE_HALF_WIDTH, TUBE_BOTTOM, TUBE_TOP = 0.035, 0.06, 0.12  # the last two above the wrist
+WRIST_RADIUS = 0.03
 GRIPPER_HALF_WIDTH, GRIPPER_HALF_HEIGHT = 0.03, 0.025
 FINGER_LENGTH, FINGER_THICKNESS = 0.12, 0.015
 _STEP = Joints(0.04, 0.04, 1.0, 1.0, 0.15, 0.15, 10.0, 10.0)  # between two poses that are checked
 
 Stage = dict[str, float]
+Mask = NDArray[np.bool_]
+
+
+class Load(NamedTuple):
+    """What the gripper holds, as an upright cylinder around the grasp centre, in metres."""
+
+    radius: float
+    below: float
+    above: float
 
 
 def stages(now: Joints, targets: Stage) -> list[Stage]:
@@ -45,33 +57,43 @@ def within_reach(base: Pose, points: Array) -> Array:
     return local[np.abs(local[:, 0]) < REACH_AHEAD]
 
 
-def contacts(points: Array, start: Joints, path: list[Stage], load: float = 0.0, enough: int = 1) -> int:
-    """How many base-frame points the arm would touch, counted until there are `enough`. `load` is the radius of
-    what it holds. What it touches at the start does not count, or it could never move away."""
-    points, count = points[~touched(points, start, load)], 0
-    for before, after in reversed(list(itertools.pairwise(poses_along(start, path)))):  # most trouble is at the end
-        steps = 1 + int(np.max(np.abs(np.subtract(after, before)) / _STEP))
-        for joints in np.linspace(after, before, steps, endpoint=False):
-            hit = touched(points, Joints(*joints), load)
-            if hit.any():
-                points, count = points[~hit], count + int(hit.sum())
-            if count >= enough or not len(points):
-                return count
+def contacts(
+    points: Array, start: Joints, path: list[Stage], load: Load | None = None, enough: int = 1, margin: float = MARGIN
+) -> int:
+    """How many base-frame points the arm would touch, counted until there are `enough`. What it touches at the start
+    does not count, or it could never move away."""
+    points, count = points[~touched(points, start, load, margin)], 0
+    for joints in _poses_to_check(start, path):
+        if count >= enough or not len(points):
+            break
+        hit = touched(points, joints, load, margin)
+        if hit.any():
+            points, count = points[~hit], count + int(hit.sum())
     return count
 
 
-def touched(points: Array, joints: Joints, load: float) -> NDArray[np.bool_]:
+def _poses_to_check(start: Joints, path: list[Stage]) -> Iterator[Joints]:
+    """From the end, where most trouble is."""
+    for before, after in reversed(list(itertools.pairwise(poses_along(start, path)))):
+        steps = int(np.ceil(np.max(np.abs(np.subtract(after, before)) / _STEP)))
+        yield from (Joints(*joints) for joints in np.linspace(after, before, steps, endpoint=False).tolist())
+
+
+def touched(points: Array, joints: Joints, load: Load | None, margin: float = MARGIN) -> Mask:
     wrist, grasp = kinematics.wrist_position(joints), kinematics.grasp_pose(joints)
     x, y, z = (points - wrist).T
-    hit: NDArray[np.bool_] = (np.abs(x) < ARM_HALF_WIDTH + MARGIN) & (
-        np.abs(z - ARM_ABOVE_WRIST) < ARM_HALF_HEIGHT + MARGIN
-    )
-    hit &= (y > -ARM_BEYOND_WRIST - MARGIN) & (y < -wrist[1])
+    lowest = np.where(y < WRIST_RADIUS + margin, -WRIST_RADIUS, TUBE_BOTTOM)  # the wrist hangs under the arm's end
+    hit: Mask = (np.abs(x) < TUBE_HALF_WIDTH + margin) & (z > lowest - margin) & (z < TUBE_TOP + margin)
+    hit &= (y > -WRIST_RADIUS - margin) & (y < -wrist[1])
+
     x, y, z = ((points - grasp[:3, 3]) @ grasp[:3, :3]).T
-    spread = FINGER_THICKNESS + (load if load else max(joints.gripper, 0.0) * OPENING_PER_UNIT / 2)
-    hand = (x > -kinematics.GRASP_AHEAD) & (x < FINGERTIP_AHEAD + MARGIN) & (np.abs(z) < GRIPPER_HALF_HEIGHT + MARGIN)
-    half_width = np.where(x > -FINGER_LENGTH - MARGIN, max(spread, GRIPPER_HALF_WIDTH), GRIPPER_HALF_WIDTH)
-    hit |= hand & (np.abs(y) < half_width + MARGIN)
-    if load:
-        hit |= x**2 + y**2 + z**2 < (load + MARGIN) ** 2
-    return hit
+    spread = max(FINGER_THICKNESS + max(joints.gripper, 0.0) * OPENING_PER_UNIT / 2, GRIPPER_HALF_WIDTH)
+    hand = (x > -kinematics.GRASP_AHEAD) & (x < FINGERTIP_AHEAD + margin) & (np.abs(z) < GRIPPER_HALF_HEIGHT + margin)
+    hit |= hand & (np.abs(y) < np.where(x > -FINGER_LENGTH - margin, spread, GRIPPER_HALF_WIDTH) + margin)
+    return hit | on_load(points, grasp[:3, 3], load, margin) if load else hit
+
+
+def on_load(points: Array, grasp_centre: Array, load: Load, margin: float) -> Mask:
+    x, y, z = (points - grasp_centre).T
+    radius = load.radius + FINGER_THICKNESS + margin
+    return np.asarray((x**2 + y**2 < radius**2) & (z > -load.below - margin) & (z < load.above + margin))

@@ -1,4 +1,4 @@
-"""Coming down on a point from above: where to stand for it, and how the joints get there."""
+"""Bringing the gripper to a point: where to stand for it, and how the joints get there."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -6,59 +6,101 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bt_stretch.manipulation.paths import Stage, contacts, own_obstacle, stages, within_reach
+from bt_stretch.manipulation.carrying import turning_heights, wrist_stages
+from bt_stretch.manipulation.paths import Load, Stage, contacts, own_obstacle, poses_along
 from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.goals import Goal
 from bt_stretch.navigation.planner import Planner
-from bt_stretch.robot.kinematics import HIGHEST, WRIST, WRIST_AT, Array, Joints, Pose, solve_arm
+from bt_stretch.robot.kinematics import HIGHEST, LOWEST, STOWED, WRIST_AT, Array, Joints, Pose, grasp_pose, solve_arm
 
+# Lengths are in metres.
 HOVER = 0.12  # above the point
-NEAREST, BEST, FURTHEST = 0.44, 0.6, 0.9  # from the base to the point
-_SAFE_LIFT = 0.42  # at which the wrist can swing over the base
-_MOST_STANCES = 150
-_SURFACE_NOISE = 0.035  # metres; map points no higher above a surface are the surface
+NEAREST, BEST, FURTHEST = 0.44, 0.6, 0.92  # from the base to the point
+OFF_THE_LINE = 0.035  # of the arm, that a point may be for a wrist that cannot turn to it
+_STAND_OFF_SPARE = 0.05  # of `back`, that can be done without
+_MOST_STANCES, _MOST_HEIGHTS = 150, 4
+_UNDER_SURFACE, _SURFACE_NOISE = 0.08, 0.035  # map points between these are the surface
 _LEAST_SEEN = 0.7  # the share of the floor under the arm that the map must have
-_SAME_STANCE, _PATCH = 0.12, 0.1  # metres: from one that was tried; of floor, to each of which there is one candidate
+_SAME_STANCE, _PATCH = 0.12, 0.1  # from one that was tried; of floor, to each of which there is one candidate
 _METRES_PER_METRE_OFF = 10  # of driving, that it is worth to be at the best distance
 
 
 @dataclass(frozen=True)
 class Reach:
-    """A point in the map for the grasp centre, and how the gripper comes to it."""
+    """A point in the map for the grasp centre. The gripper comes from `back` short of it and `rise` above it."""
 
     point: Array
     pitch: float
     support: float  # the height of the surface under it
     opening: float  # of the gripper, at its widest
-    load: float = 0.0  # the radius of what it holds
+    load: Load | None = None
+    back: float = 0.0
+    rise: float = 0.0
+    yaw: float | None = None  # for a gripper that points down; any other is turned toward the point
 
 
-def joints_for(base: Pose, point: Array, pitch: float, arm_error: Array | float = 0.0) -> Joints | None:
-    return solve_arm(np.append(base.to_base(point[:2]), point[2]) - arm_error, pitch)
+@dataclass(frozen=True)
+class Approach:
+    reach: Reach
+    to_stand_off: list[Stage]
+    goal: Joints  # from the stand-off, the arm goes out to it, and then the lift comes down
+
+    @property
+    def path(self) -> list[Stage]:
+        return [*self.to_stand_off, {"arm": self.goal.arm}, {"lift": self.goal.lift}]
 
 
-def hover_path(now: Joints, goal: Joints, back: float = 0.0) -> list[Stage]:
-    """To above the goal, and `back` short of it. Near the floor the arm must go out before it comes down."""
-    lift, arm = min(goal.lift + HOVER, HIGHEST.lift), max(goal.arm - back, 0.0)
-    wrist = {name: getattr(goal, name) for name in WRIST}
-    return [*stages(now, {"lift": max(lift, _SAFE_LIFT), "arm": arm, **wrist}), {"lift": lift}]
+def joints_for(base: Pose, reach: Reach, arm_error: Array | float = 0.0) -> Joints | None:
+    point = np.append(base.to_base(reach.point[:2]), reach.point[2]) - arm_error
+    if reach.yaw is None:
+        return solve_arm(point, reach.pitch)
+    wrist = Joints(wrist_pitch=reach.pitch, wrist_yaw=reach.yaw)
+    ahead, aside, lift = (point - grasp_pose(wrist)[:3, 3]).tolist()
+    is_possible = abs(ahead) < OFF_THE_LINE and LOWEST.arm <= -aside <= HIGHEST.arm and 0 <= lift <= HIGHEST.lift
+    return wrist._replace(lift=lift, arm=-aside) if is_possible else None
 
 
-def is_clear(base: Pose, now: Joints, reach: Reach, obstacles: Array, spare: float = 0.0) -> bool:
-    """Whether it can be reached from here with `spare` metres of the arm left to correct with."""
-    goal = joints_for(base, reach.point, reach.pitch)
+def approach_for(
+    base: Pose, now: Joints, reach: Reach, points: Array, spare: float = 0.0, arm_error: Array | float = 0.0
+) -> Approach | None:
+    """A way that touches none of the base-frame `points`, with `spare` metres of the arm left to correct with."""
+    goal = joints_for(base, reach, arm_error)
     if goal is None or not spare <= goal.arm <= HIGHEST.arm - spare:
-        return False
-    start, points = now._replace(gripper=reach.opening), within_reach(base, obstacles)
-    above = hover_path(start, goal)
-    descent = [{"lift": goal.lift}]
-    over = goal._replace(lift=above[-1]["lift"], gripper=reach.opening)
-    raised = points[points[:, 2] > reach.support + _SURFACE_NOISE]  # the surface itself is what it comes down to
-    return not (
-        contacts(raised, over, descent, reach.load)
-        or contacts(points, start, above, reach.load)
-        or own_obstacle(start, above + descent)
+        return None
+    if (
+        not (reach.rise or reach.load) and goal.arm < reach.back - _STAND_OFF_SPARE
+    ):  # the fingers would turn into the thing
+        return None
+    start = now._replace(gripper=reach.opening)
+    stand_off = goal._replace(
+        lift=min(goal.lift + reach.rise, HIGHEST.lift), arm=max(goal.arm - reach.back, 0.0), gripper=reach.opening
     )
+    # From the stand-off on, the gripper is over the surface, and nearer to it than the map can tell.
+    above_it = points[:, 2] - reach.support
+    others = points[(above_it > _SURFACE_NOISE) | (above_it < -_UNDER_SURFACE)]
+    last: list[Stage] = [{"arm": goal.arm}, {"lift": goal.lift}]
+    if own_obstacle(stand_off, last):  # near the floor, it must be out before it comes down
+        stand_off = stand_off._replace(arm=goal.arm)
+    if contacts(others, stand_off, last, reach.load) or own_obstacle(stand_off, last):
+        return None
+    path = _way_to(stand_off, start, points, others, reach.load)
+    return Approach(reach, path, goal) if path else None
+
+
+def _way_to(stand_off: Joints, start: Joints, points: Array, others: Array, load: Load | None) -> list[Stage] | None:
+    """Arm in, to a height at which the wrist has room to turn, and then out and down in either order."""
+    out, down = {"arm": stand_off.arm}, {"lift": stand_off.lift}
+    drawn_in: list[Stage] = [{"arm": STOWED.arm}] if start.arm > stand_off.arm + STOWED.arm else []
+    heights = [lift for lift in turning_heights(max(start.lift, stand_off.lift)) if lift >= stand_off.lift - 1e-6]
+    for lift in heights[:_MOST_HEIGHTS]:
+        unfolding = [*drawn_in, {"lift": lift}, *wrist_stages(start, stand_off)]
+        if contacts(points, start, unfolding, load) or own_obstacle(start, unfolding):
+            continue
+        unfolded = poses_along(start, unfolding)[-1]
+        for rest in ([out, down], [down, out]):
+            if not contacts(others, unfolded, rest, load) and not own_obstacle(unfolded, rest):
+                return unfolding + rest
+    return None
 
 
 def heading_for(place: Sequence[float] | Array, point: Array) -> float:
@@ -75,6 +117,8 @@ class Stance(Goal):
     def __init__(self, thing: Thing, choose: Callable[["Stance", Planner], tuple[Pose, Array] | None]) -> None:
         self.thing, self._choose = thing, choose
         self.tried: list[Pose] = []
+        self.pitches_tried: list[float] = []  # of the grasps from the latest of those
+        self.has_missed = False  # whether any grasp has been tried
         self.point = np.array(thing.centre)  # for which the latest place was chosen
 
     def choose_place(self, planner: Planner) -> Array | None:

@@ -1,25 +1,35 @@
 """Where on a surface, or in a container, a thing can be put down."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
-from bt_stretch.manipulation.reaching import Reach, is_clear
+from bt_stretch.manipulation.carrying import ALONG_THE_BASE, load_of
+from bt_stretch.manipulation.paths import Load, within_reach
+from bt_stretch.manipulation.reaching import HOVER, Approach, Reach, approach_for
 from bt_stretch.memory.cloud import CELL
 from bt_stretch.memory.memory import Held, Memory
 from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
 from bt_stretch.perception.words import general_name
-from bt_stretch.robot.kinematics import GRIPPER_OPEN, OPENING_PER_UNIT, Array, Joints, Pose
+from bt_stretch.robot.kinematics import GRIPPER_OPEN, HIGHEST, OPENING_PER_UNIT, STEEP, Array, Joints, Pose
 
 FLAT_TOPPED, HOLLOW = ("counter", "table", "cabinet"), ("basket", "bin")
 
 # Lengths are in metres.
-GAP = 0.012  # that a thing falls when it is let go
-MOST_FALL, MOST_FALL_ABOVE_RIM, FALL_STEP = 0.05, 0.12, 0.04  # onto a surface; into a container; between two tries
-CONTAINER_PITCHES = (-1.0, -1.3)  # radians; tried when the gripper cannot come in level
-RELEASE_SLACK, LOAD_MARGIN = 0.04, 0.01  # between the thing and both open fingers; around the thing
+GAP = 0.006  # that a thing falls when it is let go
+FALLS_ON_SURFACE = (GAP, 0.03)
+FALLS_IN_CONTAINER = (GAP, 0.035, 0.07, 0.12, 0.18, 0.25, 0.33)  # each is tried at every tilt
+MOST_FALL_ABOVE_RIM = 0.12
+TILTS = (0.0, 0.2, 0.4, 0.7, 1.0, 1.25)  # radians from upright
+STEEPEST = -1.3
+LOW_HOVER = 0.04  # over a board that has another above it
+FAR_SIDE = 0.06  # beyond the middle of a container, where the gripper has more room and the head a better view
+RELEASE_SLACK = 0.04  # between the thing and both open fingers
+SHELF, BOARD_CELLS, LEAST_BOARD, BOARD_ROOM, HIGHEST_BOARD = "shelf", 3, 12, 0.22, 1.1  # cells; cells; metres above it
 RIM_PERCENTILE, RIM_DIP = 85, 0.05  # of a receptacle's heights; how far below that a rim may be
 FEWEST_IN_HOLLOW, FEWEST_ON_ITS_FLOOR = 9, 3  # cells
 BARE_CELLS, FLAT_WITHIN, LOWEST_SURFACE = 5, 0.045, 0.05  # the side of a bare patch; its roughness; its height
@@ -39,6 +49,8 @@ def find_spots(memory: Memory, receptacle: Thing) -> Spots | None:
     own = memory.objects.points_of(receptacle)
     if not len(own):
         return None
+    if general_name(receptacle.label) == SHELF and (on_boards := _spots_on_boards(memory, own)):
+        return on_boards
     origin = np.floor(own[:, :2].min(axis=0) / CELL) - 2
     shape = tuple((np.floor(own[:, :2].max(axis=0) / CELL) - origin + 3).astype(int))
 
@@ -74,21 +86,70 @@ def find_spots(memory: Memory, receptacle: Thing) -> Spots | None:
     return Spots(places(flat, mine), places(ndimage.binary_dilation(flat, iterations=2), mine)) if flat.any() else None
 
 
+def _spots_on_boards(memory: Memory, own: Array) -> Spots | None:
+    """The bare patches of each board that the head has seen from above."""
+    low, high = own[:, :2].min(axis=0) - CELL, own[:, :2].max(axis=0) + CELL
+    points = memory.occupancy.solid.points
+    points = points[((points[:, :2] > low) & (points[:, :2] < high)).all(axis=1)]
+    cells = ((points[:, :2] // CELL) - low // CELL).astype(int)
+    spots, areas = [], []
+    for level in np.arange(LOWEST_SURFACE, HIGHEST_BOARD, FLAT_WITHIN / 2):
+        above = points[:, 2] - level
+        board, taken = np.full(cells.max(axis=0, initial=0) + 1, -1.0), np.zeros(cells.max(axis=0, initial=0) + 1, bool)
+        on_it = np.abs(above) < FLAT_WITHIN / 2
+        np.maximum.at(board, tuple(cells[on_it].T), points[on_it, 2])
+        taken[tuple(cells[(above > FLAT_WITHIN / 2 + ABOVE_SURFACE) & (above < BOARD_ROOM)].T)] = True
+        bare = (board > 0) & ~taken
+        roomy = ndimage.binary_erosion(bare, np.ones((BOARD_CELLS, BOARD_CELLS)))
+        if np.count_nonzero(bare) >= LEAST_BOARD and roomy.any():
+            for found, mask in ((spots, roomy), (areas, bare)):
+                middles = (np.argwhere(mask) + low // CELL + 0.5) * CELL
+                found.append(np.column_stack([middles, np.full(len(middles), np.median(board[bare]))]))
+    return Spots(np.vstack(spots), np.vstack(areas)) if spots else None
+
+
 def choose_release(
-    base: Pose, now: Joints, spot: Array, depth: float, held: Held, obstacles: Array, spare: float = 0.0
-) -> Reach | None:
-    """Upright on a surface. In a container, as low as the gripper can come at any pitch."""
+    base: Pose,
+    now: Joints,
+    spot: Array,
+    depth: float,
+    held: Held,
+    obstacles: Array,
+    spare: float = 0.0,
+    arm_error: Array | float = 0.0,
+) -> Approach | None:
+    """Upright on a surface. In a container, as low as the gripper can come, and as upright as that allows."""
+    points = within_reach(base, obstacles)
+    reaches = _into_container(base, spot, depth, held) if depth else _onto_surface(spot, held)
+    return next(filter(None, (approach_for(base, now, reach, points, spare, arm_error) for reach in reaches)), None)
+
+
+def _onto_surface(spot: Array, held: Held) -> Iterator[Reach]:
+    for fall in FALLS_ON_SURFACE:
+        for rise in (HOVER, LOW_HOVER):
+            yield _release_at(spot, held, held.pitch, load_of(held), fall, rise)
+
+
+def _into_container(base: Pose, middle: Array, depth: float, held: Held) -> Iterator[Reach]:
+    bearing = base.bearing_to(*middle[:2])
+    far_side = middle + FAR_SIDE * np.array([math.cos(bearing), math.sin(bearing), 0.0])
+    tilts = [tilt for tilt in TILTS if not tilt or held.pitch - tilt >= STEEPEST]
+    for fall in (fall for fall in FALLS_IN_CONTAINER if fall < depth + MOST_FALL_ABOVE_RIM):
+        for tilt in tilts:
+            upright, across = math.cos(tilt), math.sin(tilt)
+            radius = max(held.radius, held.radius * upright + max(held.below, held.above) * across)
+            load = Load(
+                radius, held.below * upright + held.radius * across, held.above * upright + held.radius * across
+            )
+            for spot in (far_side, middle):
+                yield _release_at(spot, held, held.pitch - tilt, load, fall, max(depth - fall, 0.0) + LOW_HOVER * 1.5)
+
+
+def _release_at(spot: Array, held: Held, pitch: float, load: Load, fall: float, rise: float) -> Reach:
     opening = min((2 * held.radius + RELEASE_SLACK) / OPENING_PER_UNIT, GRIPPER_OPEN)
-    load = held.radius + LOAD_MARGIN
-    most_fall = depth + MOST_FALL_ABOVE_RIM if depth else MOST_FALL
-    pitches = (held.pitch, *CONTAINER_PITCHES) if depth else (held.pitch,)
-    for fall in np.arange(GAP, most_fall, FALL_STEP):
-        for pitch in pitches:
-            below = held.below if pitch == held.pitch else max(held.below, load)
-            reach = Reach(spot + np.array([0, 0, below + fall]), pitch, float(spot[2]), opening, load)
-            if is_clear(base, now, reach, obstacles, spare):
-                return reach
-    return None
+    point = spot + np.array([0, 0, load.below + fall])
+    yaw = ALONG_THE_BASE if pitch < STEEP and held.pitch < STEEP else None
+    return Reach(point, pitch, float(spot[2]), opening, load, back=HIGHEST.arm, rise=rise, yaw=yaw)
 
 
 def level_at(view: View, spot: Array) -> Array:

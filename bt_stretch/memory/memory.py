@@ -35,6 +35,8 @@ class Held:
     pitch: float = -0.1  # of the wrist, at which it is upright
     below: float = 0.07  # from the grasp centre down to its base
     radius: float = 0.05
+    above: float = 0.05  # from the grasp centre up to its top
+    is_upright: bool = False  # whether it must be kept so
     thing: Thing | None = None  # as it stood before it was picked up
 
 

@@ -17,6 +17,7 @@ from bt_stretch.robot.kinematics import (
     BASE_BACK,
     BASE_FRONT,
     BASE_HALF_WIDTH,
+    STEEP,
     TURN_RADIUS,
     WHEEL_ACCELERATION,
     WHEEL_SEPARATION,
@@ -41,7 +42,7 @@ STOPPING_MARGIN = 0.2  # kept from an obstacle beyond the braking distance
 PERSON_MARGIN, PERSON_END_MARGIN = 0.65, 0.35  # from the axle to their middle, as the other two
 END_MARGIN = 0.05  # enough at a leg's end, where the robot stops anyway
 SIDE_MARGIN, TAIL_MARGIN = 0.025, 0.01  # around the base when it rolls, and when it turns
-HELD_MARGIN = 0.05  # on the arm's side, where what the gripper holds juts out
+HELD_MARGIN = 0.05  # on the arm's side, where what a gripper holds juts out if it points down
 STEER_TOWARD = 0.5  # ahead on the line, after drifting off it
 STEERING_GAIN, MOST_STEERING = 0.3, 0.2  # the share of the error that one round trip corrects; a turning speed
 MOST_ASKED_ACCELERATION = 0.14  # a little over the wheels' ramp
@@ -176,7 +177,7 @@ class Follower:
     def _room(self, sign: float) -> float:
         """How far the base can roll that way."""
         x, y = self._barriers().T
-        arm_margin = HELD_MARGIN if self._robot.is_holding else SIDE_MARGIN
+        arm_margin = HELD_MARGIN if self._robot.is_holding and self._robot.joints.wrist_pitch < STEEP else SIDE_MARGIN
         along = sign * x[(y > -BASE_HALF_WIDTH - arm_margin) & (y < BASE_HALF_WIDTH + SIDE_MARGIN)]
         return float(along[along > 0].min(initial=np.inf)) - (BASE_FRONT if sign > 0 else -BASE_BACK)
 

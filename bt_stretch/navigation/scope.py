@@ -30,6 +30,7 @@ class Scope:
     container: str = ""
     on: str = ""
     near: str = ""
+    besides: tuple[Thing, ...] = ()  # that will not do
 
     @property
     def name(self) -> str:
@@ -55,7 +56,7 @@ class Scope:
 
     def holds(self, thing: Thing, memory: Memory) -> bool:
         """Whether the thing is where the target must be."""
-        if not self.covers(thing.x, thing.y, memory):
+        if self._leaves_out(thing) or not self.covers(thing.x, thing.y, memory):
             return False
         if bare_name(self.on) == FLOOR and thing.bottom > ON_FLOOR:
             return False
@@ -69,7 +70,11 @@ class Scope:
 
     def may_hold(self, thing: Thing, memory: Memory) -> bool:
         """As `holds`, for a thing that has been seen too poorly to tell what it stands on."""
-        return self.is_by_landmarks(thing, memory.objects) and self.covers(thing.x, thing.y, memory)
+        is_possible = not self._leaves_out(thing) and self.is_by_landmarks(thing, memory.objects)
+        return is_possible and self.covers(thing.x, thing.y, memory)
+
+    def _leaves_out(self, thing: Thing) -> bool:
+        return any(other.id == thing.id or is_same_spot(other, thing) for other in self.besides)
 
     def is_by_landmarks(self, thing: Thing, objects: Objects) -> bool:
         reaches = {self.container: AROUND_SUPPORT, self.on: AROUND_SUPPORT, self.near: NEAR}

@@ -2,16 +2,17 @@
 
 from typing import Annotated, Literal
 
-import numpy as np
-
 from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
-from bt_stretch.manipulation.paths import Stage, contacts, own_obstacle, stages, within_reach
+from bt_stretch.manipulation.carrying import carrying_pose, least_bad_way_to_fold, load_of, way_in, way_to_fold
+from bt_stretch.manipulation.paths import Load, Stage, contacts, own_obstacle, poses_along, stages, within_reach
+from bt_stretch.operations.guarding import follow_path
 from bt_stretch.operations.steps import joint_range, move, with_memory
 from bt_stretch.robot import kinematics
-from bt_stretch.robot.kinematics import HIGHEST, MANIPULATING, STOWED, WRIST, Joints
+from bt_stretch.robot.kinematics import MANIPULATING, STOWED, Joints
+from bt_stretch.telemetry.events import Warned
 
 Lift = Annotated[float, joint_range("lift", "metres")]
 Extension = Annotated[float, joint_range("arm", "metres")]
@@ -19,8 +20,7 @@ Yaw = Annotated[float, joint_range("wrist_yaw", "radians")]
 Pitch = Annotated[float, joint_range("wrist_pitch", "radians")]
 Roll = Annotated[float, joint_range("wrist_roll", "radians")]
 
-LOAD = 0.05  # the radius of something held
-RISES = np.arange(0, 0.5, 0.06)  # metres by which the lift may go up, to pull the arm in over something
+TURNED_ASIDE = 0.5  # radians of yaw
 
 
 @behaviour(brings=lambda given: "arm_out" if (given["extension"] or 0) > 0.05 else "arm_moved", llm=True)
@@ -32,10 +32,14 @@ def move_arm(
     pitch: Pitch | None = None,
     roll: Roll | None = None,
 ) -> Steps[None]:
-    """Move the lift, arm and wrist: in, up, wrist, down, out, in that order. Refuses to hit what the map holds."""
+    """Move the lift, arm and wrist: in, up, wrist, down, out, in that order. It refuses to hit what the map holds, and
+    backs off from anything else. To hold out a load that is carried under the arm, it first turns the wrist outward."""
+    base, now = ctx.robot.pose, ctx.robot.joints
+    is_carrying = ctx.memory.held and abs(now.wrist_yaw) > TURNED_ASIDE and not kinematics.sticks_out(now)
+    if yaw is None and is_carrying and (extension is not None or pitch is not None):
+        yaw = 0.0
     asked = {"lift": lift, "arm": extension, "wrist_yaw": yaw, "wrist_pitch": pitch, "wrist_roll": roll}
-    base, now, load = ctx.robot.pose, ctx.robot.joints, LOAD * ctx.robot.is_holding
-    path = stages(now, {name: value for name, value in asked.items() if value is not None})
+    path, load = stages(now, {name: value for name, value in asked.items() if value is not None}), _load(ctx)
     if obstacle := own_obstacle(now, path):
         raise Failed("self_collision", f"that move would put the gripper into {obstacle}")
 
@@ -49,8 +53,8 @@ def move_arm(
 
 @behaviour(brings="arm_stowed", llm=True)
 def stow_arm(ctx: Context) -> Steps[None]:
-    """Pull the arm in and point the gripper down, ready to drive; first up, if the map holds something in the way.
-    The grip is kept."""
+    """Pull the arm in, ready to drive; first up, if the map holds something in the way. The grip is kept. What was
+    picked up standing is turned in under the arm, and stays upright. Otherwise the gripper points down."""
     return _tuck(ctx, STOWED)
 
 
@@ -68,23 +72,24 @@ def stow_if_out(ctx: Context) -> Steps[None]:
         yield from stow_arm(ctx)
 
 
-def follow_path(ctx: Context, path: list[Stage], message: str) -> Steps[None]:
-    for stage in path:
-        yield from move(ctx, message, **stage)
+def _load(ctx: Context) -> Load | None:
+    return load_of(ctx.memory.held) if ctx.robot.is_holding else None
 
 
-def _tuck(ctx: Context, to: Joints) -> Steps[None]:
-    base, now, load = ctx.robot.pose, ctx.robot.joints, LOAD * ctx.robot.is_holding
+def _tuck(ctx: Context, usual: Joints) -> Steps[None]:
+    base, now, load = ctx.robot.pose, ctx.robot.joints, _load(ctx)
+    wanted = carrying_pose(ctx.memory.held if load else None, usual)
 
-    def over(lift: float) -> list[Stage]:
-        rest = stages(now._replace(lift=lift, arm=to.arm), {name: getattr(to, name) for name in ("lift", *WRIST)})
-        return [*([{"lift": lift}] if lift > now.lift else []), {"arm": to.arm}, *rest]
-
-    def clearest() -> list[Stage]:
+    def plan() -> tuple[list[Stage], Joints]:
         points = within_reach(base, ctx.memory.occupancy.obstacles)
-        paths = [over(min(lift, HIGHEST.lift)) for lift in (now.lift + RISES).tolist()]
-        paths = [path for path in paths if not own_obstacle(now, path)] or paths
-        clear = next((path for path in paths if not contacts(points, now, path, load)), None)
-        return clear or min(paths, key=lambda path: contacts(points, now, path, load, enough=100))
+        drawing_in = way_in(points, now, usual.arm, load)
+        drawn_in = poses_along(now, drawing_in)[-1]
+        for pose in (wanted, usual):
+            if folding := way_to_fold(points, drawn_in, pose, load):
+                return drawing_in + folding, pose
+        return drawing_in + least_bad_way_to_fold(points, drawn_in, usual, load), usual
 
-    yield from follow_path(ctx, (yield from with_memory(ctx, clearest, "checking the way")), "stowing the arm")
+    path, pose = yield from with_memory(ctx, plan, "checking the way")
+    if pose.wrist_pitch != wanted.wrist_pitch:
+        ctx.events.emit(Warned("there is no room here to keep the load level, so the robot tips it"))
+    yield from follow_path(ctx, path, "stowing the arm")

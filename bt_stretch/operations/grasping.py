@@ -10,111 +10,82 @@ from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour, uses
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
-from bt_stretch.manipulation.grasps import WIDEST, choose_grasp, measure, reaches_for
-from bt_stretch.manipulation.paths import contacts, own_obstacle, within_reach
-from bt_stretch.manipulation.reaching import HOVER, Stance, find_stance, heading_for, hover_path, joints_for
+from bt_stretch.manipulation.grasps import WIDEST, choose_grasp, held_by, is_own, reaches_for, squeeze_for
+from bt_stretch.manipulation.measuring import Measured, as_measured, follow, measure
+from bt_stretch.manipulation.paths import Mask
+from bt_stretch.manipulation.reaching import Reach, Stance, joints_for
 from bt_stretch.memory.belief import SURE
 from bt_stretch.memory.memory import Held
 from bt_stretch.memory.things import Thing
-from bt_stretch.navigation.planner import Planner
-from bt_stretch.navigation.viewpoints import frontier_leads, place_beside
-from bt_stretch.operations.arm import follow_path, stow_if_out
-from bt_stretch.operations.gripper import close_gripper
-from bt_stretch.operations.identifying import as_believed_now, require_sure
+from bt_stretch.operations.arm import stow_if_out
+from bt_stretch.operations.guarding import follow_path
 from bt_stretch.operations.looking import view_of
 from bt_stretch.operations.steps import move, take_view, with_memory
-from bt_stretch.robot.kinematics import HIGHEST, STOWED, Array, Pose
+from bt_stretch.robot.kinematics import GRIPPER_CLOSED, HIGHEST, OPENING_PER_UNIT, STEEP, Array, Joints
 from bt_stretch.telemetry.events import Warned
 
-SEEN_TOO_LARGE = 0.1  # metres by which a thing may look wider from afar
-SPARE = 0.02  # of the arm's travel, kept for corrections
-STAND_OFF = 0.1
-
 # Metres.
-OWN_POINTS = 0.045  # around a thing's box, and above its surface, the map's points are not in the way
 SAME_PLACE = 0.03  # a thing that has moved less was not picked up
-NEARBY, CLOSER_LOOK = 1.5, 0.6  # what can matter to a stance; from where to look for one
+LIFT_OFF = 0.05  # enough to feel the grip, and little enough for a shelf
+SURFACE_NOISE = 0.02
+CLOSING_IN = (0.5, 0.0)  # the shares of the stand-off that are left after each look
 FEELING_SECONDS = 0.3  # after lifting, in which a poor grip slips
-
-
-@behaviour
-def goal_to_grasp(ctx: Context, target: Thing) -> Stance:
-    """A goal for `travel`: a place from which the arm can reach a small thing."""
-    if min(target.size[:2]) > WIDEST + SEEN_TOO_LARGE:
-        raise Failed("too_large", f"the {target} is too large for the gripper")
-    return Stance(target, partial(_stance, ctx))
-
-
-@uses("detector")
-@behaviour(brings=())
-def confirm_grasp_stance(ctx: Context, stance: Stance) -> Steps[Thing]:
-    """Measure the thing from here; that is the result. If the arm cannot reach it after all, the goal moves to
-    another side, and this fails with `out_of_reach`. It fails with `target_lost` if from here it proves to be
-    something else, and with `unsure` if the robot cannot tell."""
-    thing = stance.thing = yield from _measure_again(ctx, stance.thing)
-    if (yield from with_memory(ctx, partial(_can_grasp, ctx, thing, ctx.robot.pose), "checking the way")):
-        return thing
-    stance.tried.append(ctx.robot.pose)
-    raise Failed("out_of_reach", f"the arm cannot reach the {thing} from any of {len(stance.tried)} places")
+SPRING = 160.0  # percent effort for each gripper unit. It is only a first guess, which the effort then corrects
+MOST_SQUEEZES = 4
+FULL_SQUEEZE = 45.0  # percent effort, from which there is little to be saved
 
 
 @behaviour(needs="empty_gripper", brings="arm_moved")
-def pre_grasp(ctx: Context, target: Thing) -> Steps[None]:
-    """Open the gripper, and hold it above and short of a thing, with its camera on it."""
-    if min(target.size[:2]) > WIDEST:
+def pre_grasp(ctx: Context, target: Thing, stance: Stance | None = None) -> Steps[None]:
+    """Choose a grasp, from the side or from above. Open the gripper, and hold it short of the thing, with its camera on
+    it. Given the `stance`, it takes no grasp that has been tried from there."""
+    thing, robot = as_measured(target), ctx.robot
+    if thing.width > WIDEST:
         raise Failed("too_large", f"the {target} is too large for the gripper")
-    robot = ctx.robot
-    base, now = robot.pose, robot.joints
-    reach = yield from with_memory(
-        ctx, lambda: choose_grasp(base, now, target, ctx.memory.occupancy.obstacles), "checking the way"
+    base, now, tried = robot.pose, robot.joints, stance.pitches_tried if stance else []
+    approach = yield from with_memory(
+        ctx, lambda: choose_grasp(base, now, thing, ctx.memory.occupancy.obstacles, tried=tried), "checking the way"
     )
-    goal = reach and joints_for(base, reach.point, reach.pitch)
-    if not reach or not goal:
+    if approach is None:
         raise Failed("out_of_reach", f"the arm cannot reach the {target} from here")
-    yield from move(ctx, "opening the gripper", gripper=reach.opening)
-    path = hover_path(now, goal, STAND_OFF)
-    yield from follow_path(ctx, hover_path(now, goal) if own_obstacle(now, path) else path, "reaching out")
+    if stance:
+        stance.pitches_tried.append(approach.reach.pitch)
+        stance.has_missed = True  # or nobody will ask again
+    ctx.memory.held = None
+    with robot.move_joints(gripper=approach.reach.opening) as opening:
+        yield from follow_path(ctx, approach.to_stand_off, "reaching out", partial(_is_expected, thing))
+        while not opening.done:
+            yield "opening the gripper"
 
 
 @behaviour(needs="empty_gripper", brings=("holding", "arm_moved"))
-def grasp(ctx: Context, target: Thing, servo: bool = True) -> Steps[None]:
-    """From `pre_grasp`, move over a thing, come down, squeeze and lift. With `servo`, and a gripper camera, each
-    move is corrected from that camera; otherwise it goes by the thing's box alone."""
-    robot, pitch = ctx.robot, ctx.robot.joints.wrist_pitch
-    for back in (STAND_OFF, STAND_OFF / 2, 0.0):
-        seen = (yield from _from_gripper(ctx, target)) if servo else None
-        servo, target = seen is not None, seen or target
-        reach = reaches_for(target)[0]
-        goal = joints_for(robot.pose, reach.point, pitch, robot.arm_error)
-        if goal is None:
-            raise Failed("out_of_reach", f"the arm cannot reach the {target} from here")
-        arm = max(goal.arm - back, min(robot.joints.arm, goal.arm))
-        yield from move(ctx, "closing in", arm=arm, wrist_yaw=goal.wrist_yaw)
-    assert goal
-    base, now = robot.pose, robot.joints
-
-    def is_blocked() -> bool:
-        points = ctx.memory.occupancy.obstacles
-        apart = (np.abs(points - target.centre) > np.array(target.size) / 2 + OWN_POINTS).any(axis=1)
-        points = within_reach(base, points[apart & (points[:, 2] > target.bottom + OWN_POINTS)])
-        return contacts(points, now, [{"lift": goal.lift}]) > 0
-
-    if (yield from with_memory(ctx, is_blocked, "checking the way")):
-        raise Failed("arm_blocked", f"something is in the way of the {target}")
-    yield from move(ctx, "coming down", lift=goal.lift)
-    yield from close_gripper(ctx)
-    had_it, raised = robot.is_holding, min(goal.lift + HOVER, HIGHEST.lift)
-    if not had_it:
-        yield from move(ctx, "opening the gripper", gripper=reach.opening)
-    yield from move(ctx, "lifting", lift=raised)
-    yield from ctx.sleep(FEELING_SECONDS, "feeling the grip")
+def grasp(ctx: Context, target: Thing, servo: bool = True, gently: bool = True) -> Steps[None]:
+    """From `pre_grasp`, close in on a thing, squeeze and lift. With `servo`, and a gripper camera, each move is
+    corrected from that camera. With `gently`, it squeezes only as hard as a thing of that size can need."""
+    robot, thing = ctx.robot, as_measured(target)
+    reach, opening = _reach_begun(ctx, thing), robot.commanded.gripper
+    for share in CLOSING_IN:
+        seen = (yield from _from_gripper(ctx, thing)) if servo else None
+        servo, thing = seen is not None, seen or thing
+        reach = replace(reach, point=np.array([thing.x, thing.y, reach.point[2]]))
+        goal = _joints_for(ctx, reach, thing)
+        arm = max(goal.arm - share * reach.back, min(robot.joints.arm, goal.arm))
+        path = [{"wrist_yaw": goal.wrist_yaw}, {"arm": arm}]
+        yield from follow_path(ctx, path, "closing in", partial(_is_expected, thing))
+    lift = min(robot.joints.lift + reach.point[2] - robot.grasp_point[2], HIGHEST.lift)  # a wrist sags
+    yield from follow_path(ctx, [{"lift": max(lift, 0.0)}], "coming down", partial(_is_expected, thing))
+    effort = squeeze_for(thing) if gently else FULL_SQUEEZE
+    yield from _squeeze(ctx, _width_between_fingers(ctx, thing), effort)
     if not robot.is_holding:
-        if had_it:  # it may hang by a part that is too thin to feel
-            yield from move(ctx, "putting it back", lift=goal.lift)
-            yield from move(ctx, "opening the gripper", gripper=reach.opening)
-            yield from move(ctx, "lifting", lift=raised)
+        yield from move(ctx, "opening the gripper", gripper=opening)
         raise Failed("grasp_missed", f"the gripper closed without the {target}")
-    ctx.memory.held = Held((), pitch, float(reach.point[2]) - target.bottom, target.size[0] / 2)
+    ctx.memory.held = held_by(reach, thing)
+    if failure := (yield from _lift(ctx, thing)):
+        yield from move(ctx, "putting it back", lift=max(lift, 0.0))  # it may hang by a part that is too thin to feel
+        yield from move(ctx, "opening the gripper", gripper=opening)
+        ctx.memory.held = None
+        raise failure
+    yield from with_memory(ctx, partial(_erase, ctx, thing), "lifting")
 
 
 @uses("detector")
@@ -140,46 +111,72 @@ def confirm_grasp(ctx: Context, target: Thing) -> Steps[None]:
     yield from with_memory(ctx, partial(ctx.memory.forget, target), "checking the grasp")
 
 
-def _can_grasp(ctx: Context, thing: Thing, base: Pose) -> bool:
-    return choose_grasp(base, STOWED, thing, ctx.memory.occupancy.obstacles, SPARE / 2) is not None
+def _reach_begun(ctx: Context, thing: Measured) -> Reach:
+    """The grasp that the wrist has been turned for."""
+    pitch = ctx.robot.joints.wrist_pitch
+    reach = min(reaches_for(thing, ctx.robot.pose), key=lambda reach: abs(reach.pitch - pitch), default=None)
+    if reach is None:
+        raise Failed("too_large", f"the {thing} is too large for the gripper")
+    return reach
 
 
-def _stance(ctx: Context, goal: Stance, planner: Planner) -> tuple[Pose, Array] | None:
-    thing, tried = goal.thing, goal.tried
-    points = ctx.memory.occupancy.obstacles
-    points = points[np.hypot(points[:, 0] - thing.x, points[:, 1] - thing.y) < NEARBY]
-    centre = np.array(thing.centre)
-    stance = find_stance(
-        planner, centre[None], lambda base, _: bool(choose_grasp(base, STOWED, thing, points, SPARE)), tried
+def _joints_for(ctx: Context, reach: Reach, thing: Thing) -> Joints:
+    goal = joints_for(ctx.robot.pose, replace(reach, pitch=ctx.robot.joints.wrist_pitch), ctx.robot.arm_error)
+    if goal is None:
+        raise Failed("out_of_reach", f"the arm cannot reach the {thing} from here")
+    return goal
+
+
+def _heading_of_fingers(ctx: Context) -> float:
+    return ctx.robot.pose.heading - math.pi / 2 + ctx.robot.joints.wrist_yaw
+
+
+def _width_between_fingers(ctx: Context, thing: Measured) -> float:
+    return thing.across(_heading_of_fingers(ctx))
+
+
+def _is_expected(thing: Measured, points: Array) -> Mask:
+    return np.asarray(is_own(points, thing) | (np.abs(points[:, 2] - thing.bottom) < SURFACE_NOISE))
+
+
+def _erase(ctx: Context, thing: Measured) -> None:
+    """Or the arm would plan its way round where the thing was."""
+    solid = ctx.memory.occupancy.solid
+    solid.remove(np.flatnonzero(is_own(solid.points, thing) & (solid.points[:, 2] > thing.bottom + SURFACE_NOISE)))
+
+
+def _squeeze(ctx: Context, width: float, effort: float) -> Steps[None]:
+    """Close further and further, until the fingers press that hard, or can close no more."""
+    robot, position = ctx.robot, width / OPENING_PER_UNIT
+    for squeezes_left in reversed(range(MOST_SQUEEZES)):
+        lacking = effort + min(robot.efforts.gripper, 0.0)
+        if lacking <= 0 or position <= GRIPPER_CLOSED:
+            return
+        position -= max(lacking, effort / 4) / SPRING
+        if effort >= FULL_SQUEEZE or not squeezes_left:
+            position = GRIPPER_CLOSED
+        yield from move(ctx, "squeezing", gripper=max(position, GRIPPER_CLOSED))
+        yield from ctx.sleep(
+            FEELING_SECONDS, "squeezing"
+        )  # a stalled servo counts as arrived while it still presses on
+
+
+def _lift(ctx: Context, thing: Measured) -> Steps[Failed | None]:
+    robot = ctx.robot
+    try:
+        raised = min(robot.joints.lift + LIFT_OFF, HIGHEST.lift)
+        yield from follow_path(ctx, [{"lift": raised}], "lifting", partial(_is_expected, thing))
+    except Failed as failure:
+        if failure.reason == "bumped":
+            return Failed("too_heavy", f"the {thing} is too heavy to lift, or is held fast")
+        return failure
+    yield from ctx.sleep(FEELING_SECONDS, "feeling the grip")
+    return (
+        None if robot.is_holding else Failed("grasp_missed", f"the {thing} slipped from the gripper as it was lifted")
     )
-    place = None if stance else place_beside(planner, thing, CLOSER_LOOK)
-    if place is None or any(
-        math.dist(lead.centre, centre[:2]) < NEARBY for lead in frontier_leads(planner, ctx.memory, ctx.search)
-    ):
-        return stance  # if there is none, exploring may open a way
-    if tried:
-        goal.refusal = Failed("no_room", f"there is no room for the gripper around the {thing}")
-        return None
-    return Pose(place[0], place[1], heading_for(place, centre)), centre  # a closer look may show some
 
 
-def _measure_again(ctx: Context, thing: Thing) -> Steps[Thing]:
-    view = yield from view_of(ctx, thing)
-    known = ctx.memory.objects.latest(thing)
-    seen = known and (yield from with_memory(ctx, partial(measure, view, known), f"measuring the {thing}"))
-    if view.problem:
-        raise Failed("no_depth", f"the head camera's picture {view.problem}")
-    if not seen or seen.size[0] > WIDEST:  # its box may have taken in a neighbour; seen afresh, it will not
-        yield from with_memory(ctx, partial(ctx.memory.forget, thing), f"measuring the {thing}")
-        raise Failed("target_lost", f"nothing that the gripper could hold is where the {thing} was seen")
-    now = as_believed_now(ctx, thing)
-    if now.colour != thing.colour:
-        raise Failed("target_lost", f"what seemed to be a {thing.colour} {thing} is {now.colour}")
-    require_sure(now, "has not touched it")
-    return seen
-
-
-def _from_gripper(ctx: Context, thing: Thing) -> Steps[Thing | None]:
+def _from_gripper(ctx: Context, thing: Measured) -> Steps[Measured | None]:
     try:
         view = yield from take_view(ctx, "aiming", "gripper")
     except Failed as failure:
@@ -187,13 +184,15 @@ def _from_gripper(ctx: Context, thing: Thing) -> Steps[Thing | None]:
             raise
         ctx.events.emit(Warned("this robot has no gripper camera, so the grasp is open loop"))
         return None
-    half = thing.size[0] / 2 + 0.01
-    outline = np.array(
-        [(thing.x + x, thing.y + y, thing.top) for x, y in ((half, 0), (-half, 0), (0, half), (0, -half))]
-    )
+    half = thing.length / 2 + 0.01
+    sides = ((half, 0), (-half, 0), (0, half), (0, -half))
+    height = thing.top if view.joints.wrist_pitch < STEEP else thing.z
+    outline = np.array([(thing.x + x, thing.y + y, height) for x, y in sides])
     if view.problem or len(view.frame.project(outline)[0]) < len(outline):
         return None  # what the picture's edge cuts off would seem to have moved
-    seen = yield from ctx.background(partial(measure, view, thing), seconds=0.1, message="aiming")
+    seen = yield from ctx.background(
+        partial(follow, view, thing, _heading_of_fingers(ctx)), seconds=0.1, message="aiming"
+    )
     if seen is None:
         raise Failed("target_lost", f"the gripper camera does not see the {thing}")
-    return replace(thing, x=seen.x, y=seen.y)  # it sees too little of the table to better the heights
+    return seen

@@ -6,6 +6,7 @@ from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
+from bt_stretch.manipulation.carrying import held_as_it_is
 from bt_stretch.memory.memory import Held
 from bt_stretch.memory.things import Thing, is_same_spot
 from bt_stretch.operations.steps import joint_range, move
@@ -22,7 +23,9 @@ def open_gripper(ctx: Context) -> Steps[None]:
 @behaviour(brings="gripper_moved")
 def close_gripper(ctx: Context) -> Steps[None]:
     """Close the gripper and squeeze. Follow it with `is_holding` to learn whether it caught anything."""
-    return move(ctx, "closing the gripper", gripper=GRIPPER_CLOSED)
+    yield from move(ctx, "closing the gripper", gripper=GRIPPER_CLOSED)
+    if ctx.robot.is_holding and ctx.memory.held is None:
+        ctx.memory.held = held_as_it_is((), ctx.robot.joints)
 
 
 @behaviour(brings="gripper_moved")
@@ -50,3 +53,11 @@ def is_empty(ctx: Context) -> None:
     """Succeed if the fingers are squeezing nothing."""
     if ctx.robot.is_holding:
         raise Failed("hands_full", "the gripper already holds something")
+
+
+@behaviour
+def keeps_hold(ctx: Context) -> None:
+    """Fail with `dropped` if what the gripper held in this run has slipped out. For a guard."""
+    if ctx.robot.has_dropped:
+        x, y, _ = ctx.robot.pose
+        raise Failed("dropped", f"what the robot was carrying has slipped from its gripper, near ({x:.1f}, {y:.1f})")

@@ -72,7 +72,8 @@ def look_further(ctx: Context, until: Name | Thing | None = None) -> Steps[None]
     if pans and pans[-1] < pans[0]:
         directions.reverse()
 
-    may_end_early = until and not ctx.search.scope.limits  # else what comes into view may be in the wrong place
+    scope = ctx.search.scope
+    may_end_early = until and not (scope.limits or scope.besides)  # else what comes into view may not do
 
     def has_seen_it() -> bool:
         fresh = memory.objects.things(seen_since=since) if may_end_early and memory.viewpoints else []

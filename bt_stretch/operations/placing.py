@@ -8,33 +8,28 @@ from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour, uses
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
-from bt_stretch.manipulation.reaching import (
-    FURTHEST,
-    HOVER,
-    Reach,
-    Stance,
-    find_stance,
-    heading_for,
-    hover_path,
-    joints_for,
-)
+from bt_stretch.manipulation.carrying import ABOUT_LEVEL
+from bt_stretch.manipulation.paths import Mask, Stage
+from bt_stretch.manipulation.reaching import FURTHEST, Approach, Stance, find_stance, heading_for
 from bt_stretch.manipulation.spots import Spots, choose_release, find_spots, has_appeared, level_at
 from bt_stretch.memory.memory import Held
 from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.viewpoints import gap_to, place_beside
-from bt_stretch.operations.arm import follow_path, stow_arm, stow_if_out
-from bt_stretch.operations.grasping import SPARE
+from bt_stretch.operations.arm import stow_arm, stow_if_out
+from bt_stretch.operations.grasp_stances import SPARE
 from bt_stretch.operations.gripper import is_holding
+from bt_stretch.operations.guarding import follow_path
 from bt_stretch.operations.identifying import as_believed_now, require_sure
 from bt_stretch.operations.looking import view_of
 from bt_stretch.operations.steps import Place, move, with_memory
-from bt_stretch.robot.kinematics import HIGHEST, STOWED, Array, Pose, wrap
+from bt_stretch.robot.kinematics import HIGHEST, Array, Pose, wrap
 
 CLOSER_LOOKS = (0.42, 0.55)  # metres to look for a spot from. From further off, a container's wall hides its bottom
 EASIEST_REACH, NEARBY = 0.62, 1.2  # metres: to a spot; of obstacles
 SPOTS_TRIED = 12
+SURFACE_NOISE, CLEAR_OF_IT = 0.02, 0.06  # metres
 KEPT = "has put nothing there"
 
 
@@ -72,17 +67,16 @@ def put_down(ctx: Context, receptacle: Thing) -> Steps[Place]:
         place = Place(*chosen[1].round(3).tolist())
         before = yield from view_of(ctx, place, whole=False)
         chosen = yield from with_memory(ctx, partial(find, before), "checking the way")
-    goal = chosen and joints_for(ctx.robot.pose, chosen[0].point, chosen[0].pitch, ctx.robot.arm_error)
-    if not chosen or not goal:
+    if not chosen:
         raise Failed("no_room", f"the arm can reach no bare spot of the {receptacle} from here")
     if before.problem:
         raise Failed("no_depth", f"the head camera's picture {before.problem}")
     require_sure(as_believed_now(ctx, receptacle), KEPT)
-    reach, spot, spots = chosen
-    yield from follow_path(ctx, [*hover_path(ctx.robot.joints, goal), {"lift": goal.lift}], "reaching out")
+    approach, spot, spots = chosen
+    yield from follow_path(ctx, approach.path, "reaching out", partial(_is_surface, spot))
     is_holding(ctx)
-    yield from move(ctx, "letting go", gripper=reach.opening)
-    yield from move(ctx, "drawing back", lift=min(goal.lift + HOVER + spots.depth / 2, HIGHEST.lift))
+    yield from move(ctx, "letting go", gripper=approach.reach.opening)
+    yield from move(ctx, "drawing back", **_way_out(approach, spots))
     yield from stow_arm(ctx)
     yield from move(ctx, "closing the gripper", gripper=0.0)
     after = yield from view_of(ctx, place)
@@ -92,12 +86,24 @@ def put_down(ctx: Context, receptacle: Thing) -> Steps[Place]:
     return Place(*spot.round(3).tolist())
 
 
+def _is_surface(spot: Array, points: Array) -> Mask:
+    return np.asarray(np.abs(points[:, 2] - spot[2]) < SURFACE_NOISE)
+
+
+def _way_out(approach: Approach, spots: Spots) -> Stage:
+    """Level fingers on a surface slide back from the thing. Any others go up, as they came."""
+    reach, goal = approach.reach, approach.goal
+    if spots.depth or reach.pitch < -ABOUT_LEVEL or reach.load is None:
+        return {"lift": min(goal.lift + reach.rise, HIGHEST.lift)}
+    return {"arm": max(goal.arm - reach.load.radius - CLEAR_OF_IT, 0.0)}
+
+
 def _stance(ctx: Context, goal: Stance, planner: Planner) -> tuple[Pose, Array] | None:
     receptacle, tried = goal.thing, goal.tried
     spots, held, obstacles = find_spots(ctx.memory, receptacle), ctx.memory.held or Held(()), _around(ctx, receptacle)
 
     def fits(base: Pose, spot: Array) -> bool:
-        return bool(spots and choose_release(base, STOWED, spot, spots.depth, held, obstacles, SPARE))
+        return bool(spots and choose_release(base, ctx.robot.joints, spot, spots.depth, held, obstacles, SPARE))
 
     if spots and (stance := find_stance(planner, spots.points, fits, tried)):
         return stance
@@ -107,18 +113,19 @@ def _stance(ctx: Context, goal: Stance, planner: Planner) -> tuple[Pose, Array] 
     return None if place is None else (Pose(place[0], place[1], heading_for(place, centre)), centre)
 
 
-def _release(ctx: Context, receptacle: Thing, view: View | None) -> tuple[Reach, Array, Spots] | None:
+def _release(ctx: Context, receptacle: Thing, view: View | None) -> tuple[Approach, Array, Spots] | None:
     spots, base, held = find_spots(ctx.memory, receptacle), ctx.robot.pose, ctx.memory.held or Held(())
     if spots is None:
         return None
     distances = np.hypot(*(spots.points[:, :2] - base[:2]).T)
     turns = np.array([abs(wrap(heading_for(base, spot) - base.heading)) for spot in spots.points])
-    obstacles = _around(ctx, receptacle)
+    obstacles, now = _around(ctx, receptacle), ctx.robot.joints
     for index in np.argsort(np.abs(distances - EASIEST_REACH) + turns, kind="stable")[:SPOTS_TRIED]:
         spot = level_at(view, spots.points[index]) if view else spots.points[index]
-        reach = distances[index] < FURTHEST + 0.05 and choose_release(base, STOWED, spot, spots.depth, held, obstacles)
-        if reach:
-            return reach, spot, spots
+        if distances[index] < FURTHEST + 0.05 and (
+            approach := choose_release(base, now, spot, spots.depth, held, obstacles, arm_error=ctx.robot.arm_error)
+        ):
+            return approach, spot, spots
     return None
 
 

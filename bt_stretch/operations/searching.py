@@ -39,10 +39,17 @@ def watch_for(ctx: Context, target: Name | Thing) -> None:
 
 
 @behaviour
-def begin_search(ctx: Context, target: Name | Thing, in_: Limit = "", on: Limit = "", near: Limit = "") -> Scope:
+def begin_search(
+    ctx: Context,
+    target: Name | Thing,
+    in_: Limit = "",
+    on: Limit = "",
+    near: Limit = "",
+    besides: list[Thing] | None = None,
+) -> Scope:
     """Watch for a name, and count the whole home as unsearched: things may have moved. `in`, `on` and `near` say where
-    the target must be, as in `find`. The result describes it, for `pick_out`."""
-    scope = scope_for(ctx, target, in_, on, near)
+    the target must be, and `besides` which things will not do, as in `find`. The result is for `pick_out`."""
+    scope = replace(scope_for(ctx, target, in_, on, near), besides=tuple(besides or ()))
     for name in (*scope.landmarks, scope.name):
         watch_for(ctx, name)
     ctx.search = Search(scope, began=len(ctx.memory.viewpoints))

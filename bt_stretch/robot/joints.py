@@ -60,6 +60,7 @@ class JointControl:
         self._trim_is_due = False
         self._has_commanded = False
         self._has_gripped, self._slack_ticks = False, 0
+        self.ticks_without_grip = 0  # since it was lost
         self._is_loss_news = False  # it has held something in this run, and has not been asked to let go
         self._excused: set[str] = set()  # servos that have done their best, and are not quite there
 
@@ -98,6 +99,7 @@ class JointControl:
         is_asked = any("gripper" in motion.targets for motion in self.motions)
         self._has_gripped = (self._has_gripped or self.grip.is_holding) and not is_asked
         self._is_loss_news = (self._is_loss_news or self.grip.is_holding) and not is_asked
+        self.ticks_without_grip = self.ticks_without_grip + 1 if self.has_lost_grip else 0
         if self._has_gripped and self._slack_ticks >= SLACK_TICKS:
             # The object was pulled out of a grip that had backed off. The next command must not shut it on a hand.
             self._has_gripped = False
@@ -150,7 +152,7 @@ class JointControl:
     def begin_run(self) -> None:
         """Between two runs, someone may have pushed the joints, or taken or given an object."""
         self._has_gripped = self.grip.is_holding or (self._has_gripped and self._slack_ticks > 0)
-        self._is_loss_news = self.grip.is_holding
+        self._is_loss_news, self.ticks_without_grip = self.grip.is_holding, 0
         self.hold_everything()
 
     def hold_everything(self) -> None:

@@ -51,6 +51,7 @@ LOWEST = Joints(0.0, 0.0, -0.3, -2.9, -1.57, -1.39, -3.9, -1.53)
 HIGHEST = Joints(1.1, 0.52, 0.6, 2.9, 0.56, 4.0, 1.5, 0.4)
 SPEEDS = Joints(0.11, 0.14, 0.5, 2.0, 2.0, 2.0, 3.0, 3.0)
 PITCH_STOP = 0.451  # where a Stretch 3's wrist ends; older ones go on to HIGHEST
+STEEP = -1.2  # a gripper that points further down holds its load from above
 WRIST = ("wrist_yaw", "wrist_pitch", "wrist_roll")
 HEAD = ("head_pan", "head_tilt")
 

@@ -29,6 +29,7 @@ LATE_LIDAR = (
     "the lidar's scans are late or have stalled, and the robot does not drive or map blind; check the network, and "
     "that the robot's clock agrees with this computer's, or restart the bridge on the robot"
 )
+RATTLE_TICKS = 8
 LONGEST_SPEECH = 1000  # characters; the bridge hears no stop while it synthesises
 
 
@@ -128,6 +129,11 @@ class Robot:
     def has_lost_grip(self) -> bool:
         """Whether what the fingers held in this run has gone, though they were not told to let go."""
         return self._joints.has_lost_grip
+
+    @property
+    def has_dropped(self) -> bool:
+        """As `has_lost_grip`, once that has lasted longer than a rattle does."""
+        return self._joints.ticks_without_grip >= RATTLE_TICKS
 
     @property
     def grasp_point(self) -> Array:

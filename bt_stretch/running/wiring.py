@@ -15,7 +15,8 @@ from bt_stretch.engine.jobs import Jobs
 from bt_stretch.errors import Unavailable
 from bt_stretch.language.dialogue import Dialogue
 from bt_stretch.language.loading import load_model
-from bt_stretch.memory.memory import Held, Memory
+from bt_stretch.manipulation.carrying import held_as_it_is
+from bt_stretch.memory.memory import Memory
 from bt_stretch.operations.locating import keep_bearings
 from bt_stretch.perception.interfaces import Perception
 from bt_stretch.perception.labels import NO_DETECTIONS
@@ -58,7 +59,7 @@ def wire(options: Options, staging: Staging, cleanup: ExitStack) -> Wiring:
     if options.holding not in (None, "none"):
         wiring.ctx.robot.assume_grip()
     if held is not None and held != "none":
-        wiring.ctx.memory.held = Held((bare_name(held), split_colour(held)[1]))
+        wiring.ctx.memory.held = held_as_it_is((bare_name(held), split_colour(held)[1]), wiring.ctx.robot.joints)
     return wiring
 
 

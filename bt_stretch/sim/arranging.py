@@ -22,7 +22,8 @@ def free_spot(item: Item, support: Item, others: Iterable[Item]) -> Pose | None:
     spots = _spots_within(np.array(support.size[:2]) / 2 - half)
     room = np.full(len(spots), np.inf)
     for part in support.parts:
-        if support.bottom + part.at[2] + part.half[2] > item.bottom + 1e-6:  # a back, an arm or a rim
+        rise = support.bottom + part.at[2] - item.bottom
+        if rise + part.half[2] > 1e-6 and rise - part.half[2] < item.size[2]:  # a back, an arm or a rim
             spots_apart = _apart(spots, half, np.array(part.at[:2]), np.array(part.half[:2]))
             room[spots_apart < 0] = -np.inf
     for other in neighbours:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Vector = tuple[float, float, float]
+BOARD, BOARD_SPACING, PLINTH = 0.02, 0.36, 0.08  # metres, of a shelf
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,20 @@ def _sink(d: float, w: float, h: float) -> list[Part]:
     return [slab(0, 0, 0, d, w, h * 0.85), *_rim(d, w, h * 0.85, h * 0.15, min(d, w) * 0.14), tap]
 
 
+def board_heights(height: float) -> list[float]:
+    """Of a shelf's boards' upper sides, from the lowest to its top."""
+    gaps = max(round((height - PLINTH) / BOARD_SPACING), 1)
+    lowest = min(PLINTH, height / 2)
+    return [lowest + (height - lowest) * number / gaps for number in range(gaps + 1)]
+
+
+def _shelf(d: float, w: float, h: float) -> list[Part]:
+    lowest, *others = board_heights(h)
+    boards = [slab(0, 0, top - BOARD, d, w, BOARD) for top in others]
+    sides = [slab(0, side * (w - BOARD) / 2, 0, d, BOARD, h) for side in (-1, 1)]
+    return [slab(0, 0, 0, d, w, lowest), *boards, *sides, slab((BOARD - d) / 2, 0, 0, BOARD, w, h)]
+
+
 def _plant(d: float, w: float, h: float) -> list[Part]:
     crown = min(d, w, h / 2)
     return [
@@ -108,6 +123,7 @@ KINDS = {
     "sofa": Kind((0.85, 1.8, 0.84), "blue", _sofa, surface=0.5),
     "bed": Kind((1.9, 1.3, 0.5), "purple", _block, surface=1.0),
     "cabinet": Kind((0.4, 0.9, 0.8), "brown", _block, surface=1.0),
+    "shelf": Kind((0.32, 0.9, 1.52), "brown", _shelf, surface=1.0),
     "wardrobe": Kind((0.55, 1.0, 1.9), "brown", _block),
     "fridge": Kind((0.62, 0.62, 1.75), "white", _block),
     "chair": Kind((0.44, 0.44, 0.9), "orange", _chair, surface=0.5),

@@ -113,8 +113,9 @@ class Truth:
         """None stands for any furniture."""
         items, centre = self._physics.items, self._physics.centre(body)
         for item in (item for item in items.values() if not item.movable and body not in self._held + self._taken):
-            surface = item.surface or 0.8 * item.size[2]
-            is_on = item.gap_to(centre[:2]) == 0 and 0 < centre[2] - surface < max(items[body].size) / 2 + 0.06
+            rises = centre[2] - np.array(item.boards or [item.surface or 0.8 * item.size[2]])
+            is_level = ((rises > 0) & (rises < max(items[body].size) / 2 + 0.06)).any()
+            is_on = item.gap_to(centre[:2]) == 0 and is_level
             if is_on and (receptacle is None or is_named(item, receptacle)):
                 return True
         return False

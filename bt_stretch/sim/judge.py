@@ -29,6 +29,7 @@ class Judge:
         self._pose = robot.pose
         self._loose = [body for body, item in physics.items.items() if item.movable]
         self._tops = {body: physics.centre(body)[2] for body in self._loose}  # where each was last at rest or held
+        self._ups = {body: np.array([0.0, 0.0, 1.0]) for body in self._loose}  # in its own frame, when it last rested
         self._falling: set[int] = set()
         self._last_grip: tuple[int | None, float] = None, -math.inf
         self._last_contact: dict[int, float] = {}
@@ -37,6 +38,7 @@ class Judge:
         self.collisions = self.drops = 0
         self._metres = 0.0
         self._closest_person = math.inf
+        self._tilt: float | None = None
 
     def begin_run(self) -> None:
         self._trail = [self._robot.pose[:2]]
@@ -50,6 +52,7 @@ class Judge:
             self._trail.append(pose[:2])
         self._watch_contacts()
         self._watch_falls()
+        self._watch_tilt()
         if self._robot.motors.base_moving:
             self._closest_person = min([self._closest_person, *(_gap_to(person, pose) for person in self._people)])
 
@@ -68,7 +71,7 @@ class Judge:
         physics, motors = self._physics, self._robot.motors
         if (gripped := physics.gripped()) is not None:
             self._last_grip = gripped, physics.time
-        held = self._last_grip[0] if physics.time - self._last_grip[1] < RATTLE else None
+        held = self._held()
         arm_moves = any(motors.velocities._replace(gripper=0, head_pan=0, head_tilt=0))
         for mine, other in physics.touched:
             if (mine not in physics.robot_bodies and mine != held) or other in physics.robot_bodies or other == held:
@@ -91,6 +94,17 @@ class Judge:
             if body in carried or abs(physics.data.qvel[start : start + 3]).max() < 1e-3:
                 self._tops[body] = height
                 self._falling.discard(body)
+                if body not in carried and body != self._held():
+                    self._ups[body] = physics.data.xmat[body, 6:].copy()
+
+    def _watch_tilt(self) -> None:
+        if (body := self._physics.gripped()) is not None and body in self._ups:
+            lean = math.acos(np.clip(self._physics.data.xmat[body, 6:] @ self._ups[body], -1.0, 1.0))
+            self._tilt = max(self._tilt or 0.0, round(math.degrees(lean), 1))
+
+    def _held(self) -> int | None:
+        body, gripped_at = self._last_grip
+        return body if self._physics.time - gripped_at < RATTLE else None
 
     def _is_over_basket(self, body: int) -> bool:
         at = self._physics.centre(body)[:2]
@@ -111,7 +125,9 @@ class Judge:
         expected = all(results) if results else None
         holding = None if gripped is None else items[gripped].name
         closest = round(self._closest_person, 2) if math.isfinite(self._closest_person) else None
-        return Verdict(expected, holding, names, self.drops, self.collisions, round(self._metres, 2), closest)
+        return Verdict(
+            expected, holding, names, self.drops, self.collisions, round(self._metres, 2), closest, self._tilt
+        )
 
 
 def _gap_to(person: Person, robot: Pose) -> float:

@@ -1,5 +1,6 @@
 """The things of a world file: of our kinds, or of any kind that has a model or a size."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from bt_stretch.errors import BadInput, suggest
@@ -10,7 +11,7 @@ from bt_stretch.sim.forms import block_form, form_of, mass_of
 from bt_stretch.sim.mesh import Y_UP, Finish, Mesh
 from bt_stretch.sim.model_files import MOST_IN_A_WORLD, read_model
 from bt_stretch.sim.sources import Folder
-from bt_stretch.sim.world import Item
+from bt_stretch.sim.world import Form, Item
 
 SHORTEST, LONGEST = 0.02, 5.0  # metres, of a model's longest side
 
@@ -26,18 +27,29 @@ class OwnThings:
     def files(self) -> list[str]:
         return self._folders[0].files_read
 
-    def make(self, name: str, kind: str, colour: str | None, size: Vector | None, model: str | None, up: str) -> Item:
-        """It stands at the origin. A colour paints a model over."""
+    def make(
+        self,
+        name: str,
+        kind: str,
+        colour: str | None,
+        size: Vector | None,
+        model: str | None,
+        up: str,
+        mass: float | None,
+    ) -> Item:
+        """It stands at the origin. A colour paints a model over, and a mass makes anything loose."""
         if model:
             mesh = self._mesh(model, size, up)
             if colour and colour != mesh.colour:
                 mesh = mesh.finished(Finish(RGB[colour]))
-            return Item(name, kind, mesh.colour, Pose(), mesh.size, form=form_of(mesh, mass_of(kind, mesh.size)))
+            form = form_of(mesh, mass or mass_of(kind, mesh.size))
+            return Item(name, kind, mesh.colour, Pose(), mesh.size, form=form)
         if kind in KINDS:
-            return Item(name, kind, colour or KINDS[kind].colour, Pose(), size or KINDS[kind].size)
+            item = Item(name, kind, colour or KINDS[kind].colour, Pose(), size or KINDS[kind].size)
+            return replace(item, form=Form(tuple(item.parts), mass)) if mass else item
         if size is None:
             raise BadInput(f"a thing of the new kind '{kind}' needs a 'model' or a 'size'{suggest(kind, KINDS)}")
-        return Item(name, kind, colour or "grey", Pose(), size, form=block_form(size, mass_of(kind, size)))
+        return Item(name, kind, colour or "grey", Pose(), size, form=block_form(size, mass or mass_of(kind, size)))
 
     def _mesh(self, model: str, size: Vector | None, up: str) -> Mesh:
         if model not in self._models:

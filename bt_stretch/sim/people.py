@@ -19,6 +19,8 @@ from bt_stretch.sim.world import FloorPlan
 MANNERS = ("attentive", "slow", "distracted", "bumps", "leaves", "refuses")
 ROUGH_MANNERS = ("leans", "knocks", "tugs", "light")
 REACH = 0.9  # along the floor, from the middle of the body, leaning a little
+LOWEST_LIFT = 0.4  # below which someone who stands does not take it for an offer
+REACH_AT_REST = 0.75  # from between the shoulders of someone who sits or lies
 ATTENDS_WITHIN = 1.6  # metres from a robot whose arm is out, at which they stay where they are
 FORCE = (2.6, 10.0)  # newtons with which people take an object that is still gripped
 PATIENCE = (2.5, 5.0)  # seconds for which they keep that up
@@ -101,10 +103,18 @@ class Person:
     def _is_offered(self) -> bool:
         """An object held out, within reach, on an arm that has stopped."""
         motors = self._robot.motors
-        if motors.joints.arm < 0.08 or motors.joints.lift < 0.4 or self._physics.gripped() is None:
+        if motors.joints.arm < 0.08 or self._physics.gripped() is None:
             return False
         arm_moves = motors.velocities.lift or motors.velocities.arm or motors.velocities.wrist_pitch
-        return not (arm_moves or motors.base_moving) and self.pose.distance_to(*self._robot.grasp_point[:2]) < REACH
+        return not (arm_moves or motors.base_moving) and self._can_reach(self._robot.grasp_point)
+
+    def _can_reach(self, point: Array) -> bool:
+        if self._body.posture == "standing":
+            return self._robot.motors.joints.lift >= LOWEST_LIFT and self.pose.distance_to(*point[:2]) < REACH
+        x, _, z = self._body.shoulder
+        ahead, _ = self.pose.to_base(point[:2])
+        is_behind = self._body.posture == "seated" and ahead < 0
+        return math.dist(self._in_world(x, 0.0, z), point) < REACH_AT_REST and not is_behind
 
     def _wait(self, seconds: float) -> Script:
         for _ in range(round(seconds / STEP)):

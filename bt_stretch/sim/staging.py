@@ -46,6 +46,7 @@ class Verdict:
     collisions: int
     metres: float
     closest_person: float | None = None  # metres between their body and the base, while that moved
+    tilt: float | None = None  # degrees, the most that a thing leaned in the gripper from how it had stood
 
 
 def check_staging(call: Call) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from bt_stretch.robot.kinematics import (
     OPENING_PER_UNIT,
     STOWED,
+    WRIST,
     Array,
     CameraName,
     Joints,
@@ -102,7 +103,8 @@ class SimulatedStretch:
         squeeze = -self.motors.fingers.load(self.motors.joints.gripper)
         if self.physics.gripped() is not None and not self.motors.traits.spring:
             squeeze = FINGER_EFFORT * min((left + right) / 2, 0.0)
-        efforts = Joints(lift + 30 + self._noise[0], arm + self._noise[1], max(squeeze, -100.0), roll, pitch, yaw)
+        wrist = (100 * torque / SERVOS[name][2] for name, torque in zip(WRIST[::-1], (roll, pitch, yaw), strict=True))
+        efforts = Joints(lift + 30 + self._noise[0], arm + self._noise[1], max(squeeze, -100.0), *wrist)
         return self.pose, self.joints, self._joints(data.qvel[self._rates], self.motors.velocities), efforts
 
     def aim(self, camera: CameraName, full_size: bool) -> Callable[[], Frame]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from bt_stretch.robot.kinematics import Array, Pose
-from bt_stretch.sim.catalogue import KINDS, PERSON_RADIUS, STOOL_HEIGHT, Part, Vector, person_parts, slab
+from bt_stretch.sim.catalogue import KINDS, PERSON_RADIUS, STOOL_HEIGHT, Part, Vector, board_heights, person_parts, slab
 from bt_stretch.sim.mesh import Mesh
 from bt_stretch.sim.polygons import edges, gap_to_edge, inside, rectangle, spans_left
 
@@ -19,6 +19,7 @@ WALL, WALL_HEIGHT = 0.1, 2.4
 CELL = 0.05
 RUG_HEIGHT = 0.02  # the base drives over what is no higher
 HEADROOM = 1.45  # and under what is no lower
+HANDIEST = 0.8  # the height of the board that things are on, unless a world says otherwise
 FARTHEST = 50.0  # metres from the origin, each way
 UNNAMED = "furniture"  # the kind of a thing that no detector names
 
@@ -107,7 +108,15 @@ class Item:
         if self.form:
             return None if self.form.surface is None else self.bottom + self.form.surface
         share = KINDS[self.kind].surface
+        if self.boards:
+            return min(self.boards, key=lambda height: abs(height - HANDIEST))
         return None if share is None else self.bottom + share * self.size[2]
+
+    @property
+    def boards(self) -> list[float]:
+        """Their heights, if it is a shelf of ours."""
+        has_boards = self.kind == "shelf" and not self.form
+        return [self.bottom + height for height in board_heights(self.size[2])] if has_boards else []
 
     @property
     def corners(self) -> Array:

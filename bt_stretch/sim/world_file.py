@@ -16,7 +16,7 @@ from bt_stretch.perception.colours import RGB
 from bt_stretch.perception.words import bare_name, words_of
 from bt_stretch.robot.kinematics import BASE_BACK, BASE_FRONT, BASE_HALF_WIDTH, Pose
 from bt_stretch.sim.arranging import free_spot
-from bt_stretch.sim.catalogue import PERSON_RADIUS, POSTURES
+from bt_stretch.sim.catalogue import BOARD, PERSON_RADIUS, POSTURES
 from bt_stretch.sim.own_things import OwnThings
 from bt_stretch.sim.polygons import area, crosses_itself, edges, gap_to_edge, inside
 from bt_stretch.sim.walking import out_of_walking_reach
@@ -40,6 +40,8 @@ _FORMS = {
     ),
     "model": (Annotated[str, Field(min_length=1)], "the path of an OBJ or GLB file"),
     "up": (Literal["y", "z"], None),
+    "mass": (Annotated[float, Field(ge=0.001, le=20, description="kilograms")], None),
+    "board": (Annotated[int, Field(ge=1, le=20, description="from the lowest")], None),
     "posture": (Literal[POSTURES], None),
     "walks": (
         Annotated[list[tuple[_Metres, _Metres]], Field(max_length=MOST_WALKS)],
@@ -100,6 +102,8 @@ class _Reader:
             size=None,
             model=None,
             up="y",
+            mass=None,
+            board=None,
         )
         people = self._records(
             document, "people", name="person", at=REQUIRED, facing=0, colour="green", posture="standing", walks=()
@@ -218,7 +222,7 @@ class _Reader:
         colour = thing["colour"] or next((word for word in words_of(name) if word in RGB), None)
         try:
             made = thing.get("made") or self._own.make(
-                name, thing["kind"], colour, thing["size"], thing["model"], thing["up"]
+                name, thing["kind"], colour, thing["size"], thing["model"], thing["up"], thing["mass"]
             )
         except BadInput as error:
             self._problems.append(f"{where}: {error}")
@@ -231,13 +235,16 @@ class _Reader:
             self._problems.append(f"{where}: there is no '{thing['on']}' to put it on{suggest(thing['on'], named)}")
         elif support and support.surface is None:
             self._problems.append(f"{where}: nothing can rest on '{support.name}'")
+        elif (board := thing.get("board")) and not (support and board <= len(support.boards)):
+            boards = f"; '{support.name}' has {len(support.boards)}" if support and support.boards else ""
+            self._problems.append(f"{where}: 'board' needs 'on', and a shelf with that many boards{boards}")
         elif not support and not thing["at"]:
             self._problems.append(f"{where}: '{name}' needs 'at', 'on' or both")
         else:
             pose = _pose({**thing, "at": thing["at"] or (support and support.pose[:2])})
             item = replace(made, pose=pose, bottom=0.0, on=None)
             if support and support.surface is not None:
-                item = replace(item, bottom=support.surface, on=support.name)
+                item = replace(item, bottom=support.boards[board - 1] if board else support.surface, on=support.name)
                 if not thing["at"]:
                     arriving = [change.to for change in world.changes if change.to and change.thing != name]
                     spot = free_spot(item, support, [*world.items, *arriving])
@@ -249,6 +256,8 @@ class _Reader:
                     self._problems.append(
                         f"{where}: '{name}' is not over '{support.name}'; 'at' is in the world's frame"
                     )
+                if any(0 < top - item.bottom < item.size[2] + BOARD for top in support.boards):
+                    self._problems.append(f"{where}: '{name}' is too tall to fit under the board above it")
             self._require_space(world, item, where, [])
             world.items.append(item)
 

@@ -66,8 +66,9 @@ def verdict_in_words(sim: Mapping[str, Any]) -> str:
     outcome = {True: "as expected", False: "not as expected", None: "nothing was expected"}[sim["expected"]]
     closest = sim.get("closest_person")  # older recordings lack it
     among_people = "" if closest is None else f", never nearer to a person than {closest:g} m"
+    leaned = "" if sim.get("tilt") is None else f" What it held leaned by up to {sim['tilt']:g}°."
     return (
         f"The judge: {outcome}. The robot holds {sim['holding'] or 'nothing'} and the person holds "
         f"{', '.join(sim['person_holds']) or 'nothing'}. Drops {sim['drops']}, collisions {sim['collisions']}, "
-        f"driven {sim['metres']:g} m{among_people}."
+        f"driven {sim['metres']:g} m{among_people}.{leaned}"
     )

@@ -1,0 +1,122 @@
+"""Holding a thing out where a person can take it, whether they stand, sit or lie."""
+
+from functools import partial
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from bt_stretch.context import Context
+from bt_stretch.engine.behaviours import behaviour, uses
+from bt_stretch.engine.runtime import Steps
+from bt_stretch.errors import Failed
+from bt_stretch.manipulation.carrying import load_of
+from bt_stretch.manipulation.paths import within_reach
+from bt_stretch.manipulation.postures import STANDING_HEIGHT, Posture, offering_points, posture_in
+from bt_stretch.manipulation.reaching import Approach, Reach, Stance, approach_for, find_stance, heading_for
+from bt_stretch.memory.things import Thing
+from bt_stretch.navigation.planner import Planner
+from bt_stretch.navigation.viewpoints import place_beside
+from bt_stretch.operations.arm import move_arm
+from bt_stretch.operations.guarding import follow_path
+from bt_stretch.operations.looking import view_of
+from bt_stretch.operations.steps import Place, with_memory
+from bt_stretch.operations.travelling import see_again
+from bt_stretch.robot.kinematics import HIGHEST, Array, Joints, Pose, grasp_pose, wrap
+
+USUAL_LIFT, USUAL_PITCH = 0.9, 0.2  # for someone who stands
+HIGHEST_LIFT = 0.95  # above which the arm would hide the load from the head
+
+# Metres.
+SHOWS_A_HEAD = 2.5  # from further off, every look shows all of someone who stands
+LEAST_OUT = 0.1  # of the arm, for it to look like an offer
+CLOSER_LOOK = 0.7
+POINTS_TRIED = 12
+
+
+@uses("detector")
+@behaviour(brings=())
+def posture_of(ctx: Context, person: Thing) -> Steps[Posture]:
+    """Whether someone is standing, seated or lying. If they are close by, the head first looks up at them."""
+    objects = ctx.memory.objects
+    is_close = ctx.robot.pose.distance_to(person.x, person.y) < SHOWS_A_HEAD
+    if is_close and posture_in(objects.points_of(person)) == "seated":
+        yield from view_of(ctx, Place(person.x, person.y, person.top))
+    return posture_in(objects.points_of(person))
+
+
+@behaviour
+def goal_to_offer(ctx: Context, person: Thing) -> Stance:
+    """A goal for `travel`: a place from which the arm can hold a thing out to someone who sits or lies."""
+    return Stance(person, partial(_stance, ctx))
+
+
+@uses("detector")
+@behaviour(brings=())
+def confirm_offer_stance(ctx: Context, stance: Stance) -> Steps[None]:
+    """See the person again. If the arm cannot get within their reach from here, the goal moves to another side, and
+    this fails with `no_room`."""
+    stance.thing = yield from see_again(ctx, stance.thing)
+    yield from view_of(ctx, Place(*stance.point.tolist()))
+    if not (yield from with_memory(ctx, partial(_best_offer, ctx, stance.thing), "checking the way")):
+        stance.tried.append(ctx.robot.pose)
+        raise Failed("no_room", f"the arm cannot get within their reach from any of {len(stance.tried)} places")
+
+
+@behaviour(brings="arm_out")
+def hold_out(
+    ctx: Context,
+    person: Thing,
+    posture: Posture = "standing",
+    reach: Annotated[float, Field(ge=0.1, le=0.52, description="metres")] = 0.2,
+) -> Steps[None]:
+    """Hold the load out, upright if it was carried so. For someone who stands it is at a fixed height, with the arm
+    out by `reach`. For anyone else it is by their chest."""
+    if posture == "standing":
+        wrist = Joints(lift=USUAL_LIFT, wrist_pitch=_pitch(ctx))
+        is_low = wrist.wrist_pitch < -USUAL_PITCH
+        lift = min(USUAL_LIFT + STANDING_HEIGHT - grasp_pose(wrist)[2, 3], HIGHEST_LIFT) if is_low else USUAL_LIFT
+        shorter_by = grasp_pose(wrist)[1, 3] - grasp_pose(Joints())[1, 3] if is_low else 0.0
+        yield from move_arm(ctx, lift=lift, extension=min(reach + shorter_by, HIGHEST.arm), pitch=wrist.wrist_pitch)
+        return
+    approach = yield from with_memory(ctx, partial(_best_offer, ctx, person), "checking the way")
+    if approach is None:
+        raise Failed("arm_blocked", "the arm cannot get within their reach from here")
+    yield from follow_path(ctx, approach.path, "moving the arm")
+
+
+def _pitch(ctx: Context) -> float:
+    held = ctx.memory.held
+    return held.pitch if held and held.is_upright else USUAL_PITCH
+
+
+def _offer(ctx: Context, base: Pose, point: Array, obstacles: Array) -> Approach | None:
+    now = ctx.robot.joints
+    reach = Reach(point, _pitch(ctx), -np.inf, now.gripper, load_of(ctx.memory.held), back=HIGHEST.arm)
+    approach = approach_for(base, now, reach, within_reach(base, obstacles))
+    return approach if approach and approach.goal.arm >= LEAST_OUT else None
+
+
+def _points_for(ctx: Context, person: Thing) -> Array:
+    points = ctx.memory.objects.points_of(person)
+    if not len(points):
+        raise Failed("target_lost", f"{person} is no longer where they were seen")
+    return offering_points(points)
+
+
+def _stance(ctx: Context, goal: Stance, planner: Planner) -> tuple[Pose, Array] | None:
+    person, obstacles = goal.thing, ctx.memory.occupancy.obstacles
+    points = _points_for(ctx, person)
+    if stance := find_stance(
+        planner, points, lambda base, point: bool(_offer(ctx, base, point, obstacles)), goal.tried
+    ):
+        return stance
+    place = None if goal.tried else place_beside(planner, person, CLOSER_LOOK)  # which may show room
+    centre = np.array(person.centre)
+    return None if place is None else (Pose(place[0], place[1], heading_for(place, centre)), centre)
+
+
+def _best_offer(ctx: Context, person: Thing) -> Approach | None:
+    base, obstacles = ctx.robot.pose, ctx.memory.occupancy.obstacles
+    points = sorted(_points_for(ctx, person), key=lambda point: abs(wrap(heading_for(base, point) - base.heading)))
+    return next(filter(None, (_offer(ctx, base, point, obstacles) for point in points[:POINTS_TRIED])), None)
