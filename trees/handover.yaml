@@ -47,8 +47,9 @@ do:
   - say: I will reach out now.                                       # 4 announce
   - recover:
       do:
+        - look_about: {person: $person, posture: $posture, into: around}
         - hold_out: {person: $person, posture: $posture, reach: $reach}   # 5 extend the arm
-        - look_at_held: {into: offered}
+        - look_at_held: {around: $around, into: offered}
         - again_after_pause:                                         # the hand may have gone meanwhile
             - switch:                                                # 6 announce, and 7 open the gripper
                 on: $release

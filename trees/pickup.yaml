@@ -50,6 +50,7 @@ do:
                           - pass_over: {target: $thing, others: $hopeless, into: hopeless}
                           - say: "I cannot pick that one up: $setback.message."
                           - fail: {reason: passed_over, message: $setback.message}
+                        unreachable: *pass_over
                         no_room: *pass_over
                         no_path: *pass_over
                         too_large: *pass_over

@@ -10,7 +10,7 @@ do:
   - retry:
       name: another place to stand
       times: 4
-      when: [out_of_reach, grasps_spent, grasp_missed, arm_blocked, bumped]
+      when: [out_of_reach, grasp_missed, arm_blocked, bumped]
       do:
         - travel: {goal: $stance, detours: 6}
         - turn_to: $stance

@@ -4,7 +4,7 @@ No detector is used: a pull is over before one has answered, and none knows ever
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal
 
@@ -36,7 +36,8 @@ HIDDEN_BY = 0.15  # what lies this far before the grasp centre hides it
 GRASPING_DISTANCE = 0.08  # from an object to the hand or the sleeve of whoever holds it
 DRAWN_LEVEL = 0.05  # by which an object may have sunk, and yet cannot have fallen
 LOWEST_HAND = 0.5  # above the floor
-LOW_OFFER, LOWEST_OVER_A_LAP = 1.0, 0.2  # a lower offer may be over a lap or a bed, which would catch what falls
+LOW_OFFER = 1.0  # the height under which it is to someone who sits or lies
+HAND_BELOW_LOW, LOWEST_OVER_A_LAP = 0.13, 0.2  # their arm may come from below, and a lap or a bed catches what falls
 LARGEST_OBJECT = 0.35
 SHORTEST_SLEEVE = 0.27
 UNSEEN_PART = 0.09  # by which an object may look larger, once the gripper no longer hides its base
@@ -63,6 +64,10 @@ class Surroundings:
         self.areas: Array = (view.block * depths / view.frame.intrinsics[0, 0]) ** 2
         self.distances: Array = np.hypot(*(self.points[:, :2] - self.grasp[:2]).T)  # along the floor
         self._in_gripper_frame: Array = (self.points - self.grasp) @ grasp[:3, :3]
+
+    @property
+    def is_low(self) -> bool:
+        return bool(self.grasp[2] < LOW_OFFER)
 
     @cached_property
     def colours(self) -> Array:
@@ -143,7 +148,7 @@ class Surroundings:
 
     def _has_hand(self) -> bool:
         height = self.points[:, 2] - self.grasp[2]
-        level = self.foreign & (height > -HAND_BELOW) & (height < HAND_ABOVE)
+        level = self.foreign & (height > -(HAND_BELOW_LOW if self.is_low else HAND_BELOW)) & (height < HAND_ABOVE)
         crossed = sum(
             self.is_enough(level & (self.distances >= inner) & (self.distances < outer))
             for inner, outer in itertools.pairwise(HAND_RINGS)
@@ -159,9 +164,9 @@ class Surroundings:
 class Offer:
     """How an object and the space beyond it looked while the robot held it out."""
 
-    def __init__(self, before: Surroundings | None, aside: View | None = None) -> None:
+    def __init__(self, before: Surroundings | None, asides: Sequence[View] = ()) -> None:
         self._before = before  # None if the gripper was empty
-        self.aside = aside  # toward a person who stood at the edge of that picture
+        self.asides = asides  # toward where the person may draw it out of that picture
 
     def __str__(self) -> str:
         return "nothing" if self.is_nothing else "the held object"
@@ -169,10 +174,6 @@ class Offer:
     @property
     def is_nothing(self) -> bool:
         return self._before is None
-
-    @property
-    def _is_low(self) -> bool:
-        return self._before is not None and self._before.grasp[2] < LOW_OFFER
 
     def is_in_a_hand(self, now: Surroundings) -> bool:
         """Whether a lump of its colour and size is aloft where there was air, and something else that is new touches
@@ -189,10 +190,10 @@ class Offer:
             largest = min(largest, SHORTEST_SLEEVE)
         least_area = max(LEAST_AREA, LEAST_SHARE * before.areas[held].sum())
 
-        lowest = before.grasp[2] - LOWEST_OVER_A_LAP if self._is_low else LOWEST_HAND
+        lowest = before.grasp[2] - LOWEST_OVER_A_LAP if before.is_low else LOWEST_HAND
         aloft = now.foreign & (now.points[:, 2] > lowest) & (now.distances < 2 * ARMS_LENGTH)
         is_new = np.linalg.norm(now.points - before.grasp, axis=1) < HAND_RINGS[-1]  # it may not have moved yet
-        for view in filter(None, (before.view, self.aside)):
+        for view in (before.view, *self.asides):
             is_new[view.seen_through(now.points)] = True
         alike = now.coloured_like(colour)
         for lump in now.lumps(aloft & alike):

@@ -1,66 +1,84 @@
 """Whether someone stands, sits or lies, by their points, and where they can take a thing."""
 
 import math
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from bt_stretch.robot.kinematics import Array, Pose
+from bt_stretch.memory.scan_map import is_near
+from bt_stretch.robot.kinematics import Array, Pose, wrap
 
 Posture = Literal["standing", "seated", "lying"]
 
 # Lengths are in metres.
 STANDS_FROM = 1.42  # the top of the head. Someone shorter is served as if they sat
-LIES_WITHIN, LIES_LONGER = 0.55, 0.9  # from their lowest to their highest point; along the floor
-HEAD = 0.25  # below the top
-STANDING_HEIGHT, SEATED_BELOW_TOP, LOWEST_SEATED, ABOVE_LYING = 1.05, 0.38, 0.6, 0.25  # of the offer
+LIES_WITHIN, LIES_UNDER = 0.45, 1.05  # from their lowest to their highest point; the latter
+BODY_RADIUS, HEAD = 0.2, 0.25  # around the axis of someone upright; below their top
+STANDING_HEIGHT, SEATED_BELOW_TOP, LOWEST_SEATED, ABOVE_LYING = 1.05, 0.38, 0.6, 0.22  # of the offer
 BEFORE_CHEST = (0.4, 0.5)
-KNEES = 0.28  # from the body's axis, beyond which points show which way they face
-BESIDE_CHEST, TOWARD_HEAD = (0.3, 0.4), (0.3, 0.2, 0.4)  # for someone who lies: never over their face
-IN_FRONT = np.radians(np.arange(-75, 76, 15))
+LAP_BELOW_TOP, LAP_WITHIN, LAP_FROM_AXIS, UNDER = 0.73, 0.07, (0.18, 0.48), 0.06
+CHEST_WITHIN = 0.05  # of the top of someone who lies; their legs are lower
+BESIDE_BODY, TOWARD_FEET = (0.25, 0.35), (0.28, 0.2)  # of their chest. Their arm then shows, and their face is clear
+SEEN_WITHIN = math.radians(70)
+IN_FRONT = np.radians(np.arange(-60, 61, 15))
 ALL_ROUND = np.radians(np.arange(0, 360, 15))
 _ENDS = (2, 98)  # percentiles
-_FEWEST_POINTS = 10
+_FEWEST_POINTS = 8
 
 
-def posture_in(points: Array) -> Posture:
-    if len(points) < _FEWEST_POINTS:
+class Offers(NamedTuple):
+    """Places for the grasp centre, within easy reach of their shoulders and clear of their body."""
+
+    points: Array
+    may_be_behind: bool = False  # since the robot has not seen which way they face
+    front: Pose | None = None  # of someone who sits
+
+    def allows(self, base: Pose) -> bool:
+        """From behind, the robot would startle them, and could not see their hands."""
+        return self.front is None or abs(wrap(self.front.bearing_to(base.x, base.y) - self.front.heading)) < SEEN_WITHIN
+
+
+def posture_in(body: Array) -> Posture:
+    if len(body) < _FEWEST_POINTS:
         return "standing"
-    bottom, top = np.percentile(points[:, 2], _ENDS)
+    bottom, top = np.percentile(body[:, 2], _ENDS)
     if top > STANDS_FROM:
         return "standing"
-    along = _along_the_body(points).to_base(points[:, :2])[:, 0]
-    return "lying" if top - bottom < LIES_WITHIN and np.ptp(along) > LIES_LONGER else "seated"
+    return "lying" if top - bottom < LIES_WITHIN and top < LIES_UNDER else "seated"
 
 
-def offering_points(points: Array) -> Array:
-    """Places for the grasp centre, within easy reach of their shoulders and clear of their body."""
-    posture, top = posture_in(points), float(np.percentile(points[:, 2], _ENDS[1]))
+def offers_to(body: Array, around: Array) -> Offers:
+    """`around` is the map, which has the parts of them that the detector has left out."""
+    posture, top = posture_in(body), float(np.percentile(body[:, 2], _ENDS[1]))
     if posture == "lying":
-        body = _toward_the_head(points)
-        beside = np.array([(along, side * gap) for along in TOWARD_HEAD for gap in BESIDE_CHEST for side in (-1, 1)])
-        return np.column_stack([body.to_world(beside), np.full(len(beside), top + ABOVE_LYING)])
-    axis = np.median(points[points[:, 2] > top - HEAD, :2], axis=0)
-    knees = points[np.hypot(*(points[:, :2] - axis).T) > KNEES, :2] - axis
-    has_a_front = posture == "seated" and len(knees) >= _FEWEST_POINTS
-    bearings = math.atan2(*np.median(knees, axis=0)[::-1]) + IN_FRONT if has_a_front else ALL_ROUND
-    around = np.vstack([gap * np.column_stack([np.cos(bearings), np.sin(bearings)]) for gap in BEFORE_CHEST])
+        return Offers(_beside_the_chest(body, top))
+    axis = np.median(body[body[:, 2] > top - HEAD, :2], axis=0)
+    distances = np.hypot(*(around[:, :2] - axis).T)
+    top = float(around[(distances < BODY_RADIUS) & (around[:, 2] < top + 2 * HEAD), 2].max(initial=top))
+    facing = _toward_the_lap(around[distances < LAP_FROM_AXIS[1] + UNDER], axis, top) if posture == "seated" else None
+    bearings = ALL_ROUND if facing is None else facing + IN_FRONT
+    ring = np.vstack([gap * np.column_stack([np.cos(bearings), np.sin(bearings)]) for gap in BEFORE_CHEST])
     height = STANDING_HEIGHT if posture == "standing" else max(top - SEATED_BELOW_TOP, LOWEST_SEATED)
-    return np.column_stack([axis + around, np.full(len(around), height)])
+    points = np.column_stack([axis + ring, np.full(len(ring), height)])
+    return (
+        Offers(points, posture == "seated") if facing is None else Offers(points, False, Pose(axis[0], axis[1], facing))
+    )
 
 
-def _along_the_body(points: Array) -> Pose:
-    """At its middle, and heading toward one of its ends."""
-    flat = points[:, :2]
+def _toward_the_lap(around: Array, axis: Array, top: float) -> float | None:
+    """The lap is what lies at its height with nothing over it, unlike the back of a chair."""
+    rise, distances = around[:, 2] - (top - LAP_BELOW_TOP), np.hypot(*(around[:, :2] - axis).T)
+    lap = around[(np.abs(rise) < LAP_WITHIN) & (distances > LAP_FROM_AXIS[0]) & (distances < LAP_FROM_AXIS[1]), :2]
+    lap = lap[~is_near(lap, around[rise > LAP_WITHIN + UNDER, :2], UNDER)]
+    return math.atan2(*np.median(lap - axis, axis=0)[::-1]) if len(lap) >= _FEWEST_POINTS else None
+
+
+def _beside_the_chest(body: Array, top: float) -> Array:
+    flat = body[:, :2]
     dx, dy = np.linalg.svd(flat - flat.mean(axis=0), full_matrices=False)[2][0]
-    frame = Pose(heading=math.atan2(dy, dx))
-    x, y = frame.to_world(np.percentile(frame.to_base(flat), _ENDS, axis=0).mean(axis=0)).tolist()
-    return Pose(x, y, frame.heading)
-
-
-def _toward_the_head(points: Array) -> Pose:
-    """The chest and the head lie higher than the legs."""
-    body = _along_the_body(points)
-    is_ahead = body.to_base(points[:, :2])[:, 0] > 0
-    ahead, behind = (np.percentile(points[half, 2], 80) for half in (is_ahead, ~is_ahead))
-    return body if ahead >= behind else body._replace(heading=body.heading + math.pi)
+    x, y = flat[body[:, 2] > top - CHEST_WITHIN].mean(axis=0).tolist()
+    chest = Pose(x, y, math.atan2(dy, dx))
+    feet = np.sign(np.percentile(chest.to_base(flat)[:, 0], _ENDS).sum())  # which are further off than the head
+    beside = [(feet * along, side * gap) for along in TOWARD_FEET for gap in BESIDE_BODY for side in (-1, 1)]
+    places = chest.to_world(np.array(beside))
+    return np.column_stack([places, np.full(len(places), top + ABOVE_LYING)])

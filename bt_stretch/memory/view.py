@@ -31,6 +31,9 @@ class View:
         self.arm_error = arm_error  # from the nominal grasp centre to the calibrated one, in the base frame
         self.frame, self.pose, self.joints, self._holding = frame, pose, joints, holding
 
+    def __repr__(self) -> str:
+        return "a picture"
+
     @cached_property
     def block(self) -> int:
         """Pixels along the side of a block. Not in __init__: a frame from the wire is decoded on first use."""

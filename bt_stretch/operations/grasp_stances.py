@@ -54,7 +54,7 @@ def confirm_grasp_stance(ctx: Context, stance: Stance) -> Steps[Thing]:
         return bool(choose_grasp(turned, STOWED, thing, _around(ctx, thing), SPARE / 2, stance.pitches_tried))
 
     if not (yield from with_memory(ctx, can_grasp, "checking the way")):
-        raise _unreachable(stance)
+        raise Failed("out_of_reach", _setbacks(stance))
     return thing
 
 
@@ -85,7 +85,7 @@ def _stance(ctx: Context, goal: Stance, planner: Planner) -> tuple[Pose, Array] 
 def _why_no_place(goal: Stance, thing: Measured, planner: Planner) -> Failed | None:
     """None if the robot cannot yet get near it at all."""
     if goal.has_missed:
-        return _unreachable(goal)
+        return Failed("grasps_spent", _setbacks(goal))
     places, _ = planner.places()
     gaps = np.hypot(*(places - (thing.x, thing.y)).T)
     if gaps.min(initial=np.inf) > NEARBY:
@@ -94,16 +94,16 @@ def _why_no_place(goal: Stance, thing: Measured, planner: Planner) -> Failed | N
     if any(is_within_reach(base, thing) for base in near):
         return Failed("no_room", f"there is no room for the gripper around the {thing}")
     if gaps.min() < FURTHEST - SEEN_TOO_LARGE:
-        return Failed("out_of_reach", f"the {thing} stands {thing.bottom:.2f} m up, which is too high for the arm")
+        return Failed("unreachable", f"the {thing} stands {thing.bottom:.2f} m up, which is too high for the arm")
     cause = f"the robot can get no nearer to the {thing} than {gaps.min():.2f} m, which is too far for its arm"
-    return Failed("out_of_reach", cause)
+    return Failed("unreachable", cause)
 
 
-def _unreachable(stance: Stance) -> Failed:
+def _setbacks(stance: Stance) -> str:
     places = f"{len(stance.tried)} place{'s' if len(stance.tried) > 1 else ''}"
     if stance.has_missed:
-        return Failed("grasps_spent", f"every grasp of the {stance} that it could try, from {places}, has failed")
-    return Failed("out_of_reach", f"the arm has no clear way to the {stance}, tried from {places}")
+        return f"every grasp of the {stance} that it could try, from {places}, has failed"
+    return f"the arm has no clear way to the {stance}, tried from {places}"
 
 
 def _too_large(thing: Thing) -> Failed:

@@ -59,8 +59,9 @@ def sense_hand(ctx: Context, weak: Multiple = 2.0, strong: Multiple = 3.6) -> St
 
 
 @behaviour(brings=())
-def look_at_held(ctx: Context) -> Steps[Offer]:
-    """Look at what the gripper holds out, so that `confirm_taken` can tell where it went. It may hold nothing."""
+def look_at_held(ctx: Context, around: list[View] | None = None) -> Steps[Offer]:
+    """Look at what the gripper holds out, so that `confirm_taken` can tell where it went. It may hold nothing.
+    `around` is the result of `look_about`."""
     if not ctx.robot.is_holding and not ctx.robot.has_lost_grip:
         return Offer(None)
     yield from _face_gripper(ctx, "looking at the gripper")
@@ -68,11 +69,13 @@ def look_at_held(ctx: Context) -> Steps[Offer]:
     if not ctx.robot.is_holding:
         raise Failed("dropped", "the object left the gripper before it was offered, and the robot did not see where to")
     before = yield from ctx.background(lambda: Surroundings(view), message="looking at the gripper")
+    if around:
+        return Offer(before, around)
     pan = yield from ctx.background(lambda: _pan_toward_person(before), message="looking at the gripper")
     if pan is None:
         return Offer(before)
     yield from move(ctx, "looking at the person", head_pan=pan)
-    return Offer(before, (yield from take_view(ctx, "looking at the person")))
+    return Offer(before, [(yield from take_view(ctx, "looking at the person"))])
 
 
 @behaviour(needs="empty_gripper", brings=())
@@ -85,8 +88,8 @@ def confirm_taken(ctx: Context, offered: Offer) -> Steps[None]:
     yield from _face_gripper(ctx, message)
     if (yield from _sees_in_a_hand(ctx, offered, message)):
         return
-    if offered.aside:  # they may have drawn it out of the picture
-        yield from move(ctx, message, head_pan=offered.aside.joints.head_pan)
+    for aside in offered.asides:  # they may have drawn it out of the picture
+        yield from move(ctx, message, head_pan=aside.joints.head_pan, head_tilt=aside.joints.head_tilt)
         if (yield from _sees_in_a_hand(ctx, offered, message)):
             return
     raise Failed("dropped", "the gripper has let go, and the head does not see the object in anyone's hand")

@@ -1,5 +1,6 @@
 """Holding a thing out where a person can take it, whether they stand, sit or lie."""
 
+import math
 from functools import partial
 from typing import Annotated
 
@@ -12,17 +13,18 @@ from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.manipulation.carrying import load_of
 from bt_stretch.manipulation.paths import within_reach
-from bt_stretch.manipulation.postures import STANDING_HEIGHT, Posture, offering_points, posture_in
+from bt_stretch.manipulation.postures import STANDING_HEIGHT, Offers, Posture, offers_to, posture_in
 from bt_stretch.manipulation.reaching import Approach, Reach, Stance, approach_for, find_stance, heading_for
 from bt_stretch.memory.things import Thing
+from bt_stretch.memory.view import View
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.viewpoints import place_beside
 from bt_stretch.operations.arm import move_arm
 from bt_stretch.operations.guarding import follow_path
 from bt_stretch.operations.looking import view_of
-from bt_stretch.operations.steps import Place, with_memory
+from bt_stretch.operations.steps import Place, glance, take_view, with_memory
 from bt_stretch.operations.travelling import see_again
-from bt_stretch.robot.kinematics import HIGHEST, Array, Joints, Pose, grasp_pose, wrap
+from bt_stretch.robot.kinematics import HIGHEST, Array, Joints, Pose, grasp_pose, head_toward, wrap
 
 USUAL_LIFT, USUAL_PITCH = 0.9, 0.2  # for someone who stands
 HIGHEST_LIFT = 0.95  # above which the arm would hide the load from the head
@@ -31,7 +33,11 @@ HIGHEST_LIFT = 0.95  # above which the arm would hide the load from the head
 SHOWS_A_HEAD = 2.5  # from further off, every look shows all of someone who stands
 LEAST_OUT = 0.1  # of the arm, for it to look like an offer
 CLOSER_LOOK = 0.7
+BELOW_THE_OFFER = 0.15  # for a picture that shows their lap and their hands
+
+ASIDE = 0.5  # radians, between pictures that overlap a little
 POINTS_TRIED = 12
+MOST_SIDES = 2  # from which it looks for which way they face
 
 
 @uses("detector")
@@ -57,8 +63,14 @@ def confirm_offer_stance(ctx: Context, stance: Stance) -> Steps[None]:
     """See the person again. If the arm cannot get within their reach from here, the goal moves to another side, and
     this fails with `no_room`."""
     stance.thing = yield from see_again(ctx, stance.thing)
-    yield from view_of(ctx, Place(*stance.point.tolist()))
-    if not (yield from with_memory(ctx, partial(_best_offer, ctx, stance.thing), "checking the way")):
+    for place in _places_about(ctx, stance.thing):
+        yield from view_of(ctx, place)
+
+    def will_do() -> bool:
+        may_be_behind = _offers_to(ctx, stance.thing).may_be_behind and len(stance.tried) < MOST_SIDES
+        return not may_be_behind and _best_offer(ctx, stance.thing) is not None
+
+    if not (yield from with_memory(ctx, will_do, "checking the way")):
         stance.tried.append(ctx.robot.pose)
         raise Failed("no_room", f"the arm cannot get within their reach from any of {len(stance.tried)} places")
 
@@ -85,6 +97,27 @@ def hold_out(
     yield from follow_path(ctx, approach.path, "moving the arm")
 
 
+@behaviour(brings=())
+def look_about(ctx: Context, person: Thing, posture: Posture) -> Steps[list[View]]:
+    """Picture the space around someone who sits or lies, for `look_at_held`. They cannot turn to the robot, and so may
+    take the load to either side. For someone who stands, it does nothing."""
+    views = []
+    for place in _places_about(ctx, person) if posture != "standing" else ():
+        yield from glance(ctx, "looking at the person", *head_toward(ctx.robot.pose, place.x, place.y, place.z))
+        views.append((yield from take_view(ctx, "looking at the person")))
+    return views
+
+
+def _places_about(ctx: Context, person: Thing) -> list[Place]:
+    base, z = ctx.robot.pose, float(_offers_to(ctx, person).points[0, 2])
+    person = ctx.memory.objects.latest(person) or person
+    bearing, distance = base.bearing_to(person.x, person.y), base.distance_to(person.x, person.y)
+    ways = (bearing + turn for turn in (ASIDE, -ASIDE, 0.0))
+    return [
+        Place(base.x + distance * math.cos(way), base.y + distance * math.sin(way), z - BELOW_THE_OFFER) for way in ways
+    ]
+
+
 def _pitch(ctx: Context) -> float:
     held = ctx.memory.held
     return held.pitch if held and held.is_upright else USUAL_PITCH
@@ -97,19 +130,23 @@ def _offer(ctx: Context, base: Pose, point: Array, obstacles: Array) -> Approach
     return approach if approach and approach.goal.arm >= LEAST_OUT else None
 
 
-def _points_for(ctx: Context, person: Thing) -> Array:
+def _offers_to(ctx: Context, person: Thing) -> Offers:
     points = ctx.memory.objects.points_of(person)
     if not len(points):
         raise Failed("target_lost", f"{person} is no longer where they were seen")
-    return offering_points(points)
+    return offers_to(points, ctx.memory.occupancy.solid.points)
 
 
 def _stance(ctx: Context, goal: Stance, planner: Planner) -> tuple[Pose, Array] | None:
     person, obstacles = goal.thing, ctx.memory.occupancy.obstacles
-    points = _points_for(ctx, person)
-    if stance := find_stance(
-        planner, points, lambda base, point: bool(_offer(ctx, base, point, obstacles)), goal.tried
-    ):
+    points, may_be_behind, _ = offers = _offers_to(ctx, person)
+    for pose in goal.tried[-1:] if may_be_behind else ():  # the other side may show their lap
+        points = points[(points[:, :2] - goal.centre) @ np.subtract(pose[:2], goal.centre) < 0]
+
+    def fits(base: Pose, point: Array) -> bool:
+        return offers.allows(base) and _offer(ctx, base, point, obstacles) is not None
+
+    if stance := find_stance(planner, points, fits, goal.tried):
         return stance
     place = None if goal.tried else place_beside(planner, person, CLOSER_LOOK)  # which may show room
     centre = np.array(person.centre)
@@ -118,5 +155,8 @@ def _stance(ctx: Context, goal: Stance, planner: Planner) -> tuple[Pose, Array] 
 
 def _best_offer(ctx: Context, person: Thing) -> Approach | None:
     base, obstacles = ctx.robot.pose, ctx.memory.occupancy.obstacles
-    points = sorted(_points_for(ctx, person), key=lambda point: abs(wrap(heading_for(base, point) - base.heading)))
+    offers = _offers_to(ctx, person)
+    if not offers.allows(base):
+        return None
+    points = sorted(offers.points, key=lambda point: abs(wrap(heading_for(base, point) - base.heading)))
     return next(filter(None, (_offer(ctx, base, point, obstacles) for point in points[:POINTS_TRIED])), None)
