@@ -12,6 +12,7 @@ do:
       - sequence:
           - fallback:
               - in_doubt: {target: $target, into: maybe}
+              - overlooked: {target: $target, promising: true, into: maybe}
               - sequence: [fully_searched, overlooked: {target: $target, into: maybe}]
           - fallback:
               - look_closer: $maybe

@@ -22,6 +22,7 @@ _CELL = 0.015
 _TALLER_BY = 0.05  # than the thing: a wall or a cupboard that it stands against
 _EDGE = 0.04  # a lump this near the rim of the search may be cut off
 _LEAST_HEIGHT_SHARE = 0.4  # of the height that was expected
+_LOST_AT_EDGES = 0.008  # of a width, since depth is missing along an outline
 _LEAST_DEPTH = 0.06  # assumed of a thing whose far side is hidden, unless it is narrower than that
 _SEEN_FROM_ABOVE = 0.45  # the slope of a line of sight that shows all of a top
 _FEWEST_POINTS, _FEWEST_ON_SURFACE, _FEWEST_IN_LUMP = 20, 10, 8
@@ -143,7 +144,7 @@ def _boxed(thing: Thing, points: Array, support: float, view: View) -> Measured:
     best = int(np.argmin([np.prod(high - low) for low, high in ends]))
     (low, high), frame = ends[best], frames[best]
     x, y = frame.to_world((low + high) / 2).round(3).tolist()
-    first, second = (high - low).round(3).tolist()
+    first, second = (high - low + _LOST_AT_EDGES).round(3).tolist()
     length, height = max(first, second), top - support
     placed = {"x": x, "y": y, "z": round(support + height / 2, 3), "size": (length, length, round(height, 3))}
     axis = round(float(frame.heading) + math.pi / 2 * (second > first), 3)

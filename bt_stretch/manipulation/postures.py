@@ -18,12 +18,13 @@ STANDING_HEIGHT, SEATED_BELOW_TOP, LOWEST_SEATED, ABOVE_LYING = 1.05, 0.38, 0.6,
 BEFORE_CHEST = (0.4, 0.5)
 LAP_BELOW_TOP, LAP_WITHIN, LAP_FROM_AXIS, UNDER = 0.73, 0.07, (0.18, 0.48), 0.06
 CHEST_WITHIN = 0.05  # of the top of someone who lies; their legs are lower
+LEGS_WITHIN, CHEST_TO_FEET = 0.12, 1.1
 BESIDE_BODY, TOWARD_FEET = (0.25, 0.35), (0.28, 0.2)  # of their chest. Their arm then shows, and their face is clear
 SEEN_WITHIN = math.radians(70)
 IN_FRONT = np.radians(np.arange(-60, 61, 15))
 ALL_ROUND = np.radians(np.arange(0, 360, 15))
 _ENDS = (2, 98)  # percentiles
-_FEWEST_POINTS = 8
+_FEWEST_POINTS, _STRAYS = 8, 2
 
 
 class Offers(NamedTuple):
@@ -38,23 +39,30 @@ class Offers(NamedTuple):
         return self.front is None or abs(wrap(self.front.bearing_to(base.x, base.y) - self.front.heading)) < SEEN_WITHIN
 
 
-def posture_in(body: Array) -> Posture:
+def posture_in(body: Array, around: Array) -> Posture:
+    """`around` is the map, which has the parts of them that the detector has left out."""
     if len(body) < _FEWEST_POINTS:
         return "standing"
     bottom, top = np.percentile(body[:, 2], _ENDS)
-    if top > STANDS_FROM:
-        return "standing"
-    return "lying" if top - bottom < LIES_WITHIN and top < LIES_UNDER else "seated"
+    if top - bottom < LIES_WITHIN and top < LIES_UNDER:
+        return "lying"
+    return "standing" if _axis_and_top(body, around)[1] > STANDS_FROM else "seated"
+
+
+def _axis_and_top(body: Array, around: Array) -> tuple[Array, float]:
+    """Of someone upright."""
+    top = float(np.percentile(body[:, 2], _ENDS[1]))
+    axis = np.median(body[body[:, 2] > top - HEAD, :2], axis=0)
+    heights = np.sort(around[np.hypot(*(around[:, :2] - axis).T) < BODY_RADIUS, 2])
+    return axis, max(top, float(heights[-_STRAYS - 1])) if len(heights) > _STRAYS else top
 
 
 def offers_to(body: Array, around: Array) -> Offers:
-    """`around` is the map, which has the parts of them that the detector has left out."""
-    posture, top = posture_in(body), float(np.percentile(body[:, 2], _ENDS[1]))
+    posture = posture_in(body, around)
     if posture == "lying":
-        return Offers(_beside_the_chest(body, top))
-    axis = np.median(body[body[:, 2] > top - HEAD, :2], axis=0)
+        return Offers(_beside_the_chest(body, float(np.percentile(body[:, 2], _ENDS[1])), around))
+    axis, top = _axis_and_top(body, around)
     distances = np.hypot(*(around[:, :2] - axis).T)
-    top = float(around[(distances < BODY_RADIUS) & (around[:, 2] < top + 2 * HEAD), 2].max(initial=top))
     facing = _toward_the_lap(around[distances < LAP_FROM_AXIS[1] + UNDER], axis, top) if posture == "seated" else None
     bearings = ALL_ROUND if facing is None else facing + IN_FRONT
     ring = np.vstack([gap * np.column_stack([np.cos(bearings), np.sin(bearings)]) for gap in BEFORE_CHEST])
@@ -73,12 +81,16 @@ def _toward_the_lap(around: Array, axis: Array, top: float) -> float | None:
     return math.atan2(*np.median(lap - axis, axis=0)[::-1]) if len(lap) >= _FEWEST_POINTS else None
 
 
-def _beside_the_chest(body: Array, top: float) -> Array:
+def _beside_the_chest(body: Array, top: float, around: Array) -> Array:
     flat = body[:, :2]
     dx, dy = np.linalg.svd(flat - flat.mean(axis=0), full_matrices=False)[2][0]
     x, y = flat[body[:, 2] > top - CHEST_WITHIN].mean(axis=0).tolist()
     chest = Pose(x, y, math.atan2(dy, dx))
-    feet = np.sign(np.percentile(chest.to_base(flat)[:, 0], _ENDS).sum())  # which are further off than the head
+    in_line = around[(np.abs(chest.to_base(around[:, :2])) < (CHEST_TO_FEET, BODY_RADIUS)).all(axis=1)]
+    level = in_line[(in_line[:, 2] > top - LEGS_WITHIN) & (in_line[:, 2] < top + UNDER), :2]
+    level = level[~is_near(level, in_line[in_line[:, 2] > top + HEAD, :2], 2 * UNDER)]  # and not of a wall
+    ends = np.percentile(chest.to_base(np.vstack([flat, level]))[:, 0], (0, 100))
+    feet = np.sign(ends.sum())  # which are further off than the head
     beside = [(feet * along, side * gap) for along in TOWARD_FEET for gap in BESIDE_BODY for side in (-1, 1)]
     places = chest.to_world(np.array(beside))
     return np.column_stack([places, np.full(len(places), top + ABOVE_LYING)])

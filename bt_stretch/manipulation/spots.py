@@ -22,7 +22,7 @@ FLAT_TOPPED, HOLLOW = ("counter", "table", "cabinet"), ("basket", "bin")
 # Lengths are in metres.
 GAP = 0.006  # that a thing falls when it is let go
 FALLS_ON_SURFACE = (GAP, 0.03)
-FALLS_IN_CONTAINER = (GAP, 0.035, 0.07, 0.12, 0.18, 0.25, 0.33)  # each is tried at every tilt
+FALLS_IN_CONTAINER = (0.02, 0.04, 0.07, 0.12, 0.18, 0.25, 0.33)  # each is tried at every tilt
 MOST_FALL_ABOVE_RIM = 0.12
 TILTS = (0.0, 0.2, 0.4, 0.7, 1.0, 1.25)  # radians from upright
 STEEPEST = -1.3

@@ -58,14 +58,17 @@ def _doubts(ctx: Context, scope: Scope) -> Iterator[Thing]:
 
 
 @behaviour(brings=())
-def overlooked(ctx: Context, target: Name | Thing) -> Steps[Thing]:
+def overlooked(ctx: Context, target: Name | Thing, promising: bool = False) -> Steps[Thing]:
     """The nearest small thing that depth showed in this search and the detector did not name, if the target may be of
-    its size and colour. It fails with `no_doubt`."""
+    its size and colour. A `promising` one has a colour that was asked for, and has not yet been looked at closely. It
+    fails with `no_doubt`."""
     looks, sought = ctx.search.closer_looks, replace(ctx.search.scope, target=target)
 
     def choose() -> Thing:
         lumps = [] if isinstance(target, Thing) else ctx.search.lumps.things
         waiting = [lump for lump in unexplained(ctx, lumps, sought) if may_look_closer(ctx, lump)]
+        if promising:
+            waiting = [lump for lump in waiting if split_colour(sought.name)[0] and not looks[lump.id]]
         if not waiting or sum(looks[lump.id] for lump in lumps) >= MOST_OVERLOOKED:
             raise Failed("no_doubt", f"no small thing that the detector has passed over may be the {target}")
         return min(waiting, key=lambda lump: (looks[lump.id], ctx.robot.pose.distance_to(lump.x, lump.y)))

@@ -30,7 +30,6 @@ USUAL_LIFT, USUAL_PITCH = 0.9, 0.2  # for someone who stands
 HIGHEST_LIFT = 0.95  # above which the arm would hide the load from the head
 
 # Metres.
-SHOWS_A_HEAD = 2.5  # from further off, every look shows all of someone who stands
 LEAST_OUT = 0.1  # of the arm, for it to look like an offer
 CLOSER_LOOK = 0.7
 BELOW_THE_OFFER = 0.15  # for a picture that shows their lap and their hands
@@ -43,12 +42,12 @@ MOST_SIDES = 2  # from which it looks for which way they face
 @uses("detector")
 @behaviour(brings=())
 def posture_of(ctx: Context, person: Thing) -> Steps[Posture]:
-    """Whether someone is standing, seated or lying. If they are close by, the head first looks up at them."""
-    objects = ctx.memory.objects
-    is_close = ctx.robot.pose.distance_to(person.x, person.y) < SHOWS_A_HEAD
-    if is_close and posture_in(objects.points_of(person)) == "seated":
-        yield from view_of(ctx, Place(person.x, person.y, person.top))
-    return posture_in(objects.points_of(person))
+    """Whether someone is standing, seated or lying. Unless they plainly stand, the head first looks above them."""
+    judge = partial(_posture, ctx, person)
+    if (yield from with_memory(ctx, judge, "looking at the person")) == "standing":
+        return "standing"
+    yield from view_of(ctx, Place(person.x, person.y, person.top))
+    return (yield from with_memory(ctx, judge, "looking at the person"))
 
 
 @behaviour
@@ -61,12 +60,14 @@ def goal_to_offer(ctx: Context, person: Thing) -> Stance:
 @behaviour(brings=())
 def confirm_offer_stance(ctx: Context, stance: Stance) -> Steps[None]:
     """See the person again. If the arm cannot get within their reach from here, the goal moves to another side, and
-    this fails with `no_room`."""
+    this fails with `no_room`. It fails with `target_moved` if they stand."""
     stance.thing = yield from see_again(ctx, stance.thing)
     for place in _places_about(ctx, stance.thing):
         yield from view_of(ctx, place)
 
     def will_do() -> bool:
+        if _posture(ctx, stance.thing) == "standing":
+            raise Failed("target_moved", f"{stance} is standing now")
         may_be_behind = _offers_to(ctx, stance.thing).may_be_behind and len(stance.tried) < MOST_SIDES
         return not may_be_behind and _best_offer(ctx, stance.thing) is not None
 
@@ -116,6 +117,10 @@ def _places_about(ctx: Context, person: Thing) -> list[Place]:
     return [
         Place(base.x + distance * math.cos(way), base.y + distance * math.sin(way), z - BELOW_THE_OFFER) for way in ways
     ]
+
+
+def _posture(ctx: Context, person: Thing) -> Posture:
+    return posture_in(ctx.memory.objects.points_of(person), ctx.memory.occupancy.solid.points)
 
 
 def _pitch(ctx: Context) -> float:

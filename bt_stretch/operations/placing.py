@@ -29,7 +29,7 @@ from bt_stretch.robot.kinematics import HIGHEST, Array, Pose, wrap
 CLOSER_LOOKS = (0.42, 0.55)  # metres to look for a spot from. From further off, a container's wall hides its bottom
 EASIEST_REACH, NEARBY = 0.62, 1.2  # metres: to a spot; of obstacles
 SPOTS_TRIED = 12
-SURFACE_NOISE, CLEAR_OF_IT = 0.02, 0.06  # metres
+SURFACE_NOISE, CLEAR_OF_IT, TOUCH_DOWN = 0.02, 0.06, 0.02  # metres
 KEPT = "has put nothing there"
 
 
@@ -73,7 +73,7 @@ def put_down(ctx: Context, receptacle: Thing) -> Steps[Place]:
         raise Failed("no_depth", f"the head camera's picture {before.problem}")
     require_sure(as_believed_now(ctx, receptacle), KEPT)
     approach, spot, spots = chosen
-    yield from follow_path(ctx, approach.path, "reaching out", partial(_is_surface, spot))
+    yield from _bring_down(ctx, approach, spot)
     is_holding(ctx)
     yield from move(ctx, "letting go", gripper=approach.reach.opening)
     yield from move(ctx, "drawing back", **_way_out(approach, spots))
@@ -84,6 +84,18 @@ def put_down(ctx: Context, receptacle: Thing) -> Steps[Place]:
     if ctx.robot.is_holding or not appeared:
         raise Failed("not_confirmed", f"the gripper has opened, but the head sees nothing new at the {receptacle}")
     return Place(*spot.round(3).tolist())
+
+
+def _bring_down(ctx: Context, approach: Approach, spot: Array) -> Steps[None]:
+    """A bump in the last short move is the surface, a little higher than it looked."""
+    *on_the_way, down = approach.path
+    just_above = min(down["lift"] + min(TOUCH_DOWN, approach.reach.rise), HIGHEST.lift)
+    yield from follow_path(ctx, [*on_the_way, {"lift": just_above}], "reaching out", partial(_is_surface, spot))
+    try:
+        yield from follow_path(ctx, [down], "setting it down")
+    except Failed as failure:
+        if failure.reason != "bumped":
+            raise
 
 
 def _is_surface(spot: Array, points: Array) -> Mask:
@@ -107,8 +119,9 @@ def _stance(ctx: Context, goal: Stance, planner: Planner) -> tuple[Pose, Array] 
 
     if spots and (stance := find_stance(planner, spots.points, fits, tried)):
         return stance
-    places = (place_beside(planner, receptacle, gap) for gap in CLOSER_LOOKS)  # a closer look may show one
-    place = None if tried else next((place for place in places if place is not None), None)
+    looked_from = [(pose.x, pose.y) for pose in tried]
+    places = (place_beside(planner, receptacle, gap, looked_from) for gap in CLOSER_LOOKS)  # which may show one
+    place = next((place for place in places if place is not None), None)
     centre = np.array(receptacle.centre)
     return None if place is None else (Pose(place[0], place[1], heading_for(place, centre)), centre)
 

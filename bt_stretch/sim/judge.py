@@ -98,7 +98,9 @@ class Judge:
                     self._ups[body] = physics.data.xmat[body, 6:].copy()
 
     def _watch_tilt(self) -> None:
-        if (body := self._physics.gripped()) is not None and body in self._ups:
+        body = self._physics.gripped()
+        is_theirs = self._robot.motors.is_opening and any(person.hand.holds == body for person in self._people)
+        if body is not None and body in self._ups and not is_theirs:
             lean = math.acos(np.clip(self._physics.data.xmat[body, 6:] @ self._ups[body], -1.0, 1.0))
             self._tilt = max(self._tilt or 0.0, round(math.degrees(lean), 1))
 

@@ -9,7 +9,7 @@ from urchin import URDF
 
 import bt_stretch
 from bt_stretch.errors import BadInput, Failed
-from bt_stretch.manipulation.reaching import heading_for, joints_for
+from bt_stretch.manipulation.reaching import Reach, heading_for, joints_for
 from bt_stretch.manipulation.spots import find_spots
 from bt_stretch.robot.kinematics import Joints, Pose, grasp_pose, solve_arm
 from bt_stretch.running.options import Options
@@ -77,7 +77,9 @@ def test_inverse_kinematics_refuses_what_is_out_of_reach(point):
 @given(st.floats(-3.14, 3.14), st.floats(0.45, 0.9))
 def test_the_heading_for_a_point_needs_no_wrist_yaw(bearing, distance):
     point = np.array([1 + distance * np.cos(bearing), 2 + distance * np.sin(bearing), 0.8])
-    assert joints_for(Pose(1, 2, heading_for((1, 2), point)), point, -0.2).wrist_yaw == pytest.approx(0, abs=1e-6)
+    assert joints_for(Pose(1, 2, heading_for((1, 2), point)), Reach(point, -0.2, 0, 0)).wrist_yaw == pytest.approx(
+        0, abs=1e-6
+    )
 
 
 @pytest.mark.parametrize(
@@ -99,7 +101,7 @@ def test_fetch_from_the_floor(session):
 
 def test_fetch_does_not_pick_up_what_it_holds_nor_give_what_was_not_asked_for(session):
     run, messages = session("fetch", holding="toy chicken"), []
-    when(run, "coming down", lambda: messages.append("grasped"))
+    when(run, "squeezing", lambda: messages.append("grasped"))
     assert (outcome(run.run()), messages) == (("", True, 0, 0), [])
     report = session("fetch", holding="red cup").run()
     assert (report.reason, report.sim.holding) == ("hands_full", "red cup")
@@ -125,7 +127,7 @@ def test_the_servo_follows_a_cup_that_is_nudged(session, servo, off_centre):
     run, offsets = session("pickup", servo=servo), []
     physics, cup = run.simulation.physics, run.simulation.physics.model.body("item 4").id
     when(run, "reaching out", lambda: physics.put(cup, (1.33, 0.68, 0.741), np.eye(3)))
-    when(run, "coming down", lambda: offsets.append(run.simulation.robot.grasp_point[:2] - physics.centre(cup)[:2]))
+    when(run, "squeezing", lambda: offsets.append(run.simulation.robot.grasp_point[:2] - physics.centre(cup)[:2]))
     run.run()
     assert np.hypot(*offsets[0]) == pytest.approx(off_centre, abs=0.01)
 
@@ -133,7 +135,7 @@ def test_the_servo_follows_a_cup_that_is_nudged(session, servo, off_centre):
 def test_a_grasp_on_nothing_is_no_success(session):
     run = session("pickup")
     physics = run.simulation.physics
-    when(run, "coming down", lambda: physics.put(physics.model.body("item 4").id, (5, 5, -3), np.eye(3)))
+    when(run, "squeezing", lambda: physics.put(physics.model.body("item 4").id, (5, 5, -3), np.eye(3)))
     assert run.run().reason == "not_found"
     assert run.ctx.robot.joints.arm < 0.02
 
