@@ -30,6 +30,8 @@ do:
                 no_path: *go_on
                 blocked: *go_on
                 arm_blocked: *go_on
+                no_room: *go_on
+                bumped: *go_on
                 give_up: *go_on
                 max_steps: *go_on
               default:

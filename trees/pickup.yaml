@@ -62,4 +62,5 @@ do:
                         bumped: *pass_over
                       default:
                         - fail: {reason: $setback.reason, message: $setback.message}
+        - retry: {times: 3, do: [stow_arm]}
         - confirm_grasp: $thing

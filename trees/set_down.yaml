@@ -18,7 +18,7 @@ do:
             - compare: {left: $is_down, is: "==", right: true}
             - sequence: [place: $item, set: {value: true, into: is_down}]
             - is_holding                                             # on to the next, unless it has let go
-            - fail: {reason: not_confirmed, message: the robot has let go of it and did not see it on the $item}
+            - fail: {reason: not_confirmed, message: the robot no longer holds it and did not see it on the $item}
   - fallback:
       - compare: {left: $is_down, is: "==", right: true}
       - fail: {reason: no_room, message: the robot can reach no furniture there to put it on}

@@ -3,7 +3,7 @@ params:
   target: {type: thing}
   servo: {type: bool, default: true, description: "Whether to aim by the gripper camera, if there is one"}
 needs: [empty_gripper, arm_stowed]
-brings: [holding, arm_stowed]
+brings: [holding, arm_moved]
 do:
   - goal_to_grasp: {target: $target, into: stance}
   - set: {value: true, into: is_first}
@@ -29,5 +29,4 @@ do:
                   on_failure:
                     - set: {value: false, into: is_first}
                     - stow_arm
-  - stow_arm
 returns: $measured

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bt_stretch.manipulation.paths import Load, Stage, contacts, own_obstacle
+from bt_stretch.manipulation.paths import MARGIN, Load, Stage, contacts, own_obstacle
 from bt_stretch.memory.memory import Held
 from bt_stretch.robot.kinematics import HIGHEST, MAST_AT, STEEP, STOWED, WRIST, Array, Joints, grasp_pose
 
 ABOUT_LEVEL = 0.7  # radians
-FOLDED_YAWS = (3.1, 2.95, 2.82)  # the gripper points back under the arm. The last leaves most room to the mast
+FOLDED_YAWS = (3.1, 2.95, 2.88)  # the gripper points back under the arm. The last leaves most room to the mast
+FOLDED_FROM = 2.5
 ALONG_THE_BASE = math.pi / 2  # the yaw at which a long thing that is held from above juts out least
 MAST_ROOM = 0.05  # metres from the mast's middle to a load
 
@@ -22,9 +23,9 @@ MOST_COUNTED = 100  # contacts, in choosing the least bad way
 
 
 def held_as_it_is(names: tuple[str, ...], joints: Joints) -> Held:
-    """For what the robot has not measured. In a gripper that is about level, it is taken to stand upright."""
-    is_level = abs(joints.wrist_pitch) < ABOUT_LEVEL
-    return Held(names, joints.wrist_pitch, is_upright=True) if is_level else Held(names)
+    """For what the robot has not measured. In a gripper that is about level, or folded in, it is taken to be upright."""
+    is_upright = abs(joints.wrist_pitch) < ABOUT_LEVEL or joints.wrist_yaw > FOLDED_FROM
+    return Held(names, joints.wrist_pitch, is_upright=True) if is_upright else Held(names)
 
 
 def load_of(held: Held | None) -> Load:
@@ -66,13 +67,16 @@ def way_in(points: Array, now: Joints, arm: float, load: Load | None) -> list[St
     """To pull the arm in, first up if need be. If every way touches something, it is the one that touches least."""
     lifts = np.unique(np.minimum(now.lift + RISES, HIGHEST.lift)).tolist()
     paths = [[*([{"lift": lift}] if lift > now.lift else []), {"arm": arm}] for lift in lifts]
-    paths = [path for path in paths if not own_obstacle(now, path)] or paths[-1:]
-    return _clear_among(paths, points, now, load) or _least_bad(paths, points, now, load)
+    paths = [path for path in paths if not own_obstacle(now, path, load)] or paths[-1:]
+    clear = (path for path in paths if not contacts(points, now, path, load))
+    return next(clear, None) or _least_bad(paths, points, now, load)
 
 
-def way_to_fold(points: Array, now: Joints, to: Joints, load: Load | None) -> list[Stage] | None:
+def way_to_fold(
+    points: Array, now: Joints, to: Joints, load: Load | None, margin: float = MARGIN
+) -> list[Stage] | None:
     """With the arm in. None if the wrist has room to turn at no height."""
-    return _clear_among(_ways_to_fold(now, to), points, now, load)
+    return next((way for way in _ways_to_fold(now, to) if not contacts(points, now, way, load, margin=margin)), None)
 
 
 def least_bad_way_to_fold(points: Array, now: Joints, to: Joints, load: Load | None) -> list[Stage]:
@@ -82,10 +86,6 @@ def least_bad_way_to_fold(points: Array, now: Joints, to: Joints, load: Load | N
 def _ways_to_fold(now: Joints, to: Joints) -> list[list[Stage]]:
     wrist = wrist_stages(now, to)
     return [[{"lift": lift}, *wrist, {"lift": to.lift}] for lift in turning_heights(max(now.lift, to.lift))]
-
-
-def _clear_among(paths: list[list[Stage]], points: Array, now: Joints, load: Load | None) -> list[Stage] | None:
-    return next((path for path in paths if not contacts(points, now, path, load)), None)
 
 
 def _least_bad(paths: list[list[Stage]], points: Array, now: Joints, load: Load | None) -> list[Stage]:

@@ -7,9 +7,10 @@ import numpy as np
 
 from bt_stretch.manipulation.carrying import carrying_pose, load_of, way_to_fold
 from bt_stretch.manipulation.measuring import Measured
-from bt_stretch.manipulation.paths import GRIPPER_HALF_HEIGHT, Mask, within_reach
+from bt_stretch.manipulation.paths import GRIPPER_HALF_HEIGHT, Mask, contacts, within_reach
 from bt_stretch.manipulation.reaching import HOVER, Approach, Reach, approach_for, joints_for
 from bt_stretch.memory.memory import Held
+from bt_stretch.memory.scan_map import is_near
 from bt_stretch.robot.kinematics import (
     FINGERTIP_AHEAD,
     GRIPPER_OPEN,
@@ -20,6 +21,7 @@ from bt_stretch.robot.kinematics import (
     Array,
     Joints,
     Pose,
+    grasp_pose,
     wrap,
 )
 
@@ -37,7 +39,9 @@ GRIP_SHARE = 0.55  # of a short thing's height
 PAD_HALF_HEIGHT, PALM_BEHIND = 0.018, 0.12  # of the fingertips; from them to the gripper's body
 TIP_CLEARANCE, PALM_CLEARANCE, LEAST_OVERLAP = 0.005, 0.02, 0.01  # above the surface; of the pads, with the thing
 SIDE_STAND_OFF, STAND_OFF = 0.09, 0.1  # where the camera first looks from: before its near side; before its middle
+LIFT_OFF = 0.04  # enough to feel the grip, and little enough for a shelf
 OWN_POINTS = 0.035  # around a thing, the map's points are taken for the thing itself
+GOES_ON = 0.1
 
 # Percent effort. Nothing tells its weight beforehand, so it is squeezed as if it were full of water.
 LEAST_SQUEEZE, SQUEEZE_A_LITRE = 20.0, 20.0
@@ -61,7 +65,7 @@ def choose_grasp(
     base: Pose, now: Joints, thing: Measured, obstacles: Array, spare: float = 0.0, tried: Collection[float] = ()
 ) -> Approach | None:
     """One that is clear, after which there is room to stow the thing. `tried` has the pitches that have failed."""
-    points = within_reach(base, obstacles[~is_own(obstacles, thing)])
+    points = within_reach(base, _without(obstacles, thing))
     for reach in reaches_for(thing, base):
         approach = None if reach.pitch in tried else approach_for(base, now, reach, points, spare)
         if approach and _can_be_stowed(approach.goal, held_by(reach, thing), points):
@@ -80,6 +84,14 @@ def is_own(points: Array, thing: Measured) -> Mask:
     return np.asarray(is_over & (np.abs(points[:, 2] - thing.z) < thing.size[2] / 2 + OWN_POINTS))
 
 
+def _without(obstacles: Array, thing: Measured) -> Array:
+    """Less the thing's own points. Those that go on above it are of a wall that it stands against."""
+    own = is_own(obstacles, thing)
+    rise = obstacles[:, 2] - thing.top
+    own[own] = ~is_near(obstacles[own, :2], obstacles[(rise > OWN_POINTS) & (rise < GOES_ON), :2], OWN_POINTS)
+    return obstacles[~own]
+
+
 def held_by(reach: Reach, thing: Measured) -> Held:
     """What is taken from above, and is no taller than it is wide, was lying, and may be tipped."""
     height = float(reach.point[2])
@@ -92,16 +104,19 @@ def squeeze_for(thing: Measured) -> float:
 
 
 def _reach(thing: Measured, base: Pose, pitch: float, gap: float) -> Reach | None:
-    """None if at this pitch the fingers cannot come low enough for the thing."""
+    """None if at this pitch the fingers cannot come low enough for the thing, or the gripper's body would touch it."""
     height, (down, level) = thing.size[2], (math.sin(-pitch), math.cos(pitch))
     tips = PAD_HALF_HEIGHT * level + FINGERTIP_AHEAD * down  # below the grasp centre
     palm = GRIPPER_HALF_HEIGHT * level - PALM_BEHIND * down
     grip = max(GRIP_SHARE * height, height - BELOW_TOP, tips + TIP_CLEARANCE, palm + PALM_CLEARANCE)
     if grip - tips > height - LEAST_OVERLAP or (pitch > SIDE_PITCHES[-1] and grip > height - LEAST_OVERLAP):
         return None
+    depth = thing.across(base.bearing_to(thing.x, thing.y) + math.pi / 2)
+    reaches_the_palm = depth / 2 > PALM_BEHIND * level - PALM_CLEARANCE
+    if pitch != DOWN and reaches_the_palm and grip - palm < height + LEAST_OVERLAP:
+        return None
     point, opening = np.array([thing.x, thing.y, thing.bottom + grip]), min(gap / OPENING_PER_UNIT, GRIPPER_OPEN)
     if pitch in SIDE_PITCHES:
-        depth = thing.across(base.bearing_to(thing.x, thing.y) + math.pi / 2)
         return Reach(point, pitch, thing.bottom, opening, back=depth / 2 + SIDE_STAND_OFF)
     yaw = _yaw_along(thing, base) if pitch == DOWN else None
     return Reach(point, pitch, thing.bottom, opening, back=STAND_OFF, rise=HOVER, yaw=yaw)
@@ -114,5 +129,8 @@ def _yaw_along(thing: Measured, base: Pose) -> float:
 
 
 def _can_be_stowed(goal: Joints, held: Held, points: Array) -> bool:
-    drawn_in = goal._replace(arm=STOWED.arm, lift=goal.lift + HOVER / 2)
+    overhead = points[points[:, 2] > grasp_pose(goal)[2, 3] + held.above]
+    drawn_in = goal._replace(arm=STOWED.arm, lift=goal.lift + LIFT_OFF)
+    if contacts(overhead, goal, [{"lift": drawn_in.lift}, {"arm": drawn_in.arm}], load_of(held), margin=0.0):
+        return False
     return way_to_fold(points, drawn_in, carrying_pose(held), load_of(held)) is not None

@@ -8,7 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bt_stretch.robot import kinematics
-from bt_stretch.robot.kinematics import FINGERTIP_AHEAD, OPENING_PER_UNIT, WRIST, Array, Joints, Pose
+from bt_stretch.robot.kinematics import (
+    BASE_BACK,
+    BASE_FRONT,
+    BASE_HALF_WIDTH,
+    BASE_HEIGHT,
+    FINGERTIP_AHEAD,
+    OPENING_PER_UNIT,
+    WRIST,
+    Array,
+    Joints,
+    Pose,
+)
 
 MARGIN = 0.025  # the map has a point only every 5 cm
 REACH, REACH_AHEAD = 1.15, 0.45  # metres from the base, and before or behind it, that the arm can touch
@@ -44,10 +55,18 @@ def poses_along(start: Joints, path: list[Stage]) -> list[Joints]:
     return list(itertools.accumulate(path, lambda joints, stage: joints._replace(**stage), initial=start))
 
 
-def own_obstacle(start: Joints, path: list[Stage]) -> str | None:
-    """The floor or the base, if the gripper would hit it."""
-    hits = itertools.starmap(kinematics.collision_on_the_way, itertools.pairwise(poses_along(start, path)))
-    return next(filter(None, hits), None)
+def own_obstacle(start: Joints, path: list[Stage], load: Load | None = None) -> str | None:
+    """The floor or the base, if the gripper or its load would hit it."""
+    poses = poses_along(start, path)
+    if load and any(_is_in_the_base(joints, load) for joints in poses[1:]):
+        return "the base"
+    return next(filter(None, itertools.starmap(kinematics.collision_on_the_way, itertools.pairwise(poses))), None)
+
+
+def _is_in_the_base(joints: Joints, load: Load) -> bool:
+    x, y, z = kinematics.grasp_pose(joints)[:3, 3]
+    is_over = BASE_BACK - load.radius < x < BASE_FRONT + load.radius and abs(y) < BASE_HALF_WIDTH + load.radius + MARGIN
+    return bool(is_over and z - load.below < BASE_HEIGHT + MARGIN)
 
 
 def within_reach(base: Pose, points: Array) -> Array:

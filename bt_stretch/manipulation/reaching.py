@@ -79,7 +79,9 @@ def approach_for(
     above_it = points[:, 2] - reach.support
     others = points[(above_it > _SURFACE_NOISE) | (above_it < -_UNDER_SURFACE)]
     last: list[Stage] = [{"arm": goal.arm}, {"lift": goal.lift}]
-    if own_obstacle(stand_off, last):  # near the floor, it must be out before it comes down
+    if own_obstacle(
+        goal, [stand_off._asdict(), *last], reach.load
+    ):  # near the floor, it must be out before it comes down
         stand_off = stand_off._replace(arm=goal.arm)
     if contacts(others, stand_off, last, reach.load) or own_obstacle(stand_off, last):
         return None
@@ -94,11 +96,11 @@ def _way_to(stand_off: Joints, start: Joints, points: Array, others: Array, load
     heights = [lift for lift in turning_heights(max(start.lift, stand_off.lift)) if lift >= stand_off.lift - 1e-6]
     for lift in heights[:_MOST_HEIGHTS]:
         unfolding = [*drawn_in, {"lift": lift}, *wrist_stages(start, stand_off)]
-        if contacts(points, start, unfolding, load) or own_obstacle(start, unfolding):
+        if contacts(points, start, unfolding, load) or own_obstacle(start, unfolding, load):
             continue
         unfolded = poses_along(start, unfolding)[-1]
         for rest in ([out, down], [down, out]):
-            if not contacts(others, unfolded, rest, load) and not own_obstacle(unfolded, rest):
+            if not contacts(others, unfolded, rest, load) and not own_obstacle(unfolded, rest, load):
                 return unfolding + rest
     return None
 

@@ -10,7 +10,7 @@ from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import behaviour, uses
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
-from bt_stretch.manipulation.grasps import WIDEST, choose_grasp, held_by, is_own, reaches_for, squeeze_for
+from bt_stretch.manipulation.grasps import LIFT_OFF, WIDEST, choose_grasp, held_by, is_own, reaches_for, squeeze_for
 from bt_stretch.manipulation.measuring import Measured, as_measured, follow, measure
 from bt_stretch.manipulation.paths import Mask
 from bt_stretch.manipulation.reaching import Reach, Stance, joints_for
@@ -26,7 +26,6 @@ from bt_stretch.telemetry.events import Warned
 
 # Metres.
 SAME_PLACE = 0.03  # a thing that has moved less was not picked up
-LIFT_OFF = 0.05  # enough to feel the grip, and little enough for a shelf
 SURFACE_NOISE = 0.02
 CLOSING_IN = (0.5, 0.0)  # the shares of the stand-off that are left after each look
 FEELING_SECONDS = 0.3  # after lifting, in which a poor grip slips
@@ -77,13 +76,12 @@ def grasp(ctx: Context, target: Thing, servo: bool = True, gently: bool = True) 
     effort = squeeze_for(thing) if gently else FULL_SQUEEZE
     yield from _squeeze(ctx, _width_between_fingers(ctx, thing), effort)
     if not robot.is_holding:
-        yield from move(ctx, "opening the gripper", gripper=opening)
+        yield from _let_go(ctx, reach, opening)
         raise Failed("grasp_missed", f"the gripper closed without the {target}")
     ctx.memory.held = held_by(reach, thing)
     if failure := (yield from _lift(ctx, thing)):
         yield from move(ctx, "putting it back", lift=max(lift, 0.0))  # it may hang by a part that is too thin to feel
-        yield from move(ctx, "opening the gripper", gripper=opening)
-        ctx.memory.held = None
+        yield from _let_go(ctx, reach, opening)
         raise failure
     yield from with_memory(ctx, partial(_erase, ctx, thing), "lifting")
 
@@ -159,6 +157,14 @@ def _squeeze(ctx: Context, width: float, effort: float) -> Steps[None]:
         yield from ctx.sleep(
             FEELING_SECONDS, "squeezing"
         )  # a stalled servo counts as arrived while it still presses on
+
+
+def _let_go(ctx: Context, reach: Reach, opening: float) -> Steps[None]:
+    """It leaves as it came, or a finger would drag the thing along."""
+    yield from move(ctx, "opening the gripper", gripper=opening)
+    ctx.memory.held, now = None, ctx.robot.joints
+    away = {"lift": min(now.lift + reach.rise, HIGHEST.lift)} if reach.rise else {"arm": max(now.arm - reach.back, 0.0)}
+    yield from move(ctx, "drawing back", **away)
 
 
 def _lift(ctx: Context, thing: Measured) -> Steps[Failed | None]:

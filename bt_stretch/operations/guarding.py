@@ -14,7 +14,7 @@ from bt_stretch.manipulation.paths import Load, Mask, Stage, contacts, touched, 
 from bt_stretch.memory.view import View
 from bt_stretch.operations.steps import move
 from bt_stretch.robot.joints import TOLERANCE
-from bt_stretch.robot.kinematics import HIGHEST, LOWEST, Array, CameraName, Joints
+from bt_stretch.robot.kinematics import HIGHEST, LOWEST, WRIST, Array, CameraName, Joints
 from bt_stretch.robot.robot import STALE_SECONDS
 
 Expected = Callable[[Array], Mask]
@@ -25,6 +25,7 @@ MOST_RESISTANCE = Joints(lift=25.0, arm=25.0, wrist_roll=50.0, wrist_pitch=50.0,
 BACK_OFF = Joints(lift=0.05, arm=0.05, wrist_roll=0.2, wrist_pitch=0.2, wrist_yaw=0.2)
 LOOK_EVERY = 0.2  # seconds
 SHORTEST_WATCHED = 0.03  # metres; a shorter move is over before a picture has been worked through
+WIDE_SWING = 0.8  # radians
 FEWEST_POINTS = 12  # in the arm's way; fewer may be noise
 AROUND_ITSELF = 0.05  # metres, within which what a camera sees is the arm or its load
 
@@ -35,6 +36,8 @@ def follow_path(ctx: Context, path: list[Stage], message: str, expected: Expecte
         start = ctx.robot.joints
         if all(abs(target - getattr(start, name)) < getattr(TOLERANCE, name) / 3 for name, target in stage.items()):
             continue
+        if any(abs(target - getattr(start, name)) > WIDE_SWING for name, target in stage.items() if name in WRIST):
+            yield from _look(ctx, ["head"], stage, expected)  # only before, since a swing outruns the pictures
         if failure := (yield from _move_or_halt(ctx, stage, message, expected)):
             yield from move(ctx, "backing off", **_way_back(start, ctx.robot.joints, stage))
             raise failure
@@ -73,11 +76,16 @@ def _keep_looking(ctx: Context, stage: Stage, expected: Expected | None) -> Step
     # A late picture from the gripper is out of place along the move. Only when the arm goes out does that do no harm.
     cameras: list[CameraName] = ["head", "gripper"] if end.arm > start.arm else ["head"]
     while max(abs(end.lift - robot.joints.lift), abs(end.arm - robot.joints.arm)) > SHORTEST_WATCHED:
-        began, views = ctx.now(), [view for camera in cameras if (view := _view_from(ctx, camera))]
-        load = load_of(ctx.memory.held) if robot.is_holding else None
-        if (yield from ctx.background(partial(_is_in_the_way, views, stage, load, expected))):
-            raise Failed("arm_blocked", "something has come into the arm's way, so it has backed off")
+        began = ctx.now()
+        yield from _look(ctx, cameras, stage, expected)
         yield from ctx.sleep(began + LOOK_EVERY - ctx.now())
+
+
+def _look(ctx: Context, cameras: list[CameraName], stage: Stage, expected: Expected | None) -> Steps[None]:
+    views = [view for camera in cameras if (view := _view_from(ctx, camera))]
+    load = load_of(ctx.memory.held) if ctx.robot.is_holding else None
+    if (yield from ctx.background(partial(_is_in_the_way, views, stage, load, expected), message="checking the way")):
+        raise Failed("arm_blocked", "something has come into the arm's way")
 
 
 def _view_from(ctx: Context, camera: CameraName) -> View | None:

@@ -19,7 +19,7 @@ from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.viewpoints import place_beside
-from bt_stretch.operations.arm import move_arm
+from bt_stretch.operations.arm import held_now, move_arm
 from bt_stretch.operations.guarding import follow_path
 from bt_stretch.operations.looking import view_of
 from bt_stretch.operations.steps import Place, glance, take_view, with_memory
@@ -124,7 +124,7 @@ def _posture(ctx: Context, person: Thing) -> Posture:
 
 
 def _pitch(ctx: Context) -> float:
-    held = ctx.memory.held
+    held = held_now(ctx)
     return held.pitch if held and held.is_upright else USUAL_PITCH
 
 

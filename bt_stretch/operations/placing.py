@@ -77,7 +77,12 @@ def put_down(ctx: Context, receptacle: Thing) -> Steps[Place]:
     is_holding(ctx)
     yield from move(ctx, "letting go", gripper=approach.reach.opening)
     yield from move(ctx, "drawing back", **_way_out(approach, spots))
-    yield from stow_arm(ctx)
+    try:
+        yield from stow_arm(ctx)
+    except Failed as failure:
+        raise Failed(
+            "not_confirmed", f"the gripper has opened, but the arm could not be stowed: {failure.message}"
+        ) from None
     yield from move(ctx, "closing the gripper", gripper=0.0)
     after = yield from view_of(ctx, place)
     appeared = yield from with_memory(ctx, partial(has_appeared, before, after, spot, spots), "checking the place")

@@ -25,6 +25,7 @@ def test_run_keeps_standard_output_for_json(cli, write):
     assert report["sim"] == {
         "expected": None,
         "closest_person": None,
+        "tilt": None,
         "holding": None,
         "person_holds": [],
         "drops": 0,

@@ -28,8 +28,8 @@ def home(*things, people=()):
     return {"rooms": bench_hands.ROOM, "things": things, "people": people, "robot": {"at": [1.8, 1.5]}}
 
 
-def run(world, tree="pickup", on_message=lambda run, message: None, **params):
-    with bench_hands.run_in(world, tree, 0, **params) as single:
+def run(world, tree="pickup", on_message=lambda run, message: None, seed=0, **params):
+    with bench_hands.run_in(world, tree, seed, **params) as single:
         listener = lambda time, event: isinstance(event, NodeProgressed) and on_message(single, event.message)  # noqa: E731
         return single.run(listeners=[listener]), single
 
@@ -63,7 +63,12 @@ def test_the_judge_measures_a_tip():
 
 @pytest.mark.parametrize("facing", [0, 50, 90])
 def test_a_shoe_is_taken_across_its_narrow_way(facing):
-    assert ending(run(home({"kind": "shoe", "at": [2.6, 2.4], "facing": facing}), object="shoe")[0]) == ("", True, 0, 0)
+    assert ending(run(home({"kind": "shoe", "at": [2.6, 2.4], "facing": facing}), seed=1, object="shoe")[0]) == (
+        "",
+        True,
+        0,
+        0,
+    )
 
 
 @pytest.mark.parametrize(

@@ -230,6 +230,12 @@ def test_holding_keeps_the_squeeze_when_the_effort_does_not_show_it(write, monke
 
 def test_the_arm_is_stopped_when_another_program_cuts_in(write):
     with served() as server, commanding(server) as send:
-        report = run_while(server, write("do: [move_arm: {lift: 1.1}]"), lambda: send({"step": 500}))
+
+        def cut_in():
+            for _ in range(10):  # the bridge keeps only the newest command, so a single one may be lost
+                send({"step": 500})
+                time.sleep(0.02)
+
+        report = run_while(server, write("do: [move_arm: {lift: 1.1}]"), cut_in)
         assert "another program" in report.message
         assert server.simulation.motors.targets.lift < 0.8
