@@ -17,6 +17,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -177,20 +178,20 @@ def main() -> None:
     def chosen(names: list[str]) -> list[str]:
         return [name for name in names if name in (arguments.only or ())] or names
 
-    trials: list[tuple[Callable[..., tuple[str, str]], tuple[object, ...]]] = []
+    trials: list[Callable[[], tuple[str, str]]] = []
     if arguments.what == "things":
         index = {Path(entry["file"]).stem: entry for entry in json.loads((arguments.folder / "index.json").read_text())}
         cases = [(index[name], place) for name in chosen(list(index)) for place in chosen(list(PLACES))]
-        trials = [(pick_up, (arguments.folder, *case, seed)) for case in cases for seed in seeds]
+        trials = [partial(pick_up, arguments.folder, *case, seed) for case in cases for seed in seeds]
     elif arguments.what == "postures":
-        trials = [(hand_over, (posture, seed)) for posture in chosen(["seated", "lying"]) for seed in seeds]
+        trials = [partial(hand_over, posture, seed) for posture in chosen(["seated", "lying"]) for seed in seeds]
     elif arguments.what == "obstacles":
-        trials = [(obstruct, (seed,)) for seed in seeds]
+        trials = [partial(obstruct, seed) for seed in seeds]
     else:
-        trials = [(place_cup, (name, seed)) for name in chosen(["sink", "shelf", "basket"]) for seed in seeds]
+        trials = [partial(place_cup, name, seed) for name in chosen(["sink", "shelf", "basket"]) for seed in seeds]
     endings = Counter[str]()
     with ProcessPoolExecutor(arguments.jobs) as pool:
-        for future in [pool.submit(trial, *given) for trial, given in trials]:
+        for future in [pool.submit(trial) for trial in trials]:
             ending, details = future.result()
             endings[ending] += 1
             print(f"{ending:<28} {details}", flush=True)

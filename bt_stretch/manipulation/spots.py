@@ -92,7 +92,7 @@ def _spots_on_boards(memory: Memory, own: Array) -> Spots | None:
     points = memory.occupancy.solid.points
     points = points[((points[:, :2] > low) & (points[:, :2] < high)).all(axis=1)]
     cells = ((points[:, :2] // CELL) - low // CELL).astype(int)
-    spots, areas = [], []
+    spots, areas = list[Array](), list[Array]()
     for level in np.arange(LOWEST_SURFACE, HIGHEST_BOARD, FLAT_WITHIN / 2):
         above = points[:, 2] - level
         board, taken = np.full(cells.max(axis=0, initial=0) + 1, -1.0), np.zeros(cells.max(axis=0, initial=0) + 1, bool)
@@ -100,7 +100,7 @@ def _spots_on_boards(memory: Memory, own: Array) -> Spots | None:
         np.maximum.at(board, tuple(cells[on_it].T), points[on_it, 2])
         taken[tuple(cells[(above > FLAT_WITHIN / 2 + ABOVE_SURFACE) & (above < BOARD_ROOM)].T)] = True
         bare = (board > 0) & ~taken
-        roomy = ndimage.binary_erosion(bare, np.ones((BOARD_CELLS, BOARD_CELLS)))
+        roomy = ndimage.binary_erosion(bare, np.ones((BOARD_CELLS, BOARD_CELLS), bool))
         if np.count_nonzero(bare) >= LEAST_BOARD and roomy.any():
             for found, mask in ((spots, roomy), (areas, bare)):
                 middles = (np.argwhere(mask) + low // CELL + 0.5) * CELL

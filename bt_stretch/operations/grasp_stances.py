@@ -121,7 +121,7 @@ def _measure_again(ctx: Context, thing: Thing) -> Steps[Measured]:
     if view.problem:
         raise Failed("no_depth", f"the head camera's picture {view.problem}")
     known = ctx.memory.objects.latest(thing)
-    seen = known and (yield from with_memory(ctx, partial(measure, view, known), f"measuring the {thing}"))
+    seen = (yield from with_memory(ctx, partial(measure, view, known), f"measuring the {thing}")) if known else None
     if known and not seen and known.size[2] < THINNEST and len(view.confirms(ctx.memory.objects.points_of(known))):
         require_sure(as_believed_now(ctx, thing), "has not touched it")
         raise Failed("too_flat", f"the {thing} lies too flat for the fingers")

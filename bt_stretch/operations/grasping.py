@@ -74,12 +74,13 @@ def grasp(ctx: Context, target: Thing, servo: bool = True, gently: bool = True) 
     lift = min(robot.joints.lift + reach.point[2] - robot.grasp_point[2], HIGHEST.lift)  # a wrist sags
     yield from follow_path(ctx, [{"lift": max(lift, 0.0)}], "coming down", partial(_is_expected, thing))
     effort = squeeze_for(thing) if gently else FULL_SQUEEZE
+    unloaded = robot.efforts  # the squeeze may press the thing onto its surface
     yield from _squeeze(ctx, _width_between_fingers(ctx, thing), effort)
     if not robot.is_holding:
         yield from _let_go(ctx, reach, opening)
         raise Failed("grasp_missed", f"the gripper closed without the {target}")
     ctx.memory.held = held_by(reach, thing)
-    if failure := (yield from _lift(ctx, thing)):
+    if failure := (yield from _lift(ctx, thing, unloaded)):
         yield from move(ctx, "putting it back", lift=max(lift, 0.0))  # it may hang by a part that is too thin to feel
         yield from _let_go(ctx, reach, opening)
         raise failure
@@ -167,11 +168,11 @@ def _let_go(ctx: Context, reach: Reach, opening: float) -> Steps[None]:
     yield from move(ctx, "drawing back", **away)
 
 
-def _lift(ctx: Context, thing: Measured) -> Steps[Failed | None]:
+def _lift(ctx: Context, thing: Measured, unloaded: Joints) -> Steps[Failed | None]:
     robot = ctx.robot
     try:
         raised = min(robot.joints.lift + LIFT_OFF, HIGHEST.lift)
-        yield from follow_path(ctx, [{"lift": raised}], "lifting", partial(_is_expected, thing))
+        yield from follow_path(ctx, [{"lift": raised}], "lifting", partial(_is_expected, thing), unloaded)
     except Failed as failure:
         if failure.reason == "bumped":
             return Failed("too_heavy", f"the {thing} is too heavy to lift, or is held fast")

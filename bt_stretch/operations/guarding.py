@@ -30,23 +30,27 @@ FEWEST_POINTS = 12  # in the arm's way; fewer may be noise
 AROUND_ITSELF = 0.05  # metres, within which what a camera sees is the arm or its load
 
 
-def follow_path(ctx: Context, path: list[Stage], message: str, expected: Expected | None = None) -> Steps[None]:
-    """It fails with `bumped` or `arm_blocked`, once it has backed off."""
+def follow_path(
+    ctx: Context, path: list[Stage], message: str, expected: Expected | None = None, at_rest: Joints | None = None
+) -> Steps[None]:
+    """It fails with `bumped` or `arm_blocked`, once it has backed off. `at_rest` gives the efforts of a free arm, for
+    one that now presses on something."""
     for stage in path:
         start = ctx.robot.joints
         if all(abs(target - getattr(start, name)) < getattr(TOLERANCE, name) / 3 for name, target in stage.items()):
             continue
         if any(abs(target - getattr(start, name)) > WIDE_SWING for name, target in stage.items() if name in WRIST):
             yield from _look(ctx, ["head"], stage, expected)  # only before, since a swing outruns the pictures
-        if failure := (yield from _move_or_halt(ctx, stage, message, expected)):
+        if failure := (yield from _move_or_halt(ctx, stage, message, expected, at_rest or ctx.robot.efforts)):
             yield from move(ctx, "backing off", **_way_back(start, ctx.robot.joints, stage))
             raise failure
 
 
-def _move_or_halt(ctx: Context, stage: Stage, message: str, expected: Expected | None) -> Steps[Failed | None]:
+def _move_or_halt(
+    ctx: Context, stage: Stage, message: str, expected: Expected | None, at_rest: Joints
+) -> Steps[Failed | None]:
     robot = ctx.robot
     ways = {name: np.sign(target - getattr(robot.joints, name)) for name, target in stage.items()}
-    at_rest = robot.efforts
     with robot.move_joints(**stage) as motion, closing(_keep_looking(ctx, stage, expected)) as looks:
         while not motion.done:
             for name, way in ways.items():
@@ -94,7 +98,7 @@ def _view_from(ctx: Context, camera: CameraName) -> View | None:
         frame = robot.frame(camera) if robot.picture_age(camera) < STALE_SECONDS else None
     except Failed:  # this robot has no such camera
         return None
-    return frame and View(frame, robot.pose, robot.joints, robot.is_holding, robot.arm_error)
+    return None if frame is None else View(frame, robot.pose, robot.joints, robot.is_holding, robot.arm_error)
 
 
 def _is_in_the_way(views: list[View], stage: Stage, load: Load | None, expected: Expected | None) -> bool:

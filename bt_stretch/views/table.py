@@ -10,7 +10,7 @@ from bt_stretch.language.redaction import Redactor
 from bt_stretch.views.text import printable
 
 COLUMNS = ("value", "seed", "succeeded", "status", "reason", "message", "where", "seconds")
-JUDGED = ("expected", "drops", "collisions", "metres")
+JUDGED = ("expected", "drops", "collisions", "metres", "tilt")
 
 
 class Table:
