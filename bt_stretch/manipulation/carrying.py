@@ -23,7 +23,7 @@ MOST_COUNTED = 100  # contacts, in choosing the least bad way
 
 
 def held_as_it_is(names: tuple[str, ...], joints: Joints) -> Held:
-    """For what the robot has not measured. In a gripper that is about level, or folded in, it is taken to be upright."""
+    """For what the robot has not measured. If the gripper is about level, or folded in, it counts as upright."""
     is_upright = abs(joints.wrist_pitch) < ABOUT_LEVEL or joints.wrist_yaw > FOLDED_FROM
     return Held(names, joints.wrist_pitch, is_upright=True) if is_upright else Held(names)
 

@@ -38,6 +38,7 @@ DRAWN_LEVEL = 0.05  # by which an object may have sunk, and yet cannot have fall
 LOWEST_HAND = 0.5  # above the floor
 LOW_OFFER = 1.0  # the height under which it is to someone who sits or lies
 HAND_BELOW_LOW, LOWEST_OVER_A_LAP = 0.13, 0.2  # their arm may come from below, and a lap or a bed catches what falls
+IN_THIN_AIR = 0.05
 LARGEST_OBJECT = 0.35
 SHORTEST_SLEEVE = 0.27
 UNSEEN_PART = 0.09  # by which an object may look larger, once the gripper no longer hides its base
@@ -175,6 +176,15 @@ class Offer:
     def is_nothing(self) -> bool:
         return self._before is None
 
+    def _were_in_thin_air(self, before: Surroundings, points: Array) -> Mask:
+        """In sight, and apart from all that was measured. Behind a low offer are dark clothes, which give little depth."""
+        in_sight, apart = np.zeros(len(points), bool), np.ones(len(points), bool)
+        for view in (before.view, *self.asides):
+            indices, rows, columns, depths = view.frame.project(points)
+            in_sight[indices[view.frame.depth[rows, columns] > depths]] = True
+            apart &= ~is_near(points, view.surface[0], IN_THIN_AIR)
+        return in_sight & apart
+
     def is_in_a_hand(self, now: Surroundings) -> bool:
         """Whether a lump of its colour and size is aloft where there was air, and something else that is new touches
         it. The size tells it from a sleeve of the same colour."""
@@ -195,6 +205,8 @@ class Offer:
         is_new = np.linalg.norm(now.points - before.grasp, axis=1) < HAND_RINGS[-1]  # it may not have moved yet
         for view in (before.view, *self.asides):
             is_new[view.seen_through(now.points)] = True
+        if before.is_low:
+            is_new[aloft] |= self._were_in_thin_air(before, now.points[aloft])
         alike = now.coloured_like(colour)
         for lump in now.lumps(aloft & alike):
             if now.areas[lump & is_new].sum() < least_area or _extent(now.points[lump]) > largest:

@@ -12,18 +12,19 @@ Posture = Literal["standing", "seated", "lying"]
 
 # Lengths are in metres.
 STANDS_FROM = 1.42  # the top of the head. Someone shorter is served as if they sat
-LIES_WITHIN, LIES_UNDER = 0.45, 1.05  # from their lowest to their highest point; the latter
+LIES_WITHIN, LIES_UNDER = 0.3, 1.05  # of their top, for most of their points; that top
 BODY_RADIUS, HEAD = 0.2, 0.25  # around the axis of someone upright; below their top
 STANDING_HEIGHT, SEATED_BELOW_TOP, LOWEST_SEATED, ABOVE_LYING = 1.05, 0.38, 0.6, 0.22  # of the offer
 BEFORE_CHEST = (0.4, 0.5)
 LAP_BELOW_TOP, LAP_WITHIN, LAP_FROM_AXIS, UNDER = 0.73, 0.07, (0.18, 0.48), 0.06
 CHEST_WITHIN = 0.05  # of the top of someone who lies; their legs are lower
 LEGS_WITHIN, CHEST_TO_FEET = 0.12, 1.1
-BESIDE_BODY, TOWARD_FEET = (0.25, 0.35), (0.28, 0.2)  # of their chest. Their arm then shows, and their face is clear
+BESIDE_WAIST, HEAD_TO_WAIST, CHEST_TO_WAIST = (0.25, 0.35, 0.44), 0.72, (0.2, 0.42)  # their face stays clear
 SEEN_WITHIN = math.radians(70)
 IN_FRONT = np.radians(np.arange(-60, 61, 15))
 ALL_ROUND = np.radians(np.arange(0, 360, 15))
 _ENDS = (2, 98)  # percentiles
+_BED_SHARE = 30  # percent of their points, that may be of what they lie on
 _FEWEST_POINTS, _STRAYS = 8, 2
 
 
@@ -33,17 +34,22 @@ class Offers(NamedTuple):
     points: Array
     may_be_behind: bool = False  # since the robot has not seen which way they face
     front: Pose | None = None  # of someone who sits
+    headward: Pose | None = None  # from the waist of someone who lies
 
     def allows(self, base: Pose) -> bool:
         """From behind, the robot would startle them, and could not see their hands."""
         return self.front is None or abs(wrap(self.front.bearing_to(base.x, base.y) - self.front.heading)) < SEEN_WITHIN
+
+    def shows_their_arm(self, base: Pose) -> bool:
+        """From toward their feet, the gripper would hide it."""
+        return self.headward is None or bool(self.headward.to_base(np.array(base[:2]))[0] > 0)
 
 
 def posture_in(body: Array, around: Array) -> Posture:
     """`around` is the map, which has the parts of them that the detector has left out."""
     if len(body) < _FEWEST_POINTS:
         return "standing"
-    bottom, top = np.percentile(body[:, 2], _ENDS)
+    bottom, top = np.percentile(body[:, 2], (_BED_SHARE, _ENDS[1]))
     if top - bottom < LIES_WITHIN and top < LIES_UNDER:
         return "lying"
     return "standing" if _axis_and_top(body, around)[1] > STANDS_FROM else "seated"
@@ -60,7 +66,7 @@ def _axis_and_top(body: Array, around: Array) -> tuple[Array, float]:
 def offers_to(body: Array, around: Array) -> Offers:
     posture = posture_in(body, around)
     if posture == "lying":
-        return Offers(_beside_the_chest(body, float(np.percentile(body[:, 2], _ENDS[1])), around))
+        return _beside_the_waist(body, float(np.percentile(body[:, 2], _ENDS[1])), around)
     axis, top = _axis_and_top(body, around)
     distances = np.hypot(*(around[:, :2] - axis).T)
     facing = _toward_the_lap(around[distances < LAP_FROM_AXIS[1] + UNDER], axis, top) if posture == "seated" else None
@@ -81,7 +87,7 @@ def _toward_the_lap(around: Array, axis: Array, top: float) -> float | None:
     return math.atan2(*np.median(lap - axis, axis=0)[::-1]) if len(lap) >= _FEWEST_POINTS else None
 
 
-def _beside_the_chest(body: Array, top: float, around: Array) -> Array:
+def _beside_the_waist(body: Array, top: float, around: Array) -> Offers:
     flat = body[:, :2]
     dx, dy = np.linalg.svd(flat - flat.mean(axis=0), full_matrices=False)[2][0]
     x, y = flat[body[:, 2] > top - CHEST_WITHIN].mean(axis=0).tolist()
@@ -90,7 +96,9 @@ def _beside_the_chest(body: Array, top: float, around: Array) -> Array:
     level = in_line[(in_line[:, 2] > top - LEGS_WITHIN) & (in_line[:, 2] < top + UNDER), :2]
     level = level[~is_near(level, in_line[in_line[:, 2] > top + HEAD, :2], 2 * UNDER)]  # and not of a wall
     ends = np.percentile(chest.to_base(np.vstack([flat, level]))[:, 0], (0, 100))
-    feet = np.sign(ends.sum())  # which are further off than the head
-    beside = [(feet * along, side * gap) for along in TOWARD_FEET for gap in BESIDE_BODY for side in (-1, 1)]
-    places = chest.to_world(np.array(beside))
-    return np.column_stack([places, np.full(len(places), top + ABOVE_LYING)])
+    head, _ = sorted(ends, key=abs)  # their feet are further off
+    to_waist = np.clip(HEAD_TO_WAIST - abs(head), *CHEST_TO_WAIST)
+    x, y = chest.to_world(np.array([-math.copysign(to_waist, head), 0.0])).tolist()
+    headward = Pose(x, y, chest.heading + math.pi * (head < 0))
+    places = headward.to_world(np.array([(0.0, side * gap) for gap in BESIDE_WAIST for side in (-1, 1)]))
+    return Offers(np.column_stack([places, np.full(len(places), top + ABOVE_LYING)]), headward=headward)

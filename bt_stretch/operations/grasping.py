@@ -49,7 +49,7 @@ def pre_grasp(ctx: Context, target: Thing, stance: Stance | None = None) -> Step
         raise Failed("out_of_reach", f"the arm cannot reach the {target} from here")
     if stance:
         stance.pitches_tried.append(approach.reach.pitch)
-        stance.has_missed = True  # or nobody will ask again
+        stance.has_missed = True  # as good as true, since nobody asks after a success
     ctx.memory.held = None
     with robot.move_joints(gripper=approach.reach.opening) as opening:
         yield from follow_path(ctx, approach.to_stand_off, "reaching out", partial(_is_expected, thing))
@@ -155,9 +155,7 @@ def _squeeze(ctx: Context, width: float, effort: float) -> Steps[None]:
         if effort >= FULL_SQUEEZE or not squeezes_left:
             position = GRIPPER_CLOSED
         yield from move(ctx, "squeezing", gripper=max(position, GRIPPER_CLOSED))
-        yield from ctx.sleep(
-            FEELING_SECONDS, "squeezing"
-        )  # a stalled servo counts as arrived while it still presses on
+        yield from ctx.sleep(FEELING_SECONDS, "squeezing")  # it counts as arrived while it still presses on
 
 
 def _let_go(ctx: Context, reach: Reach, opening: float) -> Steps[None]:
@@ -178,9 +176,9 @@ def _lift(ctx: Context, thing: Measured, unloaded: Joints) -> Steps[Failed | Non
             return Failed("too_heavy", f"the {thing} is too heavy to lift, or is held fast")
         return failure
     yield from ctx.sleep(FEELING_SECONDS, "feeling the grip")
-    return (
-        None if robot.is_holding else Failed("grasp_missed", f"the {thing} slipped from the gripper as it was lifted")
-    )
+    if not robot.is_holding:
+        return Failed("grasp_missed", f"the {thing} slipped from the gripper as it was lifted")
+    return None
 
 
 def _from_gripper(ctx: Context, thing: Measured) -> Steps[Measured | None]:

@@ -144,14 +144,18 @@ def _offers_to(ctx: Context, person: Thing) -> Offers:
 
 def _stance(ctx: Context, goal: Stance, planner: Planner) -> tuple[Pose, Array] | None:
     person, obstacles = goal.thing, ctx.memory.occupancy.obstacles
-    points, may_be_behind, _ = offers = _offers_to(ctx, person)
-    for pose in goal.tried[-1:] if may_be_behind else ():  # the other side may show their lap
+    offers = _offers_to(ctx, person)
+    points = offers.points
+    for pose in goal.tried[-1:] if offers.may_be_behind else ():  # the other side may show their lap
         points = points[(points[:, :2] - goal.centre) @ np.subtract(pose[:2], goal.centre) < 0]
 
     def fits(base: Pose, point: Array) -> bool:
         return offers.allows(base) and _offer(ctx, base, point, obstacles) is not None
 
-    if stance := find_stance(planner, points, fits, goal.tried):
+    def fits_well(base: Pose, point: Array) -> bool:
+        return offers.shows_their_arm(base) and fits(base, point)
+
+    if stance := find_stance(planner, points, fits_well, goal.tried) or find_stance(planner, points, fits, goal.tried):
         return stance
     place = None if goal.tried else place_beside(planner, person, CLOSER_LOOK)  # which may show room
     centre = np.array(person.centre)

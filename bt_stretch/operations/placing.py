@@ -10,7 +10,7 @@ from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.manipulation.carrying import ABOUT_LEVEL
 from bt_stretch.manipulation.paths import Mask, Stage
-from bt_stretch.manipulation.reaching import FURTHEST, Approach, Stance, find_stance, heading_for
+from bt_stretch.manipulation.reaching import Approach, Stance, find_stance, heading_for
 from bt_stretch.manipulation.spots import Spots, choose_release, find_spots, has_appeared, level_at
 from bt_stretch.memory.memory import Held
 from bt_stretch.memory.things import Thing
@@ -80,9 +80,8 @@ def put_down(ctx: Context, receptacle: Thing) -> Steps[Place]:
     try:
         yield from stow_arm(ctx)
     except Failed as failure:
-        raise Failed(
-            "not_confirmed", f"the gripper has opened, but the arm could not be stowed: {failure.message}"
-        ) from None
+        cause = f"the gripper has opened, but the arm could not be stowed: {failure.message}"
+        raise Failed("not_confirmed", cause) from None
     yield from move(ctx, "closing the gripper", gripper=0.0)
     after = yield from view_of(ctx, place)
     appeared = yield from with_memory(ctx, partial(has_appeared, before, after, spot, spots), "checking the place")
@@ -140,9 +139,7 @@ def _release(ctx: Context, receptacle: Thing, view: View | None) -> tuple[Approa
     obstacles, now = _around(ctx, receptacle), ctx.robot.joints
     for index in np.argsort(np.abs(distances - EASIEST_REACH) + turns, kind="stable")[:SPOTS_TRIED]:
         spot = level_at(view, spots.points[index]) if view else spots.points[index]
-        if distances[index] < FURTHEST + 0.05 and (
-            approach := choose_release(base, now, spot, spots.depth, held, obstacles, arm_error=ctx.robot.arm_error)
-        ):
+        if approach := choose_release(base, now, spot, spots.depth, held, obstacles, arm_error=ctx.robot.arm_error):
             return approach, spot, spots
     return None
 

@@ -15,6 +15,7 @@ from bt_stretch import BadInput
 from bt_stretch.memory.cloud import Cloud
 from bt_stretch.memory.map_file import load_map, save_map
 from bt_stretch.memory.memory import Held, Memory
+from bt_stretch.memory.view import View
 from bt_stretch.perception import loading
 from bt_stretch.perception.labels import NO_ERRORS, LabelDetector
 from bt_stretch.robot.kinematics import Pose
@@ -263,3 +264,12 @@ def test_what_is_held_answers_to_the_names_that_found_it():
     bench = Bench(holding=True)
     bench.ctx.memory.held = Held(("cup", "red cup"))
     assert [bench.call("is_holding", name=name).reason for name in ("red-cups", "blue-cups")] == ["", "wrong_object"]
+
+
+@pytest.mark.parametrize(("blocks", "is_mapped"), [(1, False), (3, True)])
+def test_a_lone_low_point_is_noise_and_a_few_together_are_a_thing(bench, blocks, is_mapped):
+    robot, occupancy = bench.ctx.robot, bench.ctx.memory.occupancy
+    frame = robot.frame(full_size=True)
+    frame.depth[400 : 400 + 4 * blocks, 240:244] *= 0.97  # about 4 cm above the floor
+    occupancy.add_view(View(frame, robot.pose, robot.joints, holding=False))
+    assert (np.hypot(*occupancy.solid.points[:, :2].T) < 1.5).any() == is_mapped
