@@ -151,5 +151,7 @@ def see_again(ctx: Context, thing: Thing) -> Steps[Thing]:
     if latest and latest not in seen and is_still_there(ctx, view, thing):
         seen.append(as_believed_now(ctx, thing))
     if not seen:
+        if latest and thing.label == PERSON:  # or a search would find them here again, for as long as nothing shows
+            yield from with_memory(ctx, partial(ctx.memory.forget, thing), f"looking for {thing}")
         raise Failed("target_lost", f"{thing} is no longer where it was seen")
     return min(seen, key=lambda other: math.hypot(other.x - thing.x, other.y - thing.y))
