@@ -1,6 +1,7 @@
 """The three ways of letting go in trees/handover.yaml, over the same people, starting beside them.
 
 With --tune, it records the load without ever letting go, and ranks the settings of `pull` on those recordings.
+`--release never --record DIR` does likewise with `despot`, for `bt-stretch pomdp learn`.
 """
 
 import argparse
@@ -12,14 +13,17 @@ from pathlib import Path
 
 from bt_stretch.engine.arguments import literal
 from bt_stretch.engine.events import Event, NodeStarted, RunStarted
+from bt_stretch.engine.loader import check_word
 from bt_stretch.engine.syntax import Call
 from bt_stretch.evaluation.processes import over_seeds
+from bt_stretch.operations.offering import USUAL_LIFT
 from bt_stretch.robot.touch import Touch
 from bt_stretch.running.options import Options
 from bt_stretch.running.single_run import SingleRun
 from bt_stretch.running.words import check, make_registry, python_arguments
 
 UNWILLING = ("leaves", "refuses")
+WATCHED_STEPS = 80
 WORLD = Path(__file__).with_name("beside.yaml")
 Recording = list[tuple[float, float, bool, bool]]  # time, load, whether the person holds, whether pull is listening
 
@@ -42,12 +46,34 @@ def set_pull(call: Call, settings: dict[str, float]) -> None:
         set_pull(child, settings)
 
 
-def run(release: str, options: Options, pull: dict[str, float], seed: int) -> Run:
-    call = check("handover", make_registry(), python_arguments({"release": release}))
+def skip_the_approach(call: Call) -> None:
+    """Hold the cup out at once, as to someone who stands, and end once it is known who has it."""
     (steps,) = vars(call.word)["body"].slots.values()
-    del steps[1]  # find, announce, drive
+    (offer,) = steps[4].slots["do"]
+    (inside,) = offer.slots.values()
+    pose = {"lift": USUAL_LIFT, "extension": 0.2, "pitch": 0.0}
+    inside[:2] = [check_word(make_registry().words["move_arm"], make_registry(), python_arguments(pose))]
+    del inside[1].arguments["around"]
+    steps[:] = [steps[4]]
+
+
+def never_end(call: Call) -> None:
+    """Give the branches that end the `despot` node a need that is not met, so that it only watches and prompts."""
+    for node in (each for each in call.walk() if each.word.name == "despot"):
+        node.arguments |= {"max_steps": literal(WATCHED_STEPS, node.where), "trials": literal(1, node.where)}
+        for branch in (each for each in node.children if each.title in ("release", "give_up")):
+            (steps,) = branch.slots.values()
+            steps[:] = [check("pickup", make_registry(), {})]
+
+
+def run(release: str, options: Options, pull: dict[str, float], seed: int) -> Run:
+    call = check("handover", make_registry(), python_arguments({"release": release.replace("never", "despot")}))
+    if release == "never":
+        never_end(call)
+    if options.world == WORLD:
+        skip_the_approach(call)
     set_pull(call, pull)
-    single_run = SingleRun(call, replace(options, seed=seed))
+    single_run = SingleRun(call, replace(options, seed=seed, record=options.record and options.record / f"{options.person}-{seed}"))
     assert single_run.simulation
     person, touch, clock = single_run.simulation.people[0], single_run.ctx.robot.touch, single_run.ctx.clock
     words, started, recording = dict[int, str](), dict[str, float](), Recording()
@@ -131,10 +157,13 @@ if __name__ == "__main__":
     parser.add_argument("--release", nargs="+", default=["timer", "pull", "despot"])
     parser.add_argument("--person", default="mixed", help="or rough")
     parser.add_argument("--robot-condition", default="typical")
+    parser.add_argument("--world", type=Path, default=WORLD, help="in any other, the whole tree runs")
+    parser.add_argument("--record", type=Path, help="a folder for a recording of each run, to give to `pomdp learn`")
     parser.add_argument("--tune", action="store_true")
     given = parser.parse_args()
     numbers = range(given.seed, given.seed + given.runs)
-    setting = Options(world=WORLD, person=given.person, robot_condition=given.robot_condition, effort_noise=given.noise)
+    setting = Options(world=given.world, person=given.person, robot_condition=given.robot_condition)
+    setting = replace(setting, effort_noise=given.noise, record=given.record)
     if given.tune:
         tune(numbers, setting, given.jobs)
     else:

@@ -1,7 +1,7 @@
-"""Particle steps a second beside a despot_pomdpx that you built elsewhere; and our readiness, overrun and memory.
+"""Our solver beside the C++ DESPOT's hand-written examples, which you build elsewhere; or alone, for a long time.
 
-Both use 500 scenarios, the trivial lower bound and the MDP upper bound, and treat fullyObs variables as hidden.
-A particle step is one particle of an expanded node under one action.
+`speed` gives both sides 500 scenarios, 0.1 s a step, the trivial lower bound and the MDP upper bound, so there are no
+rollouts. A particle step is one particle of an expanded node under one action.
 """
 
 import argparse
@@ -11,36 +11,53 @@ import resource
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 
-SECONDS, STEPS = 0.1, 20
+SETTINGS = "-t 0.1 -n 500 -s 20 --runs 2 -l TRIVIAL -u MDP"
+SEEDS = (1, 2, 3, 4, 5)
 
 
-def theirs(program: str, model: str, actions: int, runs: int, seed: int) -> float:
-    flags = f"-t {SECONDS} -n 500 -s {STEPS} --runs {runs} -r {seed} -v 3".split()
-    done = subprocess.run([program, "-m", model, *flags], capture_output=True, text=True, check=True)
+def theirs(command: list[str], actions: int, seed: int) -> float:
+    done = subprocess.run([*command, *f"{SETTINGS} -r {seed} -v 3".split()], capture_output=True, text=True, check=True)
     log = done.stdout + done.stderr
     seconds = sum(map(float, re.findall(r"Time \(CPU s\): path / expansion / backup / total = .* / (\S+)", log)))
     particles = sum(map(int, re.findall(r"# particles: initial / final / tree = \d+ / \d+ / (\d+)", log)))
     if not seconds or not particles:
-        sys.exit(f"{program} printed no search statistics")
+        sys.exit(f"{command[0]} printed no search statistics")
     return particles * actions / seconds
 
 
-def ours(*arguments: str) -> dict[str, float]:
-    command = [sys.executable, "-m", "bt_stretch", "pomdp", *arguments, "--json"]
-    return dict(json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout))
+def ours(model: str, seed: int) -> float:
+    flags = f"{SETTINGS} -r {seed} --hide-observed --json".split()
+    command = [sys.executable, "-m", "bt_stretch", "pomdp", "eval", model, *flags]
+    return float(json.loads(subprocess.check_output(command))["particle_steps_per_second"])
 
 
-def compare(program: str, model: str, runs: int) -> None:
-    actions, pairs = int(ours("check", model)["actions"]), []
-    for seed in (1, 2, 3):
-        flags = f"-t {SECONDS} -s {STEPS} --runs {runs} -r {seed} -l trivial -u mdp --hide-observed".split()
-        pairs.append(
-            (theirs(program, model, actions, runs, seed), ours("eval", model, *flags)["particle_steps_per_second"])
-        )
-    reference, mine = (statistics.median(rates) / 1e6 for rates in zip(*pairs, strict=True))
-    print(f"{model}: reference {reference:.2f}, ours {mine:.1f} million a second: {mine / reference:.1f} times")
+def compare(command: list[str], actions: int, models: list[str]) -> None:
+    """In turns, since a machine's speed drifts."""
+    rounds = [[theirs(command, actions, seed), *(ours(model, seed) for model in models)] for seed in SEEDS]
+    reference, *mine = (statistics.median(rates) / 1e6 for rates in zip(*rounds, strict=True))
+    for model, rate in zip(models, mine, strict=True):
+        print(f"{Path(model).name}: {rate:.1f} million a second, against {reference:.2f}: {rate / reference:.1f} times")
+
+
+def laser_map() -> str:
+    """Our LaserTag's map, as their program reads it with -m."""
+    from bt_stretch.pomdp_models.tag import YARD
+
+    return "\n".join([f"mapSize = {len(YARD)} {len(YARD[0])}", *YARD, ""])
+
+
+def speed(tag: str, rock_sample: str, laser_tag: str, published: Path) -> None:
+    compare([tag], 5, [str(published / "tag.pomdpx"), "tag.py:tag"])
+    small = [rock_sample, "--size", "7", "--number", "8"]
+    compare(small, 13, [str(published / "RockSample_7_8.pomdpx"), "rock_sample.py:small"])
+    with tempfile.NamedTemporaryFile("w") as file:
+        file.write(laser_map())
+        file.flush()
+        compare([laser_tag, "-m", file.name], 5, ["tag.py:laser_tag"])
 
 
 def endure(model: str, steps: int, seconds: float) -> None:
@@ -54,7 +71,7 @@ def endure(model: str, steps: int, seconds: float) -> None:
     agent = Agent(load_model(model), seconds=seconds)
     print(f"{model}: ready in {time.perf_counter() - began:.2f} s, imports included, and {megabytes():.0f} MB")
     done, longest, seed = 0, 0.0, 0
-    for tenth in range(1, 11):
+    for tenth in range(1, 11 if steps else 0):
         while done < steps * tenth / 10:
             episode = play(agent, seed, 90)
             done, longest, seed = done + max(episode.steps, 1), max(longest, episode.longest_step_seconds), seed + 1
@@ -63,13 +80,20 @@ def endure(model: str, steps: int, seconds: float) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="+")
-    parser.add_argument("--reference", help="the path of despot_pomdpx; without it, measure ours on the first model")
-    parser.add_argument("--runs", type=int, default=2, help="episodes in each of three rounds")
-    parser.add_argument("--steps", type=int, default=10_000)
-    parser.add_argument("-t", type=float, default=0.01, help="seconds a step, without a reference")
-    arguments = parser.parse_args()
-    if not arguments.reference:
-        endure(arguments.models[0], arguments.steps, arguments.t)
-    for path in arguments.models if arguments.reference else ():
-        compare(arguments.reference, path, arguments.runs)
+    commands = parser.add_subparsers(dest="command", required=True)
+    beside = commands.add_parser("speed", help="particle steps a second")
+    for program in ("tag", "rock_sample", "laser_tag"):
+        beside.add_argument(program, help="the path of that program")
+    beside.add_argument("published", type=Path, help="a folder with tag.pomdpx and RockSample_7_8.pomdpx")
+    commands.add_parser("map", help="print our LaserTag's map for their program")
+    alone = commands.add_parser("endure", help="our readiness, overrun and memory")
+    alone.add_argument("model")
+    alone.add_argument("--steps", type=int, default=10_000)
+    alone.add_argument("-t", type=float, default=0.01, help="seconds a step")
+    given = parser.parse_args()
+    if given.command == "speed":
+        speed(given.tag, given.rock_sample, given.laser_tag, given.published)
+    elif given.command == "map":
+        print(laser_map(), end="")
+    else:
+        endure(given.model, given.steps, given.t)

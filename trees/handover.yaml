@@ -61,19 +61,20 @@ do:
                         do:
                           - fallback:
                               - sequence: [is_empty, open_gripper]
-                              - sequence:
+                              - parallel:                            # they may take hold while it speaks
                                   - say: Please take it.
                                   - despot:
-                                      model: handover.pomdpx
+                                      model: release.pomdpx
                                       observation: cue
                                       max_steps: 400
+                                      seconds: 0.05
                                       until: {release: success, give_up: failure}
                                       actions:
                                         watch:
-                                          - sense_hand: {into: cue}
+                                          - feel_hand: {into: cue}
                                         prompt:
                                           - say: Here you are.
-                                          - sense_hand: {into: cue}
+                                          - feel_hand: {into: cue}
                                         release:
                                           - open_gripper
                                         give_up:

@@ -2,14 +2,17 @@
 
 import functools
 import statistics
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bt_stretch.cli import common, pomdp_serve, solver
+from bt_stretch.cli import common, pomdp_learn, pomdp_serve, solver
 from bt_stretch.views.text import printable
 
-app = typer.Typer(help="Check, simulate and serve POMDP models.", no_args_is_help=True)
+if TYPE_CHECKING:
+    from bt_stretch.pomdp.generative import GenerativeModel
+
+app = typer.Typer(help="Check, simulate, fit and serve POMDP models.", no_args_is_help=True)
 
 
 @app.command()
@@ -20,8 +23,13 @@ def check(
     json: common.Json = False,
 ) -> None:
     """Read a model, and say what it holds."""
+    from bt_stretch.pomdp import Model
+
     name = solver.named_model(model, model_option)
     loaded = solver.load(name, discount)
+    if not isinstance(loaded, Model):
+        _describe_python(name, loaded, json)
+        return
     observations = loaded.observations.size if loaded.observations.variables else 0
     sizes = {"states": loaded.states.size, "actions": loaded.actions.size, "observations": observations}
     if json:
@@ -35,6 +43,23 @@ def check(
         for variable in space.variables:
             values = " ".join(variable.values[:12]) + (f" … ({len(variable.values)})" if variable.values[12:] else "")
             print(printable(f"  {space.what} {variable.name}{' (observed)' if variable.observed else ''}: {values}"))
+
+
+def _describe_python(name: str, model: "GenerativeModel", json: bool) -> None:
+    functions = model.functions
+    if json:
+        sizes = {"states": None, "actions": model.actions.size, "observations": len(functions.observations) or None}
+        facts = {"discount": model.discount, "horizon": None, "warnings": model.warnings, "compiled": model.is_compiled}
+        common.print_json(sizes | facts)
+        return
+    given = [part for part in ("likelihood", "upper", "lower", "policy") if getattr(functions, part) is not None]
+    lines = [
+        f"{name}: ok, {model.actions.size:,} actions, discount {model.discount:g}",
+        f"  actions: {' '.join(functions.actions[:12])}{' …' if functions.actions[12:] else ''}",
+        f"  functions: {', '.join(['start', 'step', *given])}",
+        "  It is compiled." if model.is_compiled else f"  It runs as plain Python, since {model.why_not_compiled}",
+    ]
+    print(*map(printable, lines), sep="\n")
 
 
 @app.command("eval")
@@ -63,14 +88,14 @@ def evaluate(
     """Play the solver against a model, and report the discounted reward."""
     from bt_stretch.cli.progress import gather
     from bt_stretch.pomdp.episodes import Episode, play_file
-    from bt_stretch.pomdp.files import locate
+    from bt_stretch.pomdp.files import located, read_file
 
     name = solver.named_model(model, model_option)
     solver.load(name, discount)
     settings = {"seconds": seconds, "trials": trials, "scenarios": scenarios, "depth": depth, "prune": prune, "xi": xi}
     bounds = {"lower": solver.our_bound("-l", lower), "upper": solver.our_bound("-u", upper)}
     options = {**settings, **bounds, "hide_observed": hide_observed}
-    work = functools.partial(play_file, locate(name).read_bytes(), name, discount, options, steps)
+    work = functools.partial(play_file, read_file(name), located(name), discount, options, steps)
     played: dict[int, Episode] = {}
     status = gather(work, range(seed, seed + runs), jobs, cluster, played.__setitem__)
     episodes = [played[number] for number in sorted(played)]
@@ -97,4 +122,5 @@ def evaluate(
     raise typer.Exit(status)
 
 
+app.command("learn")(pomdp_learn.learn)
 app.command("serve", context_settings={"ignore_unknown_options": True})(pomdp_serve.serve)

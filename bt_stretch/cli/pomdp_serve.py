@@ -47,7 +47,7 @@ def serve(
     from websockets.uri import parse_uri
 
     from bt_stretch.pomdp import Agent
-    from bt_stretch.pomdp.executor import Executor
+    from bt_stretch.pomdp.executor import executor_for
     from bt_stretch.pomdp.server import Addresses, Server
 
     model = solver.load(solver.named_model(_model_among(rest or []), model_option, "handover"), discount)
@@ -71,10 +71,10 @@ def serve(
         lower=solver.our_bound("-l", lower),
         upper=solver.our_bound("-u", upper),
         seed=seed,
-        hide_observed=bool(model.observations.variables),
+        hide_observed=model.needs_hiding,
     )
     ends = [name for names in terminal or [] for name in names.replace(",", " ").split()]
-    executor = Executor(new_agent(), ends, seed)
+    executor = executor_for(new_agent(), ends, seed)
 
     def tell(line: str) -> None:
         if not silence:

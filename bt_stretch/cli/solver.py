@@ -9,8 +9,11 @@ from bt_stretch.errors import BadInput
 
 if TYPE_CHECKING:
     from bt_stretch.pomdp import Model
+    from bt_stretch.pomdp.generative import GenerativeModel
 
-ModelArgument = Annotated[str | None, Argument(metavar="MODEL", help="A POMDPX or .pomdp file, or a shipped model.")]
+ModelArgument = Annotated[
+    str | None, Argument(metavar="MODEL", help="A POMDPX or .pomdp file, FILE.py:NAME, or a shipped model.")
+]
 ModelOption = Annotated[str | None, Option("-m", "--model-params", metavar="MODEL", help="The same as MODEL.")]
 Seconds = Annotated[
     float | None, Option("-t", "--timeout", metavar="SECONDS", help="For each step; 1 without --trials.")
@@ -37,7 +40,7 @@ def named_model(argument: str | None, option: str | None, default: str | None = 
     return name
 
 
-def load(name: str, discount: float | None) -> "Model":
+def load(name: str, discount: float | None) -> "Model | GenerativeModel":
     from bt_stretch.pomdp import load_model
 
     model = load_model(name, discount=discount)

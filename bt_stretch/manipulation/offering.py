@@ -159,7 +159,12 @@ class Surroundings:
     def _sees_gripper(self) -> bool:
         _, rows, columns, depths = self.view.frame.project(self.grasp[None])
         measured = self.view.frame.depth[rows, columns]
-        return bool(((measured == 0) | (measured > depths - HIDDEN_BY)).any())
+        if ((measured == 0) | (measured > depths - HIDDEN_BY)).any():
+            return True
+        if not len(rows) or not len(self.points):
+            return False
+        in_front = np.argmin(np.hypot(self._rows - rows[0], self._columns - columns[0]))
+        return not self.foreign[in_front]  # a level wrist hides the grasp centre, but no hand at it
 
 
 class Offer:

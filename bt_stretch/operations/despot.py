@@ -3,26 +3,30 @@
 import functools
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from py_trees import composites, decorators
 from py_trees.common import Access
 from pydantic import Field
 
 from bt_stretch.context import Context
+from bt_stretch.engine.arguments import references
 from bt_stretch.engine.checker import Binding, Checker, Known, either
 from bt_stretch.engine.controls import CONTROL_WORDS
+from bt_stretch.engine.foresight import broken_needs
 from bt_stretch.engine.nodes import Node, Scope
 from bt_stretch.engine.ports import VariableName, ports_of
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.engine.syntax import Call, Slot, Word
 from bt_stretch.errors import BadInput, Failed, suggest
+from bt_stretch.operations.conditions import facts_of
 from bt_stretch.pomdp import Agent, Cancellation, Model, load_model
-from bt_stretch.pomdp.files import locate
-from bt_stretch.telemetry.events import Believed
+from bt_stretch.pomdp.files import locate, located, split_name
+from bt_stretch.pomdp.generative import GenerativeModel
+from bt_stretch.telemetry.events import Believed, odds_in_words
 
 _SWITCH = next(word for word in CONTROL_WORDS if word.name == "switch")
-_SHOWN_STATES, _PLOTTED_STATES = 1000, 12
+_SHOWN_STATES, _PLOTTED = 1000, 12
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,14 @@ class _Settings:
     seconds: Annotated[float, Field(gt=0, le=600, description="for each decision")] = 0.1
     trials: Annotated[int, Field(ge=1, le=10**9, description="for each decision, in simulation")] = 500
     scenarios: Annotated[int, Field(ge=1, le=5000)] = 500
+    start: dict[str, float] | None = None  # the one key that may be a variable
+
+
+class _Decision(NamedTuple):
+    was_possible: bool  # the observation before it
+    belief: dict[str, float]
+    action: str | None  # None if the model's episode has ended
+    values: dict[str, tuple[float, float]]
 
 
 class DespotWord(Word):
@@ -48,18 +60,19 @@ class DespotWord(Word):
     slots = (Slot("actions", "cases"),)
 
     def __init__(self) -> None:
-        self.ports = {name: replace(port, fixed=True) for name, port in ports_of(_Settings, skip=0).items()}
+        ports = ports_of(_Settings, skip=0)
+        self.ports = {name: replace(port, fixed=name != "start") for name, port in ports.items()}
 
     def build(self, call: Call, scope: Scope) -> Node:
         return _Despot(call, scope)
 
     def files(self, call: Call) -> dict[str, Path]:
         name = _settings(call).model
-        return {name: locate(name, Path(call.where.file).parent)}
+        return {split_name(name)[0]: locate(name, Path(call.where.file).parent)}
 
     def prepare(self, call: Call) -> None:
         model = _model(call, _settings(call))
-        Agent(model, hide_observed=bool(model.observations.variables))
+        Agent(model, hide_observed=model.needs_hiding)
 
     def flow(self, call: Call, known: Known, checker: Checker) -> Known | None:
         try:
@@ -88,22 +101,24 @@ class DespotWord(Word):
 
 
 def _settings(call: Call) -> _Settings:
-    return _Settings(**call.evaluate(lambda reference: None))
+    """But for `start`, which is read when the node starts."""
+    fixed = {name: value for name, value in call.arguments.items() if name != "start"}
+    return _Settings(**replace(call, arguments=fixed).evaluate(lambda reference: None))
 
 
-def _model(call: Call, settings: _Settings) -> Model:
-    path = locate(settings.model, Path(call.where.file).parent)
-    status = path.stat()
-    return _load(path, (status.st_ino, status.st_mtime_ns, status.st_size))
+def _model(call: Call, settings: _Settings) -> Model | GenerativeModel:
+    folder = Path(call.where.file).parent
+    status = locate(settings.model, folder).stat()
+    return _load(located(settings.model, folder), (status.st_ino, status.st_mtime_ns, status.st_size))
 
 
 @functools.lru_cache(maxsize=8)
-def _load(path: Path, version: tuple[int, int, int]) -> Model:
+def _load(path: str, version: tuple[int, int, int]) -> Model | GenerativeModel:
     """A model never changes, so every check and run of the same file can share its bounds."""
     return load_model(path)
 
 
-def _mismatches(call: Call, settings: _Settings, model: Model) -> list[str]:
+def _mismatches(call: Call, settings: _Settings, model: Model | GenerativeModel) -> list[str]:
     actions = [model.actions.name(number) for number in range(model.actions.size)]
     branches = [branch.title for branch in call.children]
     named = [(branch.where, branch.title) for branch in call.children]
@@ -116,9 +131,17 @@ def _mismatches(call: Call, settings: _Settings, model: Model) -> list[str]:
     ]
     try:
         if settings.on_failure is not None:
-            model.signals.number(settings.on_failure)
+            model.observation(settings.on_failure)
     except BadInput as error:
         problems.append(f"{call.arguments['on_failure'].where}: {error}")
+    start = call.arguments.get("start")
+    if start is not None and not any(references(start)):
+        try:
+            Agent(model, hide_observed=model.needs_hiding).belief = call.evaluate(lambda reference: None)["start"]
+        except BadInput as error:
+            problems.append(f"{start.where}: {error}")
+        except Failed:  # the checker has already said why
+            pass
     return problems
 
 
@@ -141,6 +164,7 @@ class _Despot(Node, decorators.Decorator):
         self._settings = _settings(call)
         self._model = _model(call, self._settings)
         self._episodes = 0
+        self._legal_by_facts: dict[frozenset[tuple[str, bool]], list[str] | None] = {}
         self.decorated = self._switch = _Chosen(Call(_SWITCH, call.where, slots={"cases": call.children}), scope)
         self.adopt([self._switch])
         for variable in (self._settings.observation, self._settings.belief):
@@ -159,34 +183,25 @@ class _Despot(Node, decorators.Decorator):
             trials=settings.trials if virtual else None,
             scenarios=settings.scenarios,
             seed=hash((self.ctx.seed, self.number, self._episodes)) % 2**63,
-            hide_observed=bool(self._model.observations.variables),
+            hide_observed=self._model.needs_hiding,
         )
 
     def steps(self) -> Steps[None]:
         settings, cancellation = self._settings, Cancellation()
         self._episodes += 1
         agent = self._agent()  # a new one, since a cancelled search may still be winding up in the last
-        signal: int | None = None
-
-        def decide() -> tuple[bool, dict[str, float], str | None]:
-            possible = signal is None or agent.receive(signal)
-            action = None if agent.has_ended else agent.act(cancellation)
-            return possible, agent.likeliest(_SHOWN_STATES), action
-
+        self._set_start(agent)
+        signal = None
         try:
             for _ in range(settings.max_steps):
+                decide = functools.partial(_decide, agent, signal, self._legal_actions(), cancellation)
                 note = self.feedback_message or "planning"
-                possible, belief, action = yield from self.ctx.background(
-                    decide, seconds=settings.seconds, message=note
-                )
-                self.write(settings.belief, belief)
-                self.ctx.events.emit(Believed(self.number, dict(list(belief.items())[:_PLOTTED_STATES])))
-                odds = ", ".join(f"{state} {chance:.0%}" for state, chance in list(belief.items())[:3])
+                decision = yield from self.ctx.background(decide, seconds=settings.seconds, message=note)
+                action, odds = decision.action, self._show(decision)
                 if action is None:
                     raise Failed("terminal", f"the model's episode ended before any action in 'until', at {odds}")
                 self.unset(settings.observation)
                 self._switch.action = action
-                self.report(f"{action}: {odds}{'' if possible else ' (ignored an impossible observation)'}")
                 failure = yield from self.attempt(self._switch)
                 if failure and (action in settings.until or settings.on_failure is None):
                     raise failure
@@ -194,15 +209,58 @@ class _Despot(Node, decorators.Decorator):
                     return
                 if action in settings.until:
                     raise Failed(action, f"the planner chose {action}, believing {odds}")
-                signal = self._signal(settings.on_failure if failure else self.variable(settings.observation))
+                if failure:
+                    self.write(settings.observation, settings.on_failure)
+                signal = self._signal(self.variable(settings.observation))
             raise Failed("max_steps", f"no decision ended it within {settings.max_steps} steps")
         finally:
             cancellation.cancel()
 
-    def _signal(self, observation: Any) -> int:
+    def _set_start(self, agent: Agent) -> None:
+        if (start := self.call.evaluate(self.read).get("start")) is not None:
+            try:
+                agent.belief = start
+            except BadInput as error:
+                raise Failed("bad_value", f"start: {error}") from None
+
+    def _legal_actions(self) -> list[str] | None:
+        facts = facts_of(self.ctx)
+        key = frozenset(facts.items())
+        if key not in self._legal_by_facts:  # a branch may be a large tree
+            self._legal_by_facts[key] = _legal_actions(self.call.children, set(self._settings.until), facts)
+        return self._legal_by_facts[key]
+
+    def _show(self, decision: _Decision) -> str:
+        """Return the belief in words."""
+        self.write(self._settings.belief, decision.belief)
+        belief, values = (dict(list(each.items())[:_PLOTTED]) for each in (decision.belief, decision.values))
+        self.ctx.events.emit(Believed(self.number, belief, values))
+        odds = odds_in_words(belief)
+        if decision.action is not None:
+            remark = "" if decision.was_possible else " (ignored an impossible observation)"
+            self.report(f"{decision.action}: {odds}{remark}")
+        return odds
+
+    def _signal(self, observation: Any) -> Any:
         try:
-            return self._model.signals.number(
-                str(observation).lower() if isinstance(observation, bool) else observation
-            )
+            return self._model.observation(observation)
         except BadInput as error:
             raise Failed("bad_observation", str(error)) from None
+
+
+def _legal_actions(branches: list[Call], endings: set[str], facts: dict[str, bool]) -> list[str] | None:
+    """Those whose branches' needs are met. If none of them observes, the planner could only guess an ending; so then
+    nothing is ruled out, and a branch that is chosen fails with its need."""
+    legal = [branch.title for branch in branches if not broken_needs(branch, facts, strict=False)]
+    observing = {branch.title for branch in branches} - endings
+    is_blind = bool(observing) and observing.isdisjoint(legal)
+    return None if is_blind or not legal else legal
+
+
+def _decide(agent: Agent, signal: Any, legal: list[str] | None, cancellation: Cancellation) -> _Decision:
+    try:
+        was_possible = signal is None or agent.receive(signal)
+        action = None if agent.has_ended else agent.act(cancellation, legal=legal)
+        return _Decision(was_possible, agent.likeliest(_SHOWN_STATES), action, agent.values if action else {})
+    except BadInput as error:  # a model in Python has raised
+        raise Failed("bad_model", str(error)) from None

@@ -20,6 +20,7 @@ Effort = Annotated[float, Field(gt=0, le=100, description="percent effort")]
 Multiple = Annotated[float, Field(gt=0, le=100, description="times the effort's noise")]
 IN_VIEW = 0.2  # radians from the middle of the picture, within which the head is left as it is
 SHAKING_SECONDS = 0.5  # to wait for a picture at rest; someone may be shaking the arm
+FEELING_PERIOD, HALF_A_TICK = 0.3, 0.05  # seconds; a model counts these periods to tell how long a hand has stayed
 LOOK_SECONDS = 0.1  # that the simulator's clock allows for working through one picture
 
 
@@ -56,6 +57,23 @@ def sense_hand(ctx: Context, weak: Multiple = 2.0, strong: Multiple = 3.6) -> St
     is_holding(ctx)
     load = ctx.robot.touch.load / ctx.robot.touch.noise
     return f"{'strong' if load > strong else 'weak' if load > weak else 'none'} {sight}"
+
+
+@behaviour(needs="holding", brings=())
+def feel_hand(ctx: Context, least: Multiple = 3.0, most: Effort = 12.0) -> Steps[str]:
+    """Feel and watch the gripper, once in every 0.3 s. The result is three words. The force is none, a pull such as
+    someone gives who takes the object, or a push: downward, inward, sudden, or over `most`. The view of the gripper is
+    clear or hidden. The head sees nobody, a person, or a hand at the object."""
+    yield from _face_gripper(ctx, "looking at the gripper")
+    yield from ctx.sleep((HALF_A_TICK - ctx.now()) % FEELING_PERIOD - 2 * HALF_A_TICK, "sensing")
+    sight = yield from _look_for_hand(ctx, "sensing", patience=HALF_A_TICK)
+    is_holding(ctx)
+    touch = ctx.robot.touch
+    if touch.came_with_a_jolt or touch.push > least * touch.noise or touch.load > most:
+        force = "push"
+    else:
+        force = "pull" if touch.load > least * touch.noise else "none"
+    return f"{force} hidden person" if sight == "someone" else f"{force} clear {sight}"
 
 
 @behaviour(brings=())
@@ -116,10 +134,10 @@ def _face_gripper(ctx: Context, message: str) -> Steps[None]:
         yield from move(ctx, message, head_pan=pan, head_tilt=tilt)
 
 
-def _look_for_hand(ctx: Context, message: str) -> Steps[Sight]:
+def _look_for_hand(ctx: Context, message: str, patience: float = SHAKING_SECONDS) -> Steps[Sight]:
     """Friction makes the efforts step. So whatever they read while no hand is there becomes their new zero."""
     robot = ctx.robot
-    yield from hold_still(ctx, message, at_most=SHAKING_SECONDS)
+    yield from hold_still(ctx, message, at_most=patience)
     taken_at = ctx.now() - robot.picture_age()
     view = View(robot.frame(), robot.pose, robot.joints, holding=True, arm_error=robot.arm_error)
 

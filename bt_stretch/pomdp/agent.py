@@ -2,21 +2,23 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bt_stretch.errors import BadInput, suggest
-from bt_stretch.pomdp import belief as beliefs
-from bt_stretch.pomdp.belief import Belief
-from bt_stretch.pomdp.bounds import LOWER, UPPER, Analysis
+from bt_stretch.pomdp.bounds import LOWER, UPPER
+from bt_stretch.pomdp.generative import GenerativeModel
 from bt_stretch.pomdp.model import Model
-from bt_stretch.pomdp.search import Cancellation, Search
-from bt_stretch.pomdp.undiscounted import UndiscountedAnalysis
+from bt_stretch.pomdp.particles import ParticleTracker
+from bt_stretch.pomdp.search import Cancellation
+from bt_stretch.pomdp.tracking import Root, State, TableTracker, Tracker
 
 MOST_SCENARIO_STEPS = 5_000_000  # scenarios times depth
-State = Mapping[str, str | int]
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Effort:
 class Agent:
     """Call `act`, carry the action out, call `observe`, and so on. One thread at a time.
 
+    The model is one that was loaded, or any object with `actions`, `discount`, `start` and `step`.
     A search ends after `seconds` or `trials`, whichever comes first; with neither, after one second. With trials
     alone, a seed repeats exactly. With `hide_observed`, fully observed state variables are treated as hidden.
     If the model's discount is 1, each search counts the rewards of the next `depth` steps.
@@ -36,7 +39,7 @@ class Agent:
 
     def __init__(
         self,
-        model: Model,
+        model: Model | GenerativeModel | object,
         *,
         seconds: float | None = None,
         trials: int | None = None,
@@ -49,8 +52,10 @@ class Agent:
         seed: int = 0,
         hide_observed: bool = False,
     ) -> None:
-        if not isinstance(model, Model):
+        if isinstance(model, str | Path | None):
             raise BadInput("an agent needs a Model: pass load_model(name)")
+        if not isinstance(model, Model | GenerativeModel):
+            model = GenerativeModel(model, getattr(model, "__name__", type(model).__name__))
         depth = model.horizon or depth
         for holds, problem in (
             (seconds is None or 0 < seconds < math.inf, "the seconds for a step must be over 0"),
@@ -69,128 +74,127 @@ class Agent:
         ):
             if not holds:
                 raise BadInput(problem)
-        self.model = model
-        variables = model.states.variables
-        self._observed = [] if hide_observed else [place for place, v in enumerate(variables) if v.observed]
-        hides = hide_observed and any(variable.observed for variable in variables)
-        horizon = depth if model.discount == 1 else None
-        analysis = model.derived(
-            (hides, horizon),
-            lambda: UndiscountedAnalysis(model, hides, horizon) if horizon else Analysis(model, hides, model.discount),
-        )
-        names = (lower.lower(), upper.lower())
-        self._bounds = model.derived((hides, horizon, *names), lambda: analysis.bounds(*names))
-        self._search = Search(analysis.stepper, model.states.size, self._bounds, analysis.discount, scenarios, depth)
-        self._is_finite = bool(horizon or model.horizon)
+        self.model: Model | GenerativeModel = model
+        self._is_finite = bool(model.discount == 1 or model.horizon)
         self._seconds = seconds or (math.inf if trials else 1.0)
         self._trials, self._scenarios, self._depth, self._xi = trials or 2**62, scenarios, depth, xi
-        self._prune = self._bounds.prune / math.sqrt(scenarios) if prune is None else prune
+        settings = (lower.lower(), upper.lower(), scenarios, depth, self._seconds)
+        self._tracker: Tracker
+        if isinstance(model, Model):
+            self._tracker = TableTracker(model, hide_observed, *settings)
+        else:
+            self._tracker = ParticleTracker(model, *settings)
+        self._prune = self._tracker.bounds.prune / math.sqrt(scenarios) if prune is None else prune
         self.reset(seed=seed)
 
     @property
     def belief(self) -> dict[str, float]:
-        """The probability of each possible state, likeliest first."""
-        return self.likeliest(len(self._belief.states))
+        """The probability of each possible state, likeliest first. To set it, assign a weight for each state."""
+        return self.likeliest(self._tracker.size)
+
+    @belief.setter
+    def belief(self, weights: Mapping[Any, float]) -> None:
+        self._tracker.believe(weights)
 
     @property
     def belief_is_exact(self) -> bool:
-        return self._belief.exact
+        return self._tracker.is_exact
 
     @property
     def has_ended(self) -> bool:
         """Whether every state that it believes in is terminal."""
-        return bool(self.model.dynamics.terminal(self._belief.states).all())
+        return self._tracker.has_ended
 
     @property
-    def likeliest_state(self) -> int:
-        return int(self._belief.states[self._belief.weights.argmax()])
+    def likeliest_state(self) -> Any:
+        return self._tracker.likeliest_state
+
+    @property
+    def values(self) -> dict[str, tuple[float, float]]:
+        """The lower and upper bounds on the value of each legal action after the last search, the chosen one first."""
+        return dict(self._values)
 
     def likeliest(self, count: int) -> dict[str, float]:
-        states, weights = self._belief.states, self._belief.weights
-        return {
-            self.model.states.name(int(states[i])): float(weights[i]) for i in np.lexsort((states, -weights))[:count]
-        }
+        return self._tracker.likeliest(count)
 
     def marginal(self, variable: str) -> dict[str, float]:
         """The probability of each value of one state variable."""
-        place = self._place(variable)
-        values = self.model.states.variables[place].values
-        weights = np.bincount(beliefs.digits(self.model, self._belief.states, place), self._belief.weights, len(values))
-        return dict(zip(values, weights.tolist(), strict=True))
+        return self._tracker.marginal(variable)
 
     def reset(self, state: State | None = None, *, seed: int | None = None) -> bool:
         """Start an episode, from the values of the fully observed variables if you have them.
 
         Returns False if the model cannot start with those values.
         """
-        known = self._known(state)
-        if seed is not None:
-            self._dice = np.random.default_rng(seed)
+        dice = self._dice if seed is None else np.random.default_rng(seed)
+        possible = self._tracker.start(state, dice)
+        self._dice: np.random.Generator = dice
         self.bounds: tuple[float, float] | None = None
         """The lower and upper bounds on the belief's value that the last search ended with."""
         self.effort = Effort()
+        self._values: dict[str, tuple[float, float]] = {}
         self._action: int | None = None
         self._steps, self._updating = 0, 0.0
-        self._belief, possible = beliefs.start(self.model, known, self._dice)
         return possible
 
-    def act(self, cancellation: Cancellation | None = None) -> str:
-        """The best action found within the budget, out of which the last belief update is paid too."""
-        began, model = time.perf_counter(), self.model
-        going = ~model.dynamics.terminal(self._belief.states)
-        share = float(self._belief.weights[going].sum())
-        depth = self._depth - (self._steps if model.horizon else 0)
-        action, lower, upper, trials, steps = self._bounds.safest_action, 0.0, 0.0, 0, 0
-        if share > 0 and depth > 0:
-            belief = Belief(self._belief.states[going], self._belief.weights[going] / share)
-            default = self._bounds.at(belief, model.discount, depth)
-            starts, luck = belief.draw(self._scenarios, self._dice), int(self._dice.integers(2**63))
-            seconds = max(self._seconds - self._updating - (time.perf_counter() - began), self._seconds / 10)
-            limits = (seconds, self._trials, cancellation or Cancellation())
-            action, lower, upper, trials, steps = self._search.run(
-                starts, *default, luck, depth, self._is_finite, self._prune, self._xi, *limits
-            )
-        self._action, self._updating = action, 0.0
-        self.bounds = (share * lower, share * upper)
-        self.effort = Effort(trials, steps, time.perf_counter() - began)
-        return model.actions.name(action)
+    def act(self, cancellation: Cancellation | None = None, *, legal: Iterable[str | int] | None = None) -> str:
+        """The best action found within the budget, out of which the last belief update is paid too.
 
-    def observe(
-        self, observation: str | int | None = None, state: State | None = None, *, action: str | int | None = None
-    ) -> bool:
+        `legal` names those that may be taken now. The search assumes that later on any may be.
+        """
+        began, model, tracker = time.perf_counter(), self.model, self._tracker
+        allowed = self.legal_flags(legal)
+        depth = self._depth - (self._steps if model.horizon else 0)
+        root = tracker.root(self._scenarios, depth, self._dice) if depth > 0 else None
+        safest = tracker.bounds.safest_action if allowed[tracker.bounds.safest_action] else int(allowed.argmax())
+        self._action, self.bounds, self._values, trials, steps = safest, (0.0, 0.0), {}, 0, 0
+        if root:
+            if not allowed[root.default_action]:
+                root = root._replace(default=tracker.bounds.value_range[0], default_action=safest)
+            seconds = max(self._seconds - self._updating - (time.perf_counter() - began), self._seconds / 10)
+            self._action, trials, steps = self._search(root, depth, seconds, cancellation or Cancellation(), allowed)
+        self._updating = 0.0
+        self.effort = Effort(trials, steps, time.perf_counter() - began)
+        return model.actions.name(self._action)
+
+    def legal_flags(self, legal: Iterable[str | int] | None) -> NDArray[np.uint8]:
+        actions = self.model.actions
+        flags = np.full(actions.size, legal is None, np.uint8)
+        flags[[actions.number(action) for action in ([legal] if isinstance(legal, str) else legal or ())]] = True
+        if not flags.any():
+            raise BadInput("at least one action must be legal")
+        return flags
+
+    def _search(
+        self, root: Root, depth: int, seconds: float, cancellation: Cancellation, allowed: NDArray[np.uint8]
+    ) -> tuple[int, int, int]:
+        """Keep the bounds that it finds. Return the action, and the counts of trials and particle steps."""
+        search, share, luck = self._tracker.search, root.share, int(self._dice.integers(2**63))
+        start = (root.starts, root.default, root.default_action, root.upper)
+        shape = (depth, self._is_finite, self._prune, self._xi)
+        action, lower, upper, trials, steps = search.run(
+            *start, luck, *shape, seconds, self._trials, cancellation, allowed
+        )
+        self._tracker.check_search()
+        self.bounds = (share * lower, share * upper)
+        ranked = sorted(search.values(action).items(), key=lambda pair: (pair[0] != action, -pair[1][0]))
+        self._values = {self.model.actions.name(each): (share * low, share * high) for each, (low, high) in ranked}
+        return action, trials, steps
+
+    def observe(self, observation: Any = None, state: State | None = None, *, action: str | int | None = None) -> bool:
         """Update the belief after an action: the last that `act` chose, unless you name another.
 
         `state` gives the fully observed variables' new values. Returns False if the model holds this impossible;
         the belief then follows the action alone.
         """
-        began, model = time.perf_counter(), self.model
-        taken = self._action if action is None else model.actions.number(action)
+        began = time.perf_counter()
+        taken = self._action if action is None else self.model.actions.number(action)
         if taken is None:
             raise BadInput("observe needs an action: call act first, or name the one that was taken")
-        seen = None if observation is None else model.observations.number(observation)
-        known = self._known(state)
-        if missing := [model.states.variables[place].name for place in self._observed if place not in known]:
-            raise BadInput(f"observe needs the state of {', '.join(missing)}, or an agent made with hide_observed=True")
-        self._belief, possible = beliefs.update(model, self._belief, taken, seen, known, self._dice, self._seconds)
+        possible = self._tracker.update(taken, observation, state, self._dice)
         self._action, self._steps, self._updating = None, self._steps + 1, time.perf_counter() - began
         return possible
 
-    def receive(self, signal: str | int, *, action: str | int | None = None) -> bool:
+    def receive(self, signal: Any, *, action: str | int | None = None) -> bool:
         """`observe` from one name or number: the observation, or the state in a model without observations."""
-        states = self.model.states
-        if self.model.observations.variables:
-            return self.observe(signal, action=action)
-        values = zip(states.variables, states.digits(states.number(signal)), strict=True)
-        return self.observe(None, {variable.name: value for variable, value in values}, action=action)
-
-    def _known(self, state: State | None) -> dict[int, int]:
-        if not isinstance(state, Mapping | None):
-            raise BadInput(f"state maps variables to values, as in {{'{self.model.previous_names[0]}': 0}}")
-        places = {self._place(name): value for name, value in (state or {}).items()}
-        return {place: self.model.states.variables[place].number(value) for place, value in places.items()}
-
-    def _place(self, name: str) -> int:
-        names = [*(variable.name for variable in self.model.states.variables), *self.model.previous_names]
-        if name not in names:
-            raise BadInput(f"there is no state variable '{name}'{suggest(name, names)}")
-        return names.index(name) % len(self.model.previous_names)
+        return self.observe(*self._tracker.split(signal), action=action)

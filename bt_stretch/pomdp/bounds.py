@@ -50,6 +50,9 @@ class Bounds:
     prune: float = 0.0  # by default, times the root of the scenarios: sampling noise must not outvote a tight bound
     horizon: int = 0
     stage_rows: int = 0
+    own_upper: bool = False  # these three say what to ask a generative model for
+    own_lower: bool = False
+    own_policy: bool = False
 
     def at(self, belief: Belief, discount: float, steps: int) -> tuple[float, int, float]:
         """The lower bound, its action, and the upper bound, with so many steps left."""

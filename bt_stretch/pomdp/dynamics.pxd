@@ -12,11 +12,14 @@ cdef struct Point:
 
 cdef class Stepper:
     cdef readonly int action_count
+    cdef readonly bint halted  # it has failed, or is full, and its answers mean nothing
 
     cdef double step(
-        self, int action, int64_t[::1] states, Py_ssize_t start, int count, uint64_t[::1] draws,
-        int64_t[::1] after, int64_t[::1] signals,
+        self, int action, const int64_t* states, int count, const uint64_t* draws, int64_t* after, int64_t* signals
     ) noexcept nogil
+    cdef double upper(self, const int64_t* states, int count) noexcept nogil
+    cdef double lower(self, const int64_t* states, int count) noexcept nogil
+    cdef int choose(self, const int64_t* states, int count) noexcept nogil
 
 
 @cython.final

@@ -11,11 +11,24 @@ from bt_stretch.pomdp.tally cimport Tally, scramble
 
 cdef class Stepper:
     cdef double step(
-        self, int action, int64_t[::1] states, Py_ssize_t start, int count, uint64_t[::1] draws,
-        int64_t[::1] after, int64_t[::1] signals,
+        self, int action, const int64_t* states, int count, const uint64_t* draws, int64_t* after, int64_t* signals
     ) noexcept nogil:
         """Step states that are not terminal, each by its own random draw. Return the summed reward."""
         return 0.0
+
+    # A generative model may bring these three. Each is given the states that have seen the same signals.
+
+    cdef double upper(self, const int64_t* states, int count) noexcept nogil:
+        """Summed over the states."""
+        return 0.0
+
+    cdef double lower(self, const int64_t* states, int count) noexcept nogil:
+        """Summed over the states."""
+        return 0.0
+
+    cdef int choose(self, const int64_t* states, int count) noexcept nogil:
+        """The default policy's action."""
+        return 0
 
 
 cdef class Outcomes:
@@ -169,14 +182,13 @@ cdef class Dynamics(Stepper):
         return signal
 
     cdef double step(
-        self, int action, int64_t[::1] states, Py_ssize_t start, int count, uint64_t[::1] draws,
-        int64_t[::1] after, int64_t[::1] signals,
+        self, int action, const int64_t* states, int count, const uint64_t* draws, int64_t* after, int64_t* signals
     ) noexcept nogil:
         cdef double reward = 0
         cdef Point point
         cdef int index
         for index in range(count):
-            point = Point(states[start + index], states[start + index], 0, 0)
+            point = Point(states[index], states[index], 0, 0)
             self.draw(action, draws[index], &point)
             reward += self.pay(action, &point)
             after[index], signals[index] = point.after, self.signal(&point)

@@ -19,6 +19,8 @@ class _Request(BaseModel):
     state: dict[str, str | int] | None = None
     action: str | int | None = None
     reset: bool = False
+    belief: dict[str, float] | None = None
+    legal: list[str | int] | None = None
 
 
 class JsonEpisode:
@@ -39,7 +41,12 @@ class JsonEpisode:
         agent = self._agent
         if request.reset and (request.observation is not None or request.action is not None):
             raise BadInput("a reset takes no observation and no action")
-        if request.reset:
+        agent.legal_flags(request.legal)  # so that a wrong name is refused before anything changes
+        if request.belief is not None:
+            if request.model_fields_set - {"belief", "legal"}:
+                raise BadInput("a belief goes alone, or with 'legal'")
+            agent.belief, possible = request.belief, True
+        elif request.reset:
             possible = agent.reset(request.state)
         elif request.state:
             possible = agent.observe(request.observation, request.state, action=request.action)
@@ -48,6 +55,7 @@ class JsonEpisode:
         else:
             possible = agent.receive(request.observation, action=request.action)
         self._step = 0 if request.reset else self._step + 1
-        action = agent.act(self._cancellation)
+        action = agent.act(self._cancellation, legal=request.legal)
         reply = {"step": self._step, "action": action, "belief": agent.likeliest(SHOWN_STATES), "bounds": agent.bounds}
+        reply["values"] = agent.values
         return reply if possible else reply | {"warning": "the model holds this impossible, so it was not weighed"}

@@ -32,6 +32,7 @@ class Model:
         self.observations = Space("observation", definition.observations)
         # All that one message can tell an agent: without observation variables, that is the state.
         self.signals = self.observations if definition.observations else self.states
+        self.needs_hiding = bool(definition.observations)  # one message then has no room for observed variables
         self.previous_names = tuple(variable.name for variable in definition.before)
         self.dynamics, self.reward_range, self.least_rewards = compile_dynamics(definition)
         self._derived: dict[Hashable, Any] = {}
@@ -79,6 +80,10 @@ class Model:
                 [_factor("rewards", pays, None, (action, before, after, seen)[: max(pays.ndim, 2)])],
             )
         )
+
+    def observation(self, given: str | int) -> int:
+        """The number of all that one message tells an agent. A truth value stands for the name true or false."""
+        return self.signals.number(str(given).lower() if isinstance(given, bool) else given)
 
     def stepper(self, hide_observed: bool) -> Stepper:
         """The quickest form to search in: tables, unless the model is too large for them."""

@@ -15,6 +15,7 @@ WORK = 3e9  # multiplications, roughly; not seconds, so that the result repeats
 _OVERHEAD = 5e5  # what one backup costs before it multiplies anything
 _PATH_LENGTH = 40
 _QUIET_PATHS = 12
+_HABIT_SHARE = 0.25  # of the paths, that repeat one action
 
 Array = NDArray[np.float64]
 Vectors = NDArray[np.float32]
@@ -95,12 +96,15 @@ class PointBased:
 
     def _path(self, belief: Array, guide: NDArray[np.int32], dice: np.random.Generator) -> list[Array]:
         guided, wander = dice.random() < 1 - self._spent / self._budget * 2, dice.choice([0.05, 0.3])
+        # Some beliefs lie only at the end of a long wait, which neither guide would sit through.
+        habit = int(dice.integers(len(self._rewards))) if dice.random() < _HABIT_SHARE else None
         path, state = [belief], _draw(belief, dice)
         while len(path) < _PATH_LENGTH:
             action = int(
                 guide[state] if guided and dice.random() < 0.5 else self._actions[self._scores(belief).argmax()]
             )
             action = int(dice.integers(len(self._rewards))) if dice.random() < wander else action
+            action = action if habit is None else habit
             matrix, states, groups = self._backward[action]
             row = slice(matrix.indptr[state], matrix.indptr[state + 1])
             if dice.random() >= matrix.data[row].sum():

@@ -10,6 +10,7 @@ class Cancellation:
     def cancel(self) -> None: ...
 
 class Search:
+    was_unrepeatable: bool
     def __init__(
         self, stepper: Stepper, state_count: int, bounds: Bounds, discount: float, scenarios: int, depth: int
     ) -> None: ...
@@ -27,4 +28,6 @@ class Search:
         seconds: float,
         trials: int,
         cancellation: Cancellation,
+        legal: NDArray[np.uint8] | None = None,
     ) -> tuple[int, float, float, int, int]: ...
+    def values(self, chosen: int) -> dict[int, tuple[float, float]]: ...

@@ -156,7 +156,11 @@ class Server:
             async with self._turn:
                 if self._finished.is_set():
                     return
-                reply = await self._take(message if isinstance(message, str) else message.decode(errors="replace"))
+                try:
+                    reply = await self._take(message if isinstance(message, str) else message.decode(errors="replace"))
+                except BadInput as error:  # a wrong input, or an exception in a model in Python
+                    self._warn(f"ignored an input: {error}")
+                    reply = f"error: {error}"
                 try:
                     await connection.send(reply)
                 finally:  # the episode ends even if its client has gone
@@ -166,11 +170,7 @@ class Server:
 
     async def _take(self, message: str) -> str:
         executor = self._executor
-        try:
-            signal, state = executor.parse(message)
-        except BadInput as error:
-            self._warn(f"ignored an input: {error}")
-            return f"error: {error}"
+        signal, state = executor.parse(message)
         if state is not None:
             await self._output(executor.reward(state, signal))
         if signal is not None and not executor.ended:

@@ -35,26 +35,37 @@ def compile_tables(Dynamics dynamics):
     cdef Row row = Row(0, 0)
     cdef dict starts = {}, block_starts = {}
     cdef int action, stored = 0
-    cdef int64_t state, same_until, most_stored = MOST_STORED
+    cdef int64_t state, first, number, same_until, last_end, most_stored = MOST_STORED
     found.sensing = True
+    tables.is_certain = np.ones(tables.action_count, np.int32)
     for action in range(tables.action_count):
         same_until = 0
-        for state in range(tables.blocks.shape[1] * BLOCK):
-            if same_until <= state < tables.state_count:
-                same_until = _list_outcomes(dynamics, action, state, found, scratch)
-                key = PyBytes_FromStringAndSize(<char*>&scratch[0], found.count * sizeof(Outcome))
-                row = Row(starts.setdefault(key, stored), found.count)
-                stored += found.count if row.start == stored else 0
-                if found.overflowed or stored > most_stored:
-                    return None
-            block[state % BLOCK] = row
-            if state % BLOCK == BLOCK - 1:
-                key = PyBytes_FromStringAndSize(<char*>block, sizeof(block))
-                tables.blocks[action, state // BLOCK] = block_starts.setdefault(key, len(block_starts) * BLOCK)
-                if len(block_starts) > MOST_BLOCKS:
-                    return None
+        last_end = -1
+        for number in range(tables.blocks.shape[1]):
+            first = number * BLOCK
+            if last_end == same_until >= first + BLOCK:  # one row has filled the last block, and fills this one
+                tables.blocks[action, number] = tables.blocks[action, number - 1]
+                continue
+            for state in range(first, first + BLOCK):
+                if same_until <= state < tables.state_count:
+                    same_until = _list_outcomes(dynamics, action, state, found, scratch)
+                    key = PyBytes_FromStringAndSize(<char*>&scratch[0], found.count * sizeof(Outcome))
+                    row = Row(starts.setdefault(key, stored), found.count)
+                    tables.is_certain[action] &= found.count == 1
+                    stored += found.count if row.start == stored else 0
+                    if found.overflowed or stored > most_stored:
+                        return None
+                if state == first:
+                    last_end = same_until
+                block[state - first] = row
+            key = PyBytes_FromStringAndSize(<char*>block, sizeof(block))
+            tables.blocks[action, number] = block_starts.setdefault(key, len(block_starts) * BLOCK)
+            if len(block_starts) > MOST_BLOCKS:
+                return None
     tables.rows = np.frombuffer(bytearray().join(block_starts), ROW)
     tables.outcomes = np.frombuffer(bytearray().join(starts), OUTCOME)
+    row_starts = np.asarray(tables.rows)["start"].reshape(-1, BLOCK)
+    tables.has_one_row = (row_starts == row_starts[:, :1]).all(axis=1).astype(np.int32)
     cdef double[::1] shares = np.empty(LONGEST_ROW)
     cdef int32_t[::1] waiting = np.empty(LONGEST_ROW, np.int32)
     for key, start in starts.items():
@@ -103,28 +114,47 @@ cdef void _fill_aliases(Outcome[::1] outcomes, Row row, double[::1] shares, int3
             under -= 1
 
 
+cdef inline bint _any_rises(const double* values, int shift, int size, double reward, double discount) noexcept nogil:
+    cdef Py_ssize_t index
+    cdef int64_t rising = 0
+    for index in range(size):
+        rising += reward + discount * values[index + shift] > values[index]
+    return rising > 0
+
+
 cdef class Tables(Stepper):
     cdef inline Row row(self, int action, Py_ssize_t state) noexcept nogil:
         return self.rows[self.blocks[action, <size_t>state // BLOCK] + <size_t>state % BLOCK]
 
     cdef double step(
-        self, int action, int64_t[::1] states, Py_ssize_t start, int count, uint64_t[::1] draws,
-        int64_t[::1] after, int64_t[::1] signals,
+        self, int action, const int64_t* states, int count, const uint64_t* draws, int64_t* after, int64_t* signals
     ) noexcept nogil:
+        # Local pointers: the compiler would read each of self's again after every store.
+        cdef const int32_t* blocks = &self.blocks[action, 0]
+        cdef const Row* rows = &self.rows[0]
+        cdef const Outcome* outcomes = &self.outcomes[0]
+        cdef const Outcome* outcome
         cdef double reward = 0
-        cdef int index, cell, alias
-        cdef int64_t state
-        cdef uint64_t scaled
+        cdef Py_ssize_t index
+        cdef uint32_t cell, alias
+        cdef uint64_t state, scaled
         cdef Row row
+        if self.is_certain[action]:
+            for index in range(count):
+                state = states[index]
+                outcome = &outcomes[rows[blocks[state // BLOCK] + state % BLOCK].start]
+                after[index], signals[index] = state + outcome.shift, outcome.signal
+                reward += outcome.reward
+            return reward
         for index in range(count):
-            state = states[start + index]
-            row = self.row(action, state)
-            scaled = (draws[index] >> 32) * <uint64_t>row.length
-            cell = row.start + <int>(scaled >> 32)
-            alias = self.outcomes[cell].alias
-            cell = alias ^ ((cell ^ alias) & -<int>(<uint32_t>scaled < self.outcomes[cell].threshold))
-            after[index], signals[index] = state + self.outcomes[cell].shift, self.outcomes[cell].signal
-            reward += self.outcomes[cell].reward
+            state = states[index]
+            row = rows[blocks[state // BLOCK] + state % BLOCK]
+            scaled = (draws[index] >> 32) * <uint32_t>row.length
+            cell = row.start + (scaled >> 32)
+            alias = outcomes[cell].alias
+            outcome = &outcomes[alias ^ ((cell ^ alias) & -<uint32_t>(<uint32_t>scaled < outcomes[cell].threshold))]
+            after[index], signals[index] = state + outcome.shift, outcome.signal
+            reward += outcome.reward
         return reward
 
     cdef inline double worth(self, int action, int state, double[::1] values, double discount) noexcept nogil:
@@ -146,19 +176,36 @@ cdef class Tables(Stepper):
             raise IndexError("there must be a value and an action for each state")
         if not 0 <= np.min(actions) <= np.max(actions) < self.action_count:
             raise IndexError("an action is out of range")
-        cdef int place, state, index
-        cdef double best, worth, change = 0
+        cdef int place, number, index, count = self.blocks.shape[1]
+        cdef double change = 0
         with nogil:
-            for place in range(self.state_count):
-                state = self.state_count - 1 - place if backward else place
-                best = values[state]
+            for place in range(count):
+                number = count - 1 - place if backward else place
                 for index in range(actions.shape[0]):
-                    worth = self.worth(actions[index], state, values, discount)
-                    if worth > best:
-                        best, policy[state] = worth, actions[index]
-                change = max(change, best - values[state])
-                values[state] = best
+                    change = max(change, self.raise_block(actions[index], number, values, policy, discount, backward))
         return change
+
+    cdef inline double raise_block(
+        self, int action, int number, double[::1] values, int32_t[::1] policy, double discount, bint backward
+    ) noexcept nogil:
+        cdef int place, state, first = number * BLOCK, size = min(BLOCK, self.state_count - first)
+        cdef Row row = self.row(action, first)
+        cdef Outcome only = self.outcomes[row.start]
+        cdef double worth, rise = 0
+        # In a large model most blocks do one thing to all their states, such as a move. That needs no look-ups.
+        cdef bint is_one_move = row.length == 1 and only.shift and self.has_one_row[self.blocks[action, number] // BLOCK]
+        if is_one_move and not _any_rises(&values[first], only.shift, size, only.reward, discount):
+            return 0
+        for place in range(size):
+            state = first + (size - 1 - place if backward else place)
+            if is_one_move:
+                worth = only.reward + discount * values[state + only.shift]
+            else:
+                worth = self.worth(action, state, values, discount)
+            if worth > values[state]:
+                rise = max(rise, worth - values[state])
+                values[state], policy[state] = worth, action
+        return rise
 
     def back_up(self, int action, const double[::1] values, double discount):
         """For each state, the worth of taking the action once, and then receiving the next state's value."""

@@ -11,6 +11,7 @@ SMOOTHING = 3  # samples in one reading
 LEAST_NOISE = 0.5
 STEP = 2.0  # times the noise; a change in either direction that drift does not explain
 FOLLOWS_DRIFT, FOLLOWS_ANYTHING = 0.1, 0.003  # the share of a small change, and of any, that each sample takes up
+JOLT = 7.0  # times the noise, between two samples; people who take a thing build their pull up more slowly
 _MEDIAN_JUMP = 0.954  # between two samples of normal noise, in standard deviations
 _FIRST_SAMPLES = 6
 _SAMPLES_KEPT = 30
@@ -25,11 +26,19 @@ class Touch:
         self._readings: deque[tuple[float, Array]] = deque(maxlen=_SAMPLES_KEPT)  # smoothed, with their times
         self._jumps: deque[float] = deque(maxlen=200)
         self._baseline: Array | None = None
+        self.came_with_a_jolt = False  # the present change of the efforts
 
     @property
     def load(self) -> float:
         """How hard someone pulls or lifts, in percent effort; 0 while the robot moves."""
         return self.history[-1][1] if self.history else 0.0
+
+    @property
+    def push(self) -> float:
+        """How hard someone presses down or inward, which nobody does to take a thing."""
+        if not self._readings or self._baseline is None:
+            return 0.0
+        return _load(self._baseline - self._readings[-1][1])
 
     @property
     def noise(self) -> float:
@@ -47,6 +56,7 @@ class Touch:
         if not earlier or not self._is_step(earlier[-1]):
             return
         self._baseline = earlier[-1]
+        self.came_with_a_jolt &= self.has_changed
         self.history.clear()
         self.history.extend((then, _load(now - self._baseline)) for then, now in self._readings if then >= time)
 
@@ -58,7 +68,7 @@ class Touch:
             self.history.clear()
             self._recent.clear()
             self._readings.clear()
-            self._baseline = None
+            self._baseline, self.came_with_a_jolt = None, False
             return
         sample = -np.array([efforts.arm, efforts.lift])  # the motors resist the person
         if self._recent:
@@ -70,6 +80,9 @@ class Touch:
         reading = np.mean(list(self._recent)[-SMOOTHING:], axis=0)
         self._readings.append((now, reading))
         change = reading - self._baseline
+        before, latest = (np.linalg.norm(each - self._baseline) for each in (self._recent[-2], sample))
+        is_loaded = latest > STEP * self.noise or self.has_changed
+        self.came_with_a_jolt = bool(latest - before > JOLT * self.noise or (self.came_with_a_jolt and is_loaded))
         self.history.append((now, _load(change)))
         trust = math.exp(-float(change @ change) / (2 * self.noise) ** 2 / 2)
         self._baseline = self._baseline + (FOLLOWS_DRIFT * trust + FOLLOWS_ANYTHING) * change

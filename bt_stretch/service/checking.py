@@ -14,6 +14,7 @@ from bt_stretch.engine.syntax import Call
 from bt_stretch.errors import BadInput, Failed, suggest
 from bt_stretch.language.dialogue import LONGEST_REQUEST
 from bt_stretch.language.redaction import Redactor
+from bt_stretch.pomdp.files import is_python
 from bt_stretch.running.words import check, check_sent, python_arguments
 from bt_stretch.service.orders import Order
 from bt_stretch.service.served_trees import ServedTrees
@@ -86,8 +87,9 @@ class Checking:
         """The words are the same whether or not the file is there, so they tell nothing of the disk."""
         folders = [folder.resolve() for folder in (*self.trees.folders, _SHIPPED_MODELS)]
         try:
-            named = [file.resolve() for file in call.word.files(call).values()]
-            is_served = all(file.suffix.lower() != ".py" and any(map(file.is_relative_to, folders)) for file in named)
+            named = {name: file.resolve() for name, file in call.word.files(call).items()}
+            is_code = any(map(is_python, [*named, *named.values()]))  # either end of a link
+            is_served = not is_code and all(any(map(file.is_relative_to, folders)) for file in named.values())
         except BadInput:
             is_served = False
         except Failed as failure:

@@ -1,6 +1,6 @@
 """What the robot and its behaviours add to the engine's events. Recordings store them under these names and fields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from bt_stretch.engine.events import Event
@@ -79,6 +79,11 @@ class Routed(Event):
 class Believed(Event):
     node: int
     belief: dict[str, float]
+    values: dict[str, tuple[float, float]] = field(default_factory=dict)  # bounds for each action, the chosen one first
+
+
+def odds_in_words(belief: dict[str, float]) -> str:
+    return ", ".join(f"{state} {chance:.0%}" for state, chance in list(belief.items())[:3])
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 from bt_stretch.engine.events import Event, NodeEnded, RunEnded, RunStarted, VariableSet
 from bt_stretch.language.redaction import Redactor
-from bt_stretch.telemetry.events import Routed
+from bt_stretch.telemetry.events import Believed, Routed
 from bt_stretch.views.statuses import Statuses
 
 LONGEST_VALUE = 200  # characters
@@ -19,6 +19,7 @@ class Board:
         self._tree = Statuses()
         self._redact = Redactor()
         self._variables: dict[int, dict[str, Any]] = {}  # by the node that set them
+        self._decisions: dict[int, Believed] = {}  # the latest of each despot node
         self._culprit: int | None = None
         self._driver: int | None = None  # the node that follows the path
         self._lock = threading.Lock()
@@ -29,6 +30,9 @@ class Board:
             match event:
                 case RunStarted(_, params):
                     self._redact, self._variables, self._culprit = Redactor(params), {}, None
+                    self._decisions = {}
+                case Believed(node):
+                    self._decisions[node] = event
                 case VariableSet(node, name, value):
                     self._variables.setdefault(node, {})[name] = value
                 case Routed(points):
@@ -60,6 +64,7 @@ class Board:
                 (depth, node, self._tree.of(node), dict(self._variables.get(node.id, {})))
                 for depth, node in self._tree.unfolded(("tree",))
             ]
+            decisions = {node: {"belief": e.belief, "values": e.values} for node, e in self._decisions.items()}
         redact = self._redact
         return [
             {
@@ -69,6 +74,7 @@ class Board:
                 "status": status,
                 "note": redact(note),
                 "variables": {name: redact(str(value))[:LONGEST_VALUE] for name, value in variables.items()},
+                "decision": decisions.get(node.id),
             }
             for depth, node, (status, note), variables in rows
         ]

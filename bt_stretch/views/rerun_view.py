@@ -54,8 +54,9 @@ class RerunView:
             case RunEnded(status, _, message):
                 self._tell("ending", f"The run's end: {status}. {message}", "INFO" if status == "success" else "ERROR")
                 self._draw_tree()
-            case events.Believed(node, belief):
+            case events.Believed(node, belief, values):
                 self._plot(node, belief)
+                self._plot_values(node, values)
             case events.Noted(title, text):
                 self._open("notes")
                 plain = "\n".join(map(printable, [f"{title.capitalize()}:", *text.splitlines()]))
@@ -94,6 +95,13 @@ class RerunView:
                 self._stream.log(["belief", str(node), state], rr.SeriesLines(names=printable(state)), static=True)
         for state in (state for owner, state in self._plotted if owner == node):
             self._stream.log(["belief", str(node), state], rr.Scalars(belief.get(state, 0.0)))
+
+    def _plot_values(self, node: int, values: dict[str, tuple[float, float]]) -> None:
+        for action, bounds in values.items():
+            self._open("values")
+            names = [f"{printable(action)}, at {end}" for end in ("least", "most")]
+            self._stream.log(["values", str(node), action], rr.SeriesLines(names=names, widths=[2.0, 0.5]), static=True)
+            self._stream.log(["values", str(node), action], rr.Scalars(bounds))
 
     def _open(self, panel: str) -> None:
         """A panel appears with its first content, so that none stands empty."""
@@ -143,6 +151,8 @@ def _layout(panels: set[str], x: float, y: float, width: float) -> layout.Bluepr
         right.append(
             layout.TimeSeriesView(origin="belief", name="POMDP belief", axis_y=layout.ScalarAxis(range=(0, 1)))
         )
+    if "values" in panels:
+        right.append(layout.TimeSeriesView(origin="values", name="Value of each action"))
     eye = layout.EyeControls3D(position=(x, y - 0.45 * width, 1.05 * width), look_target=(x, y, 0), eye_up=(0, 0, 1))
     home = layout.Spatial3DView(
         origin="world", name="What the robot knows (frontiers orange, path blue)", line_grid=False, eye_controls=eye

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from bt_stretch.engine.events import Event, NodeEnded, NodeInfo, NodeStarted, RunEnded, RunStarted
-from bt_stretch.telemetry.events import Reported, Said, Warned
+from bt_stretch.telemetry.events import Believed, Reported, Said, Warned
+from bt_stretch.views.decisions import in_words
 from bt_stretch.views.drawing import guides
 from bt_stretch.views.entries import Dropped
 from bt_stretch.views.statuses import Statuses
@@ -22,6 +23,7 @@ class Story:
         self._culprit: int | None = None
         self._halting = False
         self._heard: list[tuple[float, Said | Warned]] = []
+        self._decisions: list[tuple[float, Believed]] = []  # the last of each stretch with the same action
         self._dropped = 0
         self._ending: dict[str, Any] = {}
 
@@ -40,6 +42,10 @@ class Story:
                 self._halting = status == "interrupted"
             case Said() | Warned():
                 self._heard.append((time, event))
+            case Believed():
+                if self._decisions and _choice(self._decisions[-1][1]) == _choice(event):
+                    self._decisions.pop()
+                self._decisions.append((time, event))
             case Dropped(count):
                 self._dropped += count
             case RunEnded():
@@ -74,6 +80,9 @@ class Story:
         yield from [""] * bool(self._heard)
         for time, event in self._heard:
             yield f"{time - self._began:7.1f}  {'says' if isinstance(event, Said) else 'warning'}: {event.text}"
+        yield from [""] * bool(self._decisions)
+        for time, decision in self._decisions:
+            yield f"{time - self._began:7.1f}  decides {_choice(decision)}".rstrip() + f", {in_words(decision)}"
         yield ""
         yield from ending_in_words(self.report)
         if self.report["status"] != "success":
@@ -91,6 +100,10 @@ class Story:
         while stack:
             yield (node := stack.pop())
             stack += children.get(node.id, [])[::-1]
+
+
+def _choice(decision: Believed) -> str:
+    return next(iter(decision.values), "")
 
 
 def stories(events: Iterable[tuple[float, Event]]) -> Iterator[Story]:

@@ -1,4 +1,5 @@
 import json
+import re
 
 import py_trees
 import pytest
@@ -122,3 +123,61 @@ def test_sense_hand_reads_touch_and_sight():
     bench.mock.add("person", -0.025, -0.68, size=(0.08, 0.08, 0.08), bottom=1.02)
     bench.mock.pull = 4
     assert bench.call("sense_hand").result == "strong hand"
+
+
+def test_feel_hand_tells_a_pull_that_builds_up_from_a_jolt():
+    bench = Bench(holding=True)
+    bench.run("do: [move_arm: {lift: 0.9, extension: 0.2, pitch: 0.2}, wait: 1]")
+    bench.mock.add("person", 0, -1.0)
+    assert bench.call("feel_hand").result == "none clear person"
+    bench.mock.add("person", -0.025, -0.68, size=(0.08, 0.08, 0.08), bottom=1.02)
+    felt = []
+    for pull in (2.5, 4.5, 0, 0, 8, 8):
+        bench.mock.pull = pull
+        felt.append(bench.run("do: [wait: 0.2, feel_hand: {into: cue}]\nreturns: $cue").result)
+    assert felt[1::2] == ["pull clear hand", "none clear hand", "push clear hand"]
+
+
+def test_it_starts_from_a_belief_that_a_variable_holds():
+    sure = TREE.replace("max_steps: 6", "start: {left: $chance, right: 1}")
+    tree = sure.replace("do:\n", "do:\n  - set: {value: 999, into: chance}\n")
+    assert Bench(behaviours=[hearing()]).run(tree).said == ["right 0.999"]
+    with pytest.raises(BadInput, match=r"5: there is no state 'lft'"):
+        Bench(behaviours=[hearing()]).run(TREE.replace("max_steps: 6", "start: {lft: 1}"))
+
+
+@pytest.mark.parametrize(("holding", "reason"), [(True, ""), (False, "max_steps")])
+def test_an_action_whose_needs_are_not_met_is_not_chosen(holding, reason):
+    tree = TREE.replace("say: right $belief.left", "say: right, sense_hand")
+    report = Bench(behaviours=[hearing(*[0] * 6)], holding=holding).run(tree)
+    assert (report.reason, report.said) == (reason, ["right"] * holding)
+
+
+def test_if_it_can_no_longer_observe_it_fails_and_does_not_guess():
+    report = Bench().run(TREE.replace("hear: {into: sound}", "sense_hand: {into: sound}"))
+    assert (report.reason, report.said) == ("empty_gripper", [])
+
+
+IN_PYTHON = """
+actions, observations, discount = ["listen", "open_left", "open_right"], ["left", "right", "purr"], 0.95
+def start(random): return "left" if random < 0.5 else "right"
+def step(side, action, random):
+    return (side, side, -1, False) if action == 0 else (side, side, -100 if side in actions[action] else 10, True)
+def likelihood(heard, action, side): return {"left": side == "left", "right": side == "right"}[heard]
+"""
+
+
+@pytest.mark.parametrize(("sound", "reason"), [("left", ""), ("purr", "bad_model"), ("roar", "bad_observation")])
+def test_it_plans_with_a_model_in_python_which_is_recorded_with_it(write, tmp_path, sound, reason):
+    write(IN_PYTHON + "import types; tiger = types.SimpleNamespace(**globals())", "tiger.py")
+    tree, record = write(TREE.replace("tiger.pomdpx", "tiger.py:tiger")), tmp_path / "record"
+    report = bt_stretch.run(tree, behaviours=[hearing(sound)], record=record)
+    assert report.reason == reason
+    assert reason != "bad_model" or "tiger.py:6: in likelihood: KeyError" in report.message
+    assert (record / "files/own/tiger.py").is_file()
+
+
+def test_replay_tells_the_belief_and_the_values(write, tmp_path, cli):
+    bt_stretch.run(write(TREE), behaviours=[hearing(0, 0)], record=tmp_path / "record")
+    told = cli("replay", "record").stdout
+    assert re.search(r"decides open_right, believing left 97%, right 3%; worth: open_right 2\d\.\d to", told)

@@ -18,7 +18,7 @@ from websockets.sync.client import connect
 from websockets.sync.server import serve
 
 from bt_stretch.pomdp import Agent, load_model
-from bt_stretch.pomdp.executor import Executor
+from bt_stretch.pomdp.executor import executor_for
 from bt_stretch.pomdp.server import Addresses, Server
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -117,7 +117,8 @@ def test_rewards_match_the_original_executor_given_its_actions(data, peer, model
     async def host():
         with contextlib.suppress(asyncio.CancelledError):
             tasks.put((asyncio.get_running_loop(), asyncio.current_task()))
-            await Server(Executor(agent, [], 1), None, Addresses("127.0.0.1", 0, peer.url, 5), 1, told.put, print).run()
+            executor = executor_for(agent, [], 1)
+            await Server(executor, None, Addresses("127.0.0.1", 0, peer.url, 5), 1, told.put, print).run()
 
     script, told, tasks = iter(actions), queue.Queue(), queue.Queue()
     agent = Scripted(load_model(data / f"pomdp/{model}.pomdpx"), lower="trivial")
@@ -285,3 +286,32 @@ def test_the_example_clients(launch):
         server = launch("--port", ours, "--output-url", f"ws://127.0.0.1:{theirs}/", "--terminal", "done")
         assert "< -1,done,10," in client.communicate(timeout=60)[0]
     assert server.wait(30) == 0
+
+
+def test_json_sets_the_belief_limits_the_actions_and_gives_their_values(launch):
+    with connect(launch("tiger").url + "json") as client:
+        client.recv(timeout=30)
+        sure = {"belief": {"left": 1}}
+        assert json.loads(ask(client, json.dumps(sure)))["action"] == "open_right"
+        reply = json.loads(ask(client, json.dumps(sure | {"legal": ["listen", "open_left"]})))
+        assert (reply["action"], list(reply["values"])) == ("listen", ["listen", "open_left"])
+        assert "error" in json.loads(ask(client, '{"reset": true, "legal": ["run"]}'))
+        assert json.loads(ask(client, '{"observation": "growl_left"}'))["belief"] == {"left": 1}
+
+
+COUNTER = """
+actions, discount = ["count"], 0.5
+def start(random): return 0
+def step(state, action, random): return state + 1, "odd" if state % 2 == 0 else "even", 4.0 * state, state == 1
+"""
+
+
+def test_a_model_in_python_is_served_on_both_paths(launch, peer, write):
+    process = launch(write(COUNTER, "counter.py"))
+    with connect(process.url + "json") as client:
+        client.recv(timeout=30)
+        assert json.loads(ask(client, '{"observation": "odd"}'))["belief"] == {"1": 1}
+    with connect(process.url) as client:
+        assert [ask(client, message) for message in ("-1,1", "-1,2")] == ["None", "None"]
+    assert [peer.next() for _ in range(3)] == ["0,0,0,0", "-1,1,0,0", "-1,2,4,4"]
+    assert process.wait(30) == 0

@@ -170,3 +170,34 @@ def test_particles_take_over_from_an_exact_belief_that_is_too_large(write, monke
     agent.observe(observation, action=1)
     assert not agent.belief_is_exact
     assert vector(agent) == pytest.approx(after / after.sum(), abs=0.02)
+
+
+@pytest.mark.parametrize("lower", ["auto", "trivial", "rollout"])
+@pytest.mark.parametrize("seed", SEEDS[:6])
+def test_each_actions_bounds_hold_its_value_and_the_best_legal_one_is_taken(write, seed, lower):
+    dense = random_model(seed, horizon=3)
+    model = load_model(write(dense.text, "model"))
+    agent = Agent(model, trials=10**6, scenarios=20_000, prune=0, lower=lower, seed=seed)
+    exact = dict(zip(map(model.actions.name, range(model.actions.size)), dense.values(dense.start, 3), strict=True))
+    best = agent.act()
+    assert next(iter(agent.values)) == best
+    assert agent.values.keys() == exact.keys()
+    assert all(least - 0.25 < exact[action] < most + 0.25 for action, (least, most) in agent.values.items())
+    del exact[best]
+    assert exact[agent.act(legal=exact)] > max(exact.values()) - 0.2
+    assert agent.values.keys() == exact.keys()
+
+
+def test_a_cancelled_search_still_gives_a_legal_action():
+    agent, cancelled = Agent(load_model("tiger")), Cancellation()
+    cancelled.cancel()
+    assert agent.act(cancelled, legal=["open_left"]) == "open_left"
+
+
+@pytest.mark.parametrize("wrong", [{}, {"left": 0}, {"left": -1, "right": 2}, {"left": np.nan}, {"up": 1}, [0.5, 0.5]])
+def test_the_belief_can_be_set_and_a_wrong_one_changes_nothing(wrong):
+    agent = Agent(load_model("tiger"), trials=50)
+    agent.belief = {"left": 1, 1: 99}
+    with pytest.raises(BadInput):
+        agent.belief = wrong
+    assert (agent.belief, agent.act()) == ({"right": 0.99, "left": 0.01}, "open_left")

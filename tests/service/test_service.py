@@ -100,7 +100,9 @@ def test_what_is_sent_can_name_no_file_outside_the_served_folders(service):
         assert "there is no tree" in refusal(service, 422, tree=tree)
     assert "unknown node" in refusal(service, 422, source="do: [outside]")
     models = ("../outside.pomdp", service.folder / "outside.pomdp", "../missing.pomdp", "link.pomdp", "model.py")
-    (words,) = {refusal(service, 422, source=DESPOT % model) for model in (*models, "model.py:NAME")}
+    (service.folder / "trees/link.py").symlink_to(service.folder / "trees/inside.pomdp")
+    in_python = ("model.py:NAME", "link.py:NAME", "rock_sample.py:small")
+    (words,) = {refusal(service, 422, source=DESPOT % model) for model in (*models, *in_python)}
     assert "only a shipped model" in words
     for model in ("inside.pomdp", "tiger"):
         assert "has no branch for the action" in refusal(service, 422, source=DESPOT % model)

@@ -7,6 +7,7 @@ import { endingOf, showRuns, startRun } from "./runs.js";
 const TREE_PERIOD = 500; // milliseconds
 const LIST_PERIOD = 2000;
 const PAST_RUNS = 50;
+const SHOWN_STATES = 4;
 const MARKS = { idle: "·", running: "▶", success: "✓", failure: "✗", interrupted: "■" };
 
 export function setUpEngineer() {
@@ -35,12 +36,21 @@ export function showProblems(problems) {
 
 function drawTree(rows) {
   if (!rows.length) return "Nothing has run yet.";
-  return rows.flatMap(({ depth, label, where, status, note, variables }) => {
+  return rows.flatMap(({ depth, label, where, status, note, variables, decision }) => {
     const indent = "  ".repeat(depth);
     const mark = html("span", { role: "img", "aria-label": status }, MARKS[status]);
     const values = Object.entries(variables).map(([name, value]) => html("div", { class: "variable" }, `${indent}    $${name} = ${value}`));
-    return [html("div", { class: status, title: where }, indent, mark, ` ${label}${note ? `: ${note}` : ""}`), ...values];
+    return [html("div", { class: status, title: where }, indent, mark, ` ${label}${note ? `: ${note}` : ""}`), ...drawDecision(decision, indent), ...values];
   });
+}
+
+function drawDecision(decision, indent) {
+  if (!decision) return [];
+  const line = (...parts) => html("div", { class: "variable" }, `${indent}    `, ...parts);
+  const states = Object.entries(decision.belief).slice(0, SHOWN_STATES);
+  const chance = ([state, value]) => line(html("meter", { value, "aria-label": state }), ` ${Math.round(value * 100)}% ${state}`);
+  const worth = ([action, [lower, upper]]) => line(`${action} is worth ${lower.toPrecision(3)} to ${upper.toPrecision(3)}`);
+  return [...states.map(chance), ...Object.entries(decision.values).map(worth)];
 }
 
 function describePast(run) {
