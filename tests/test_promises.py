@@ -30,7 +30,7 @@ MEMBERS = {  # those that the manual describes
     "Stretch": ["run", "chat", "ask", "attach", "stop", "close"],
     "Bench": ["call", "run", "after", "interrupt"],
     "MockStretch": ["add", "remove", "carry_to", "pose", "joints", "moving"],
-    "Agent": ["act", "observe", "reset", "belief", "likeliest", "marginal", "belief_is_exact"],
+    "Agent": ["act", "observe", "reset", "belief", "likeliest", "marginal", "belief_is_exact", "values"],
     "Model": ["from_arrays"],
     "Cancellation": ["cancel"],
     "Robot": ["pose", "joints", "efforts", "is_holding", "is_still", "move_joints", "drive", "say", "frame", "scan"],

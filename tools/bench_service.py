@@ -149,9 +149,7 @@ def measure_memory(folder: Path, count: int) -> None:
             for path in POLLS:
                 service.http.get(f"api/{path}").raise_for_status()
             if number % 100 == 0:
-                status = Path(f"/proc/{service.process.pid}/status").read_text()
-                megabytes = int(status.partition("VmRSS:")[2].split()[0]) / 1000
-                print(f"After {number} runs: {megabytes:.1f} MB; {dict(endings)}", flush=True)
+                print(f"After {number} runs: {service.megabytes():.1f} MB; {dict(endings)}", flush=True)
 
 
 if __name__ == "__main__":

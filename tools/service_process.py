@@ -48,6 +48,11 @@ class ServiceProcess:
     def run(self, **order: Any) -> Any:
         return self.ending_of(self.start(**order))
 
+    def megabytes(self) -> float:
+        """Resident, on Linux."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmRSS:")[2].split()[0]) / 1000
+
 
 @contextmanager
 def service_process(folder: Path, *flags: object) -> Iterator[ServiceProcess]:
