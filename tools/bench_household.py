@@ -1,8 +1,8 @@
 #!/usr/bin/env python
 """A soak of `serve`, in real time, over a slow and lossy link to a worn robot in a busy home. It needs Linux.
 
-Requests of all kinds follow each other. Some are stopped, some are paused, and in some the bridge is restarted. It exits
-with 1 after a collision, a false success, or motion after a stop or a pause.
+Requests of all kinds follow each other. Some are stopped, some are paused, and in some the bridge is restarted. It
+exits with 1 after a collision, a false success, or motion after a stop or a pause.
 """
 
 import argparse

@@ -71,7 +71,10 @@ def learn(
     if not held_out:
         print("One run is too few to hold any out, so nothing tells whether the fit is better.")
         return
-    print(f"Log-likelihood of an observation, in the {len(held_out):,} runs held out: {before:.4f} before, {after:.4f} after.")
+    print(
+        f"Log-likelihood of an observation, in the {len(held_out):,} runs held out: "
+        f"{before:.4f} before, {after:.4f} after."
+    )
     print("The fit explains them better." if after > before else "The fit is no better: record more runs.")
 
 

@@ -182,7 +182,7 @@ class Offer:
         return self._before is None
 
     def _were_in_thin_air(self, before: Surroundings, points: Array) -> Mask:
-        """In sight, and apart from all that was measured. Behind a low offer are dark clothes, which give little depth."""
+        """In sight, and apart from all that was measured. Dark clothes behind a low offer give little depth."""
         in_sight, apart = np.zeros(len(points), bool), np.ones(len(points), bool)
         for view in (before.view, *self.asides):
             indices, rows, columns, depths = view.frame.project(points)

@@ -1,4 +1,4 @@
-"""Writes fitted rows into a model's own file. In both formats the last entry wins, so all else stays as it was typed."""
+"""Writes fitted rows into a model's own file. In both formats the last entry wins, so all else stays as typed."""
 
 import re
 from collections.abc import Iterator
@@ -53,7 +53,9 @@ def _as_pomdpx(text: str, fit: Fit, note: str) -> str:
         entries = []
         for parents, numbers in _rows(factor, fit):
             names = [escape(variable.values[value]) for variable, value in zip(factor.parents, parents, strict=True)]
-            entries.append(f"<Entry><Instance>{' '.join([*names, '-'])}</Instance><ProbTable>{numbers}</ProbTable></Entry>")
+            entries.append(
+                f"<Entry><Instance>{' '.join([*names, '-'])}</Instance><ProbTable>{numbers}</ProbTable></Entry>"
+            )
         if entries:
             end = _end_of_entries(text, factor)
             text = text[:end] + "".join(f"\n        {line}" for line in (f"<!-- {note} -->", *entries)) + text[end:]

@@ -128,4 +128,6 @@ class _OfPython(Executor):
 
 def executor_for(agent: Agent, terminal: Sequence[str], seed: int) -> Executor:
     model = agent.model
-    return _OfTables(agent, model, terminal, seed) if isinstance(model, Model) else _OfPython(agent, model, terminal, seed)
+    return (
+        _OfTables(agent, model, terminal, seed) if isinstance(model, Model) else _OfPython(agent, model, terminal, seed)
+    )

@@ -125,7 +125,9 @@ class GenerativeModel:
                 ):
                     if function is not None and not randoms:
                         ask(states)
-                raise ValueError("compiled, it gave a negative observation or an endless reward, or a number overflowed")
+                raise ValueError(
+                    "compiled, it gave a negative observation or an endless reward, or a number overflowed"
+                )
 
     def as_states(self, states: list[Any]) -> States:
         if self.is_compiled and not all(map(is_whole, states)):

@@ -1,6 +1,7 @@
 """A generative model compiled by numba, with the helpers that it calls. The machine code is kept on disk."""
 
 import hashlib
+import itertools
 import math
 import pickle
 import warnings
@@ -175,7 +176,7 @@ def _as_bytes(value: Any) -> bytes:
 def _gist(error: Exception) -> str:
     """numba's reports run to pages, with the root cause last."""
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
-    causes = [after for line, after in zip(lines, lines[1:], strict=False) if "Failed in nopython" in line]
+    causes = [after for line, after in itertools.pairwise(lines) if "Failed in nopython" in line]
     places = [line.rstrip(":") for line in lines if line.startswith('File "')]
     cause = (causes or lines or [type(error).__name__])[-1][:200]
     return f"{cause} ({places[0]})" if places else cause
