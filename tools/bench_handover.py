@@ -73,9 +73,8 @@ def run(release: str, options: Options, pull: dict[str, float], seed: int) -> Ru
     if options.world == WORLD:
         skip_the_approach(call)
     set_pull(call, pull)
-    single_run = SingleRun(
-        call, replace(options, seed=seed, record=options.record and options.record / f"{options.person}-{seed}")
-    )
+    folder = Path(options.record, f"{options.person}-{seed}") if options.record else None
+    single_run = SingleRun(call, replace(options, seed=seed, record=folder))
     assert single_run.simulation
     person, touch, clock = single_run.simulation.people[0], single_run.ctx.robot.touch, single_run.ctx.clock
     words, started, recording = dict[int, str](), dict[str, float](), Recording()

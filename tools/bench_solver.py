@@ -5,6 +5,7 @@ rollouts. A particle step is one particle of an expanded node under one action.
 """
 
 import argparse
+import importlib
 import json
 import re
 import resource
@@ -45,9 +46,8 @@ def compare(command: list[str], actions: int, models: list[str]) -> None:
 
 def laser_map() -> str:
     """Our LaserTag's map, as their program reads it with -m."""
-    from bt_stretch.pomdp_models.tag import YARD
-
-    return "\n".join([f"mapSize = {len(YARD)} {len(YARD[0])}", *YARD, ""])
+    rows = importlib.import_module("bt_stretch.pomdp_models.tag").YARD
+    return "\n".join([f"mapSize = {len(rows)} {len(rows[0])}", *rows, ""])
 
 
 def speed(tag: str, rock_sample: str, laser_tag: str, published: Path) -> None:

@@ -233,7 +233,8 @@ class _Despot(Node, decorators.Decorator):
     def _show(self, decision: _Decision) -> str:
         """Return the belief in words."""
         self.write(self._settings.belief, decision.belief)
-        belief, values = (dict(list(each.items())[:_PLOTTED]) for each in (decision.belief, decision.values))
+        belief = dict(list(decision.belief.items())[:_PLOTTED])
+        values = dict(list(decision.values.items())[:_PLOTTED])
         self.ctx.events.emit(Believed(self.number, belief, values))
         odds = odds_in_words(belief)
         if decision.action is not None:

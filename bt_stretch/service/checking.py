@@ -88,7 +88,7 @@ class Checking:
         folders = [folder.resolve() for folder in (*self.trees.folders, _SHIPPED_MODELS)]
         try:
             named = {name: file.resolve() for name, file in call.word.files(call).items()}
-            is_code = any(map(is_python, [*named, *named.values()]))  # either end of a link
+            is_code = any(is_python(name) or is_python(file) for name, file in named.items())  # either end of a link
             is_served = not is_code and all(any(map(file.is_relative_to, folders)) for file in named.values())
         except BadInput:
             is_served = False
