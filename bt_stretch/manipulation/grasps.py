@@ -41,7 +41,7 @@ TIP_CLEARANCE, PALM_CLEARANCE, LEAST_OVERLAP = 0.005, 0.02, 0.01  # above the su
 SIDE_STAND_OFF, STAND_OFF = 0.09, 0.1  # where the camera first looks from: before its near side; before its middle
 LIFT_OFF = 0.04  # enough to feel the grip, and little enough for a shelf
 OWN_POINTS = 0.035  # around a thing, the map's points are taken for the thing itself
-GOES_ON = 0.1
+GOES_ON = 0.1  # above a thing, within which the map shows a wall that it stands against
 
 # Percent effort. Nothing tells its weight beforehand, so it is squeezed as if it were full of water.
 LEAST_SQUEEZE, SQUEEZE_A_LITRE = 20.0, 20.0
@@ -105,7 +105,8 @@ def squeeze_for(thing: Measured) -> float:
 
 def _reach(thing: Measured, base: Pose, pitch: float, gap: float) -> Reach | None:
     """None if at this pitch the fingers cannot come low enough for the thing, or the gripper's body would touch it."""
-    height, (down, level) = thing.size[2], (math.sin(-pitch), math.cos(pitch))
+    height = thing.size[2]
+    down, level = math.sin(-pitch), math.cos(pitch)
     tips = PAD_HALF_HEIGHT * level + FINGERTIP_AHEAD * down  # below the grasp centre
     palm = GRIPPER_HALF_HEIGHT * level - PALM_BEHIND * down
     grip = max(GRIP_SHARE * height, height - BELOW_TOP, tips + TIP_CLEARANCE, palm + PALM_CLEARANCE)
@@ -124,7 +125,7 @@ def _reach(thing: Measured, base: Pose, pitch: float, gap: float) -> Reach | Non
 
 def _yaw_along(thing: Measured, base: Pose) -> float:
     """At which fingers that point down close across its narrow way."""
-    yaw = wrap(2 * (thing.axis - base.heading + math.pi / 2)) / 2
+    yaw = wrap(2 * (thing.axis - base.heading + math.pi / 2)) / 2  # half a turn gives the same grip
     return yaw if yaw > LOWEST.wrist_yaw + 0.1 else yaw + math.pi
 
 

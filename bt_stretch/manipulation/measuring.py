@@ -9,7 +9,7 @@ from scipy import ndimage
 from bt_stretch.manipulation.paths import Mask
 from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
-from bt_stretch.robot.kinematics import OPENING_PER_UNIT, Array, Pose, grasp_pose
+from bt_stretch.robot.kinematics import OPENING_PER_UNIT, Array, Pose
 
 # Lengths are in metres.
 ROUND_WITHIN = 0.03  # between its length and its width
@@ -22,6 +22,7 @@ _CELL = 0.015
 _TALLER_BY = 0.05  # than the thing: a wall or a cupboard that it stands against
 _EDGE = 0.04  # a lump this near the rim of the search may be cut off
 _LEAST_HEIGHT_SHARE = 0.4  # of the height that was expected
+_FOLLOWED_FROM = 0.6  # the share of a low thing's height above which the gripper's camera looks for it
 _LOST_AT_EDGES = 0.008  # of a width, since depth is missing along an outline
 _LEAST_DEPTH = 0.06  # assumed of a thing whose far side is hidden, unless it is narrower than that
 _SEEN_FROM_ABOVE = 0.45  # the slope of a line of sight that shows all of a top
@@ -56,9 +57,8 @@ def as_measured(thing: Thing) -> Measured:
     if isinstance(thing, Measured):
         return thing
     depth, width, _ = thing.size
-    return Measured(
-        **vars(thing), length=max(depth, width), width=min(depth, width), axis=math.pi / 2 * (width > depth)
-    )
+    axis = math.pi / 2 if width > depth else 0.0
+    return Measured(**vars(thing), length=max(depth, width), width=min(depth, width), axis=axis)
 
 
 def measure(view: View, thing: Thing) -> Measured | None:
@@ -79,7 +79,7 @@ def follow(view: View, thing: Measured, heading: float) -> Measured | None:
     """Where it is now, by the gripper's camera, which comes along this heading and may see only its near side."""
     radius = _radius_for(thing)
     points = _points_around(view, thing, radius)
-    lowest = thing.bottom + min(_MOST_ABOVE, thing.size[2] * 0.6)
+    lowest = thing.bottom + min(_MOST_ABOVE, thing.size[2] * _FOLLOWED_FROM)
     ahead = Pose(thing.x, thing.y, heading)
     places = []
     for lump in _lumps(points[points[:, 2] > lowest], thing, radius):
@@ -137,18 +137,33 @@ def _shift(one: Thing, other: Thing) -> float:
 def _boxed(thing: Thing, points: Array, support: float, view: View) -> Measured:
     top = float(np.percentile(points[:, 2], _ENDS[1]))
     outline = points[:, :2]
-    if (view.frame.pose[2, 3] - top) / view.pose.distance_to(thing.x, thing.y) < _SEEN_FROM_ABOVE:
+    slope_of_sight = (view.frame.pose[2, 3] - top) / view.pose.distance_to(thing.x, thing.y)
+    if slope_of_sight < _SEEN_FROM_ABOVE:
         outline = _with_far_side(outline, view.pose.bearing_to(thing.x, thing.y))
-    frames = [Pose(heading=angle) for angle in _ANGLES]
-    ends = [np.percentile(frame.to_base(outline), _ENDS, axis=0) for frame in frames]
-    best = int(np.argmin([np.prod(high - low) for low, high in ends]))
-    (low, high), frame = ends[best], frames[best]
+    frame, low, high = _least_rectangle(outline)
     x, y = frame.to_world((low + high) / 2).round(3).tolist()
-    first, second = (high - low + _LOST_AT_EDGES).round(3).tolist()
-    length, height = max(first, second), top - support
-    placed = {"x": x, "y": y, "z": round(support + height / 2, 3), "size": (length, length, round(height, 3))}
-    axis = round(float(frame.heading) + math.pi / 2 * (second > first), 3)
-    return Measured(**vars(thing) | placed | {"length": length, "width": min(first, second), "axis": axis})
+    along, across = (high - low + _LOST_AT_EDGES).round(3).tolist()
+    length, width, height = max(along, across), min(along, across), top - support
+    axis = float(frame.heading) + (math.pi / 2 if across > along else 0.0)
+    return replace(
+        as_measured(thing),
+        x=x,
+        y=y,
+        z=round(support + height / 2, 3),
+        size=(length, length, round(height, 3)),
+        length=length,
+        width=width,
+        axis=round(axis, 3),
+    )
+
+
+def _least_rectangle(outline: Array) -> tuple[Pose, Array, Array]:
+    """The turned frame in which the box round the outline is smallest, and two opposite corners of that box."""
+    frames = [Pose(heading=angle) for angle in _ANGLES]
+    corners = [np.percentile(frame.to_base(outline), _ENDS, axis=0) for frame in frames]
+    best = int(np.argmin([np.prod(high - low) for low, high in corners]))
+    low, high = corners[best]
+    return frames[best], low, high
 
 
 def _with_far_side(outline: Array, bearing: float) -> Array:
@@ -162,9 +177,7 @@ def _with_far_side(outline: Array, bearing: float) -> Array:
 
 
 def _on_gripper(points: Array, view: View) -> Mask:
-    in_base = grasp_pose(view.joints)
-    in_base[:3, 3] += view.arm_error
-    grasp = view.pose.matrix() @ in_base
+    grasp = view.grasp_in_map()
     x, y, z = ((points - grasp[:3, 3]) @ grasp[:3, :3]).T
     half = max(view.joints.gripper, 0.0) * OPENING_PER_UNIT / 2
     fingers = (np.abs(y) > half - _FINGER_INSIDE) & (np.abs(y) < half + _FINGER_OUTSIDE)

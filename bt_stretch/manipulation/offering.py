@@ -14,11 +14,11 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
+from bt_stretch.manipulation.paths import Mask
 from bt_stretch.memory.scan_map import is_near
 from bt_stretch.memory.view import View
-from bt_stretch.robot.kinematics import OPENING_PER_UNIT, Array, grasp_pose, on_robot
+from bt_stretch.robot.kinematics import OPENING_PER_UNIT, Array, on_robot
 
-Mask = NDArray[np.bool_]
 Sight = Literal["nobody", "person", "hand", "someone"]
 
 # Lengths are in metres, and areas in square metres as the camera sees them.
@@ -57,9 +57,7 @@ class Surroundings:
 
     def __init__(self, view: View) -> None:
         self.view = view
-        in_base = grasp_pose(view.joints)
-        in_base[:3, 3] += view.arm_error
-        grasp = view.pose.matrix() @ in_base
+        grasp = view.grasp_in_map()
         self.grasp: Array = grasp[:3, 3]
         self.points, depths, self._rows, self._columns = view.everything
         self.areas: Array = (view.block * depths / view.frame.intrinsics[0, 0]) ** 2
@@ -79,10 +77,9 @@ class Surroundings:
         """The points that are not on the robot. Those of a held object are among them."""
         ahead, aside, above = self._in_gripper_frame.T
         opening = max(self.view.joints.gripper, 0.0) * OPENING_PER_UNIT / 2
+        inner_side, outer_side = max(opening - MIDDLE_PLANE, MIDDLE_PLANE), opening + FINGER_WIDTH
         on_fingers = (ahead < FINGERTIP) & (np.abs(above) < FINGER_HALF_HEIGHT)
-        on_fingers &= (np.abs(aside) > max(opening - MIDDLE_PLANE, MIDDLE_PLANE)) & (
-            np.abs(aside) < opening + FINGER_WIDTH
-        )
+        on_fingers &= (np.abs(aside) > inner_side) & (np.abs(aside) < outer_side)
         on_body = (ahead < -OBJECT_RADIUS) & (np.hypot(aside, above) < GRIPPER_RADIUS)
         in_base = np.column_stack([self.view.pose.to_base(self.points[:, :2]), self.points[:, 2]])
         on_rest = (ahead < -HAND_RINGS[-1]) & on_robot(in_base, self.view.joints, holding=False)
@@ -185,8 +182,7 @@ class Offer:
         """In sight, and apart from all that was measured. Dark clothes behind a low offer give little depth."""
         in_sight, apart = np.zeros(len(points), bool), np.ones(len(points), bool)
         for view in (before.view, *self.asides):
-            indices, rows, columns, depths = view.frame.project(points)
-            in_sight[indices[view.frame.depth[rows, columns] > depths]] = True
+            in_sight[view.sees_past(points)] = True
             apart &= ~is_near(points, view.surface[0], IN_THIN_AIR)
         return in_sight & apart
 

@@ -45,7 +45,11 @@ class Load(NamedTuple):
 
 def stages(now: Joints, targets: Stage) -> list[Stage]:
     """In, up, wrist, down, out."""
-    arm, lift, wrist = ({k: v for k, v in targets.items() if k in part} for part in (["arm"], ["lift"], WRIST))
+
+    def stage_of(*names: str) -> Stage:
+        return {name: target for name, target in targets.items() if name in names}
+
+    arm, lift, wrist = stage_of("arm"), stage_of("lift"), stage_of(*WRIST)
     order = [lift, wrist] if targets.get("lift", now.lift) > now.lift else [wrist, lift]
     order = [*order, arm] if targets.get("arm", now.arm) > now.arm else [arm, *order]
     return [stage for stage in order if stage]

@@ -74,9 +74,9 @@ def offers_to(body: Array, around: Array) -> Offers:
     ring = np.vstack([gap * np.column_stack([np.cos(bearings), np.sin(bearings)]) for gap in BEFORE_CHEST])
     height = STANDING_HEIGHT if posture == "standing" else max(top - SEATED_BELOW_TOP, LOWEST_SEATED)
     points = np.column_stack([axis + ring, np.full(len(ring), height)])
-    return (
-        Offers(points, posture == "seated") if facing is None else Offers(points, False, Pose(axis[0], axis[1], facing))
-    )
+    if facing is None:
+        return Offers(points, may_be_behind=posture == "seated")
+    return Offers(points, front=Pose(axis[0], axis[1], facing))
 
 
 def _toward_the_lap(around: Array, axis: Array, top: float) -> float | None:
@@ -84,12 +84,15 @@ def _toward_the_lap(around: Array, axis: Array, top: float) -> float | None:
     rise, distances = around[:, 2] - (top - LAP_BELOW_TOP), np.hypot(*(around[:, :2] - axis).T)
     lap = around[(np.abs(rise) < LAP_WITHIN) & (distances > LAP_FROM_AXIS[0]) & (distances < LAP_FROM_AXIS[1]), :2]
     lap = lap[~is_near(lap, around[rise > LAP_WITHIN + UNDER, :2], UNDER)]
-    return math.atan2(*np.median(lap - axis, axis=0)[::-1]) if len(lap) >= _FEWEST_POINTS else None
+    if len(lap) < _FEWEST_POINTS:
+        return None
+    dx, dy = np.median(lap - axis, axis=0)
+    return math.atan2(dy, dx)
 
 
 def _beside_the_waist(body: Array, top: float, around: Array) -> Offers:
     flat = body[:, :2]
-    dx, dy = np.linalg.svd(flat - flat.mean(axis=0), full_matrices=False)[2][0]
+    dx, dy = np.linalg.svd(flat - flat.mean(axis=0), full_matrices=False)[2][0]  # along the body, either way
     x, y = flat[body[:, 2] > top - CHEST_WITHIN].mean(axis=0).tolist()
     chest = Pose(x, y, math.atan2(dy, dx))
     in_line = around[(np.abs(chest.to_base(around[:, :2])) < (CHEST_TO_FEET, BODY_RADIUS)).all(axis=1)]
@@ -99,6 +102,6 @@ def _beside_the_waist(body: Array, top: float, around: Array) -> Offers:
     head, _ = sorted(ends, key=abs)  # their feet are further off
     to_waist = np.clip(HEAD_TO_WAIST - abs(head), *CHEST_TO_WAIST)
     x, y = chest.to_world(np.array([-math.copysign(to_waist, head), 0.0])).tolist()
-    headward = Pose(x, y, chest.heading + math.pi * (head < 0))
+    headward = Pose(x, y, chest.heading + (math.pi if head < 0 else 0.0))
     places = headward.to_world(np.array([(0.0, side * gap) for gap in BESIDE_WAIST for side in (-1, 1)]))
     return Offers(np.column_stack([places, np.full(len(places), top + ABOVE_LYING)]), headward=headward)

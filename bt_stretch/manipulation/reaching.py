@@ -67,9 +67,8 @@ def approach_for(
     goal = joints_for(base, reach, arm_error)
     if goal is None or not spare <= goal.arm <= HIGHEST.arm - spare:
         return None
-    if (
-        not (reach.rise or reach.load) and goal.arm < reach.back - _STAND_OFF_SPARE
-    ):  # the fingers would turn into the thing
+    would_turn_into_it = not (reach.rise or reach.load) and goal.arm < reach.back - _STAND_OFF_SPARE
+    if would_turn_into_it:
         return None
     start = now._replace(gripper=reach.opening)
     stand_off = goal._replace(
@@ -79,9 +78,8 @@ def approach_for(
     above_it = points[:, 2] - reach.support
     others = points[(above_it > _SURFACE_NOISE) | (above_it < -_UNDER_SURFACE)]
     last: list[Stage] = [{"arm": goal.arm}, {"lift": goal.lift}]
-    if own_obstacle(
-        goal, [stand_off._asdict(), *last], reach.load
-    ):  # near the floor, it must be out before it comes down
+    if own_obstacle(goal, [stand_off._asdict(), *last], reach.load):
+        # Near the floor, it must be out before it comes down.
         stand_off = stand_off._replace(arm=goal.arm)
     if contacts(others, stand_off, last, reach.load) or own_obstacle(stand_off, last):
         return None
@@ -109,6 +107,14 @@ def heading_for(place: Sequence[float] | Array, point: Array) -> float:
     """The heading at which the arm extends straight at the point."""
     dx, dy = point[0] - place[0], point[1] - place[1]
     return math.atan2(dy, dx) + math.pi / 2 - math.asin(WRIST_AT[0] / max(math.hypot(dx, dy), 0.1))
+
+
+def stance_for_a_look(place: Array | None, thing: Thing) -> tuple[Pose, Array] | None:
+    """In the form of `find_stance`'s result: at the place, if there is one, with the arm toward the thing's middle."""
+    if place is None:
+        return None
+    centre = np.array(thing.centre)
+    return Pose(place[0], place[1], heading_for(place, centre)), centre
 
 
 class Stance(Goal):
@@ -144,8 +150,8 @@ def find_stance(
     for pose in avoid:
         near &= np.hypot(*(places - pose[:2]).T) > _SAME_STANCE
     places, costs = places[near], costs[near]
-    off = np.linalg.norm(places[:, None] - points[:, :2], axis=2)
-    off = np.where((off > NEAREST) & (off < FURTHEST), np.abs(off - BEST), np.inf)
+    distances = np.linalg.norm(places[:, None] - points[:, :2], axis=2)
+    off = np.where((distances > NEAREST) & (distances < FURTHEST), np.abs(distances - BEST), np.inf)
     scores = costs + _METRES_PER_METRE_OFF * off.min(axis=1, initial=np.inf)
     order = np.argsort(scores, kind="stable")[: np.isfinite(scores).sum()]
     _, best_of_each_patch = np.unique(np.floor(places[order] / _PATCH), axis=0, return_index=True)

@@ -17,7 +17,8 @@ from bt_stretch.memory.view import View
 from bt_stretch.perception.words import general_name
 from bt_stretch.robot.kinematics import GRIPPER_OPEN, HIGHEST, OPENING_PER_UNIT, STEEP, Array, Joints, Pose
 
-FLAT_TOPPED, HOLLOW = ("counter", "table", "cabinet"), ("basket", "bin")
+FLAT_TOPPED, HOLLOW, SHELF = ("counter", "table", "cabinet"), ("basket", "bin"), "shelf"
+UNSEEN = -1.0  # the height of a cell that holds no point
 
 # Lengths are in metres.
 GAP = 0.006  # that a thing falls when it is let go
@@ -29,8 +30,10 @@ STEEPEST = -1.3
 LOW_HOVER = 0.04  # over a board that has another above it
 FAR_SIDE = 0.06  # beyond the middle of a container, where the gripper has more room and the head a better view
 RELEASE_SLACK = 0.04  # between the thing and both open fingers
-SHELF, BOARD_CELLS, LEAST_BOARD, BOARD_ROOM, HIGHEST_BOARD = "shelf", 3, 12, 0.22, 1.1  # cells; cells; metres above it
+BOARD_CELLS, LEAST_BOARD = 3, 12  # cells: the side of a bare patch on a board; all that is bare of the board
+BOARD_ROOM, HIGHEST_BOARD = 0.22, 1.1  # that must be free above a board; above the floor
 RIM_PERCENTILE, RIM_DIP = 85, 0.05  # of a receptacle's heights; how far below that a rim may be
+BOTTOM_PERCENTILE, LEVEL_PERCENTILE = 25, 80  # of the heights in a hollow; of those that a view shows at a spot
 FEWEST_IN_HOLLOW, FEWEST_ON_ITS_FLOOR = 9, 3  # cells
 BARE_CELLS, FLAT_WITHIN, LOWEST_SURFACE = 5, 0.045, 0.05  # the side of a bare patch; its roughness; its height
 AT_SPOT, HEIGHT_OFF, FEWEST_POINTS = 0.05, 0.15, 5  # for measuring a spot's height anew
@@ -57,7 +60,7 @@ def find_spots(memory: Memory, receptacle: Thing) -> Spots | None:
     def heights(points: Array) -> Array:
         cells = (np.floor(points[:, :2] / CELL) - origin).astype(int)
         inside = ((cells >= 0) & (cells < shape)).all(axis=1)
-        highest = np.full(shape, -1.0)
+        highest = np.full(shape, UNSEEN)
         np.maximum.at(highest, tuple(cells[inside].T), points[inside, 2])
         return highest
 
@@ -66,17 +69,18 @@ def find_spots(memory: Memory, receptacle: Thing) -> Spots | None:
 
     mine = heights(own)
     everything = np.maximum(mine, heights(memory.occupancy.solid.points))
-    top = float(np.percentile(mine[mine > -1], RIM_PERCENTILE))
+    top = float(np.percentile(mine[mine > UNSEEN], RIM_PERCENTILE))
     rim = ndimage.binary_closing(everything > top - RIM_DIP)
     hollows, _ = ndimage.label(ndimage.binary_fill_holes(rim) & ~rim)
-    hollow = hollows == np.bincount(hollows[hollows > 0], minlength=2)[1:].argmax() + 1
+    largest = np.bincount(hollows[hollows > 0], minlength=2)[1:].argmax() + 1
+    hollow = hollows == largest
     bottom = np.maximum(everything, heights(memory.occupancy.floor.points))  # a thin one is mapped as floor
-    floor = hollow & (bottom > -1)
+    floor = hollow & (bottom > UNSEEN)
     is_hollow = np.count_nonzero(hollow) >= FEWEST_IN_HOLLOW and np.count_nonzero(floor) >= FEWEST_ON_ITS_FLOOR
     if is_hollow and general_name(receptacle.label) in FLAT_TOPPED:  # its box has taken in a sink or a basket
-        mine[ndimage.binary_dilation(hollow)] = -1.0
+        mine[ndimage.binary_dilation(hollow)] = UNSEEN
     elif is_hollow:
-        level = np.full(shape, np.percentile(bottom[floor], 25))
+        level = np.full(shape, np.percentile(bottom[floor], BOTTOM_PERCENTILE))
         area = places(hollow, level)
         return Spots(area.mean(axis=0, keepdims=True), area, top - float(area[0, 2]))
     elif general_name(receptacle.label) in HOLLOW:  # a detector takes a chair for a basket
@@ -92,10 +96,11 @@ def _spots_on_boards(memory: Memory, own: Array) -> Spots | None:
     points = memory.occupancy.solid.points
     points = points[((points[:, :2] > low) & (points[:, :2] < high)).all(axis=1)]
     cells = ((points[:, :2] // CELL) - low // CELL).astype(int)
+    shape = cells.max(axis=0, initial=0) + 1
     spots, areas = list[Array](), list[Array]()
     for level in np.arange(LOWEST_SURFACE, HIGHEST_BOARD, FLAT_WITHIN / 2):
         above = points[:, 2] - level
-        board, taken = np.full(cells.max(axis=0, initial=0) + 1, -1.0), np.zeros(cells.max(axis=0, initial=0) + 1, bool)
+        board, taken = np.full(shape, UNSEEN), np.zeros(shape, bool)
         on_it = np.abs(above) < FLAT_WITHIN / 2
         np.maximum.at(board, tuple(cells[on_it].T), points[on_it, 2])
         taken[tuple(cells[(above > FLAT_WITHIN / 2 + ABOVE_SURFACE) & (above < BOARD_ROOM)].T)] = True
@@ -135,14 +140,20 @@ def _into_container(base: Pose, middle: Array, depth: float, held: Held) -> Iter
     far_side = middle + FAR_SIDE * np.array([math.cos(bearing), math.sin(bearing), 0.0])
     tilts = [tilt for tilt in TILTS if not tilt or held.pitch - tilt >= STEEPEST]
     for fall in (fall for fall in FALLS_IN_CONTAINER if fall < depth + MOST_FALL_ABOVE_RIM):
+        rise = max(depth - fall, 0.0) + LOW_HOVER * 1.5  # to clear the rim
         for tilt in tilts:
-            upright, across = math.cos(tilt), math.sin(tilt)
-            radius = max(held.radius, held.radius * upright + max(held.below, held.above) * across)
-            load = Load(
-                radius, held.below * upright + held.radius * across, held.above * upright + held.radius * across
-            )
             for spot in (far_side, middle):
-                yield _release_at(spot, held, held.pitch - tilt, load, fall, max(depth - fall, 0.0) + LOW_HOVER * 1.5)
+                yield _release_at(spot, held, held.pitch - tilt, _tilted(held, tilt), fall, rise)
+
+
+def _tilted(held: Held, tilt: float) -> Load:
+    """The upright cylinder around a load that is tipped by this angle."""
+    upright, across = math.cos(tilt), math.sin(tilt)
+    return Load(
+        radius=max(held.radius, held.radius * upright + max(held.below, held.above) * across),
+        below=held.below * upright + held.radius * across,
+        above=held.above * upright + held.radius * across,
+    )
 
 
 def _release_at(spot: Array, held: Held, pitch: float, load: Load, fall: float, rise: float) -> Reach:
@@ -157,7 +168,7 @@ def level_at(view: View, spot: Array) -> Array:
     points = view.surface[0]
     there = points[np.hypot(*(points[:, :2] - spot[:2]).T) < AT_SPOT, 2]
     there = there[np.abs(there - spot[2]) < HEIGHT_OFF]
-    return np.append(spot[:2], np.percentile(there, 80)) if len(there) >= FEWEST_POINTS else spot
+    return np.append(spot[:2], np.percentile(there, LEVEL_PERCENTILE)) if len(there) >= FEWEST_POINTS else spot
 
 
 def has_appeared(before: View, after: View, spot: Array, spots: Spots) -> bool:

@@ -39,8 +39,9 @@ class Attention:
         bands = np.searchsorted(BANDS, depths)
 
         tags = self._studied.tags_at(points)
-        seen_from = (tags >> bands * SIDES) & (2**SIDES - 1)
-        is_new = ((seen_from >> sides) & 1 == 0) & (np.bitwise_count(seen_from) < ENOUGH_SIDES)
+        seen_from = (tags >> (bands * SIDES)) & (2**SIDES - 1)  # a bit for each side, in the point's own band
+        is_from_new_side = ((seen_from >> sides) & 1) == 0
+        is_new = is_from_new_side & (np.bitwise_count(seen_from) < ENOUGH_SIDES)
         shares = np.column_stack([rows, columns]) / view.frame.depth.shape
         inner = ((shares > RIM) & (shares < 1 - RIM)).all(axis=1)
         if np.count_nonzero(is_new & inner) < FEWEST_BLOCKS:
@@ -49,7 +50,7 @@ class Attention:
         self._studied.add(points[inner])
         for band in range(len(BANDS) + 1):  # a near view serves for the further bands too
             chosen = inner & (bands <= band)
-            bits = (1 << band * SIDES + sides[chosen]).astype(np.int32)
+            bits = (1 << (band * SIDES + sides[chosen])).astype(np.int32)
             np.bitwise_or.at(self._studied.tags, self._studied.find(points[chosen]), bits)
         return _pixels(view, rows[is_new], columns[is_new])
 

@@ -66,10 +66,9 @@ def _is_only_in(thing: Thing, its_map: Occupancy, other_things: list[Thing], oth
 
 def _fills(thing: Thing, occupancy: Occupancy) -> bool:
     """Whether the map has something solid where the thing is."""
-    points = _around(thing, occupancy.solid.points)
-    return bool(
-        ((points[:, 2] > thing.bottom + min(OVER_SUPPORT, thing.size[2] / 2)) & (points[:, 2] < thing.top + CELL)).any()
-    )
+    heights = _around(thing, occupancy.solid.points)[:, 2]
+    lowest = thing.bottom + min(OVER_SUPPORT, thing.size[2] / 2)
+    return bool(((heights > lowest) & (heights < thing.top + CELL)).any())
 
 
 def _shows_support(thing: Thing, occupancy: Occupancy) -> bool:

@@ -5,7 +5,11 @@ from numpy.typing import NDArray
 
 from bt_stretch.robot.kinematics import Array
 
-CELL = 0.05
+CELL = 0.05  # metres
+
+# A cell's key packs its x, y and z into one number, so that keys sort by x, then y, then z.
+_X_SHIFT, _Y_SHIFT = 42, 21  # bits
+_OFFSET = 2**20  # cells, added to each coordinate so that none is negative
 
 
 class Cloud:
@@ -46,10 +50,12 @@ class Cloud:
 
     def within(self, x: float, y: float, metres: float) -> NDArray[np.intp]:
         """The indices of the points in the square around a place. The time does not depend on what lies beyond it."""
-        low, high = np.floor(np.add((x, y), [[-metres], [metres]]) / self._cell).astype(np.int64) + 2**20
-        rows = np.arange(low[0], high[0] + 1) << 42
-        starts = np.searchsorted(self._keys, rows | low[1] << 21)
-        lengths = np.searchsorted(self._keys, rows | high[1] + 1 << 21) - starts
+        low, high = np.floor(np.add((x, y), [[-metres], [metres]]) / self._cell).astype(np.int64) + _OFFSET
+        # The cells of the square that share an x are one run of keys.
+        rows = np.arange(low[0], high[0] + 1) << _X_SHIFT
+        starts = np.searchsorted(self._keys, rows | (low[1] << _Y_SHIFT))
+        ends = np.searchsorted(self._keys, rows | ((high[1] + 1) << _Y_SHIFT))
+        lengths = ends - starts
         before = np.cumsum(lengths) - lengths
         return np.asarray(np.repeat(starts - before, lengths) + np.arange(lengths.sum()))
 
@@ -65,12 +71,15 @@ class Cloud:
             self.points = _as_points(np.delete(_as_records(self.points), indices))
 
     def _keys_of(self, points: Array) -> NDArray[np.int64]:
-        cells = np.floor(points / self._cell).astype(np.int64) + 2**20
-        return cells[:, 0] << 42 | cells[:, 1] << 21 | cells[:, 2]
+        cells = np.floor(points / self._cell).astype(np.int64) + _OFFSET
+        return (cells[:, 0] << _X_SHIFT) | (cells[:, 1] << _Y_SHIFT) | cells[:, 2]
 
     def _search(self, keys: NDArray[np.int64]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+        """Where each key belongs in the order, and whether it is there already."""
         places = np.searchsorted(self._keys, keys)
-        return places, self._keys.take(places, mode="clip") == keys if len(self) else np.zeros(len(keys), bool)
+        if not len(self):
+            return places, np.zeros(len(keys), bool)
+        return places, self._keys.take(places, mode="clip") == keys
 
 
 def _as_records(points: Array) -> NDArray[np.void]:

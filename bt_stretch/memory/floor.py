@@ -31,11 +31,11 @@ def heights_over_floor(view: View) -> Array:
 def shown_bare(view: View, heights: Array, places: Array) -> NDArray[np.intp]:
     """Which of the points lie where the view shows nothing but floor."""
     _, depths, rows, columns = view.surface
-    is_bare = np.zeros(np.add(view.block_depth.shape, 2), bool)
+    height, width = view.block_depth.shape
+    is_bare = np.zeros((height + 2, width + 2), bool)  # with a border, so that every block has eight neighbours
     is_bare[rows // view.block + 1, columns // view.block + 1] = (heights < BARE) & (heights > -BARE) & (depths < NEAR)
     indices, rows, columns, _ = view.frame.project(places)
-    rows, columns = (
-        np.minimum(at // view.block, size - 1) for at, size in zip((rows, columns), view.block_depth.shape, strict=True)
-    )
+    rows = np.minimum(rows // view.block, height - 1)
+    columns = np.minimum(columns // view.block, width - 1)
     all_round = np.all([is_bare[rows + down, columns + across] for down in range(3) for across in range(3)], axis=0)
     return np.asarray(indices[all_round])

@@ -24,7 +24,9 @@ from bt_stretch.perception.words import HOUSEHOLD, bare_name, split_colour
 from bt_stretch.robot.kinematics import Pose
 from bt_stretch.robot.link import Frame
 
-CHECKED_PICTURES = 3
+RANKED_REGIONS = 20  # most like a text, that `locate` considers
+CHECKED_PICTURES = 3  # of theirs, that it shows to the detector
+MOST_ADOPTED_POINTS = 5000
 
 
 @dataclass(frozen=True)
@@ -100,13 +102,15 @@ class Memory:
         self, text: str, encoder: Encoder, detector: Detector, vocabulary: Sequence[str] = HOUSEHOLD
     ) -> Thing | None:
         """Ask the detector about the pictures most like the text. Failing that, take a region whose feature matches."""
-        text, (colour, label) = bare_name(text), split_colour(text)
-        ranked = self.voxels.rank(encoder.encode_texts([text])[0], 20)
+        colour, label = split_colour(text)
+        text = bare_name(text)
+        ranked = self.voxels.rank(encoder.encode_texts([text])[0], RANKED_REGIONS)
         sources = list(dict.fromkeys(region.source for _, region in ranked))[:CHECKED_PICTURES]
 
         def adopt(frame: Frame, mask: NDArray[np.bool_]) -> Thing | None:
             rows, columns = np.nonzero(mask)
-            points = frame.unproject(rows, columns, frame.depth[rows, columns])[:: 1 + len(rows) // 5000]
+            stride = 1 + len(rows) // MOST_ADOPTED_POINTS
+            points = frame.unproject(rows, columns, frame.depth[rows, columns])[::stride]
             if self.voxels.still_holds(points) and colour in ("", seen := colour_of(frame.rgb[mask])):
                 return self.objects.adopt(label, seen, points)
             return None

@@ -20,7 +20,7 @@ from bt_stretch.perception.sizes import longest
 from bt_stretch.perception.words import PERSON, usual_name
 from bt_stretch.robot.kinematics import Array
 
-DETECTION_RANGE = 4.0
+DETECTION_RANGE = 4.0  # metres
 GONE_SHARE = 0.6  # of a thing's points; once that many are seen through, all of it has gone
 SAME_SHARE = 0.6  # of the points of each, that must lie in the other's box, for two to be one whatever their names
 TOUCHING, TOUCHING_GROWTH = 0.04, 0.01  # metres between two sightings of one thing; and more for each metre away
@@ -30,13 +30,16 @@ BODY_WIDTH, UPRIGHT_WIDTH = 0.4, 1.0  # metres: of a person; and the most for on
 FURNITURE, FRINGE = 0.55, 0.1  # metres wide, at least; and the share of its points, each side, that may be another's
 IN_FRONT_SHARE, MUCH_SMALLER = 0.8, 0.3  # of a box that lies in a larger one's, and takes its pixels from it
 KEPT_PICTURE, LIKENESS_SCORE = 0.5, 0.85  # the weight of a sighting in one; the score of a feature that matches
+CELL = 0.03  # metres between an instance's points
+SPHERE_MARGIN = 0.1  # metres around a thing's box, in telling whether it may be in view
+HALF_A_PICTURE = 0.55  # of its side: a little over a half, so that nothing at the edge is left out
 
 
 @dataclass(eq=False)
 class Instance:
     id: int
     belief: Belief = field(default_factory=Belief)
-    cloud: Cloud = field(default_factory=lambda: Cloud(0.03))
+    cloud: Cloud = field(default_factory=lambda: Cloud(CELL))
     colours: Counter[str] = field(default_factory=Counter)
     by_likeness: bool = False  # `locate` gave it its name, so the detector's other names do not count against that
     seen_at: float = -np.inf
@@ -52,7 +55,7 @@ class Instance:
         return float(np.maximum(my_low - high, low - my_high).max())
 
     def describe(self) -> Thing:
-        stray = len(self.cloud) // 100
+        stray = len(self.cloud) // 100  # points at each end of each axis, that the box leaves out
         low, high = np.sort(self.cloud.points, axis=0)[[stray, -1 - stray]]
         x, y, z = ((low + high) / 2).round(3).tolist()
         size = tuple((high - low).round(3).tolist())
@@ -141,7 +144,7 @@ class Objects:
             return None
         if all(sighting.viewpoint for sighting in instance.belief.sightings):  # a second match is no new evidence
             instance.belief.add(Sighting(None, KEPT_PICTURE, {label: LIKENESS_SCORE}))
-        instance.colours[colour] += instance.colours.total() + 1
+        instance.colours[colour] += instance.colours.total() + 1  # which outvotes all earlier colours
         self.publish([instance])
         return instance.describe()
 
@@ -213,13 +216,16 @@ class Objects:
     def _in_view(self, view: View) -> list[Instance]:
         """Those whose bounding sphere reaches into the camera's cone, and is not out of its range."""
         things = [instance.thing or instance.describe() for instance in self.instances]
-        offsets = np.array([thing.centre for thing in things]).reshape(-1, 3) - view.frame.pose[:3, 3]
-        radii = np.linalg.norm(np.array([thing.size for thing in things]).reshape(-1, 3), axis=1) / 2 + 0.1
-        x, y, z = np.abs(local := offsets @ view.frame.pose[:3, :3]).T
-        high, wide = np.divide(view.frame.depth.shape, view.frame.intrinsics[0, 0]) * 0.55
-        ahead = (local[:, 2] > -radii) & (z - radii < 2 * DETECTION_RANGE)
-        ahead &= (x - z * wide < radii * np.hypot(1, wide)) & (y - z * high < radii * np.hypot(1, high))
-        return list(itertools.compress(self.instances, ahead))
+        centres = np.array([thing.centre for thing in things]).reshape(-1, 3)
+        sizes = np.array([thing.size for thing in things]).reshape(-1, 3)
+        radii = np.linalg.norm(sizes, axis=1) / 2 + SPHERE_MARGIN
+        in_camera = (centres - view.frame.pose[:3, 3]) @ view.frame.pose[:3, :3]
+        x, y, z = np.abs(in_camera).T
+        y_slope, x_slope = np.divide(view.frame.depth.shape, view.frame.intrinsics[0, 0]) * HALF_A_PICTURE
+        in_range = (in_camera[:, 2] > -radii) & (z - radii < 2 * DETECTION_RANGE)
+        within_width = x - z * x_slope < radii * np.hypot(1, x_slope)
+        within_height = y - z * y_slope < radii * np.hypot(1, y_slope)
+        return list(itertools.compress(self.instances, in_range & within_width & within_height))
 
 
 def _encloses_any(thing: Thing, others: list[Thing]) -> bool:

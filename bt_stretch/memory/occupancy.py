@@ -108,7 +108,7 @@ class Occupancy:
 
     def add_scan(self, pose: Pose, scan: Array, walkers: Array | None = None) -> None:
         # The robot hides the floor next to it from its own camera; the lidar covers that ring.
-        self.floor.add(np.column_stack([pose.to_world(_UNDERFOOT), np.zeros(len(_UNDERFOOT))]))
+        self.floor.add(on_floor(pose.to_world(_UNDERFOOT)))
         bins, ranges = _polar(scan)
         free = np.full(_LIDAR_BINS, np.inf)
         np.minimum.at(free, bins, ranges)

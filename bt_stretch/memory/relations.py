@@ -15,6 +15,8 @@ LANDMARK = 2.0  # metres to what is named, when nothing is near
 ON_FLOOR, SAME_HEIGHT = 0.1, 0.05  # metres: the highest base of a thing on the floor; the error of a height
 OWN_POINTS = 0.03  # metres around a thing's box
 AROUND, OVERHEAD, ABOVE_TOP = 0.06, 0.05, 0.02  # metres: beyond its side; from its axis; over it
+SECTORS = 12  # round a thing. It is in something that rises above its base in every one of them
+MOST_PHRASES = 3
 
 
 def gap_between(one: Thing, other: Thing) -> float:
@@ -44,7 +46,7 @@ def place_in_words(thing: Thing, objects: Objects) -> str:
         phrases = phrases or [f"near the {other}" for _, other in relations_of(thing, objects, LANDMARK)[:1]]
         if thing.label != PERSON:  # of a person, "on the floor" would mean that they have fallen
             phrases.insert(0, "on the floor")
-    return ", ".join(list(dict.fromkeys(phrases))[:3]) or "near nothing that I know"
+    return ", ".join(list(dict.fromkeys(phrases))[:MOST_PHRASES]) or "near nothing that I know"
 
 
 def _support(thing: Thing, points: Array) -> Relation | None:
@@ -52,10 +54,13 @@ def _support(thing: Thing, points: Array) -> Relation | None:
     is_its_own = (np.abs(points - thing.centre) < np.array(thing.size) / 2 + OWN_POINTS).all(axis=1)
     points = points[~is_its_own | (points[:, 2] < thing.bottom + OWN_POINTS)]
     x, y = (points[:, :2] - (thing.x, thing.y)).T
-    rise, close = points[:, 2] - thing.bottom, np.hypot(x, y) < max(thing.size[:2]) / 2 + AROUND
-    if (close & (np.hypot(x, y) < OVERHEAD) & (rise > thing.size[2] + ABOVE_TOP)).any():
+    from_axis, rise = np.hypot(x, y), points[:, 2] - thing.bottom
+    close = from_axis < max(thing.size[:2]) / 2 + AROUND
+    if (close & (from_axis < OVERHEAD) & (rise > thing.size[2] + ABOVE_TOP)).any():
         return None  # it is underneath
     walls = rise > SAME_HEIGHT
-    if len(np.unique(np.floor(np.arctan2(y[walls], x[walls]) / (np.pi / 6)))) >= 12:
+    walled_sectors = np.unique(np.floor(np.arctan2(y[walls], x[walls]) / (2 * np.pi / SECTORS)))
+    if len(walled_sectors) >= SECTORS:
         return "in"
-    return "on" if thing.bottom > SAME_HEIGHT and (close & (np.abs(rise) < SAME_HEIGHT)).any() else None
+    rests_on_it = (close & (np.abs(rise) < SAME_HEIGHT)).any()
+    return "on" if thing.bottom > SAME_HEIGHT and rests_on_it else None

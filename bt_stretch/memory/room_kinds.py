@@ -103,9 +103,14 @@ def guess_kinds(
 
     def best_with(room: int, index: int) -> float:
         """If this room were of that kind: alone, or by trading kinds with another room."""
-        orders = [[index if n == room else old for n, old in enumerate(indices)]]
-        for other in (other for other in ordinals if indices[other] == index):
-            orders.append([indices[room] if n == other != room else old for n, old in enumerate(orders[0])])
+        alone = indices.copy()
+        alone[room] = index
+        orders = [alone]
+        for other in ordinals:
+            if other != room and indices[other] == index:
+                traded = alone.copy()
+                traded[other] = indices[room]
+                orders.append(traded)
         return max(map(total, orders))
 
     best = total(indices)

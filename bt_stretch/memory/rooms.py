@@ -1,6 +1,7 @@
 """The rooms of the robot's own map, named by people or by what is in them."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -89,9 +90,11 @@ class Rooms:
         guesses = guess_kinds([contents[number] for number in unnamed], are_whole, taken)
         names = {number: (name, _kind_in(name), 1.0) for number, name in given.items()}
         used = set(places.names)
-        for number, (kind, confidence) in sorted(zip(unnamed, guesses, strict=True), key=lambda pair: -pair[1][1]):
-            spellings = (kind if nth == 1 else f"{kind} {nth}" for nth in range(1, len(used) + 2))
-            used.add(name := next(spelling for spelling in spellings if spelling not in used))
+        guessed = dict(zip(unnamed, guesses, strict=True))
+        for number in sorted(unnamed, key=lambda number: -guessed[number][1]):  # the surest gets the plain name
+            kind, confidence = guessed[number]
+            name = _first_free_name(kind, used)
+            used.add(name)
             names[number] = (name, kind, round(confidence, 2))
 
         areas = (np.bincount(self.plan.rooms.ravel()) * CELL**2).round(1).tolist()
@@ -103,6 +106,12 @@ class Rooms:
         roomiest = points[room == room.max()]
         x, y = roomiest[np.hypot(*(roomiest - points.mean(axis=0)).T).argmin()].round(2).tolist()
         return x, y
+
+
+def _first_free_name(kind: str, used: Collection[str]) -> str:
+    """Such as "bedroom", or else "bedroom 2", and so on."""
+    names = (kind if nth == 1 else f"{kind} {nth}" for nth in itertools.count(1))
+    return next(name for name in names if name not in used)
 
 
 def _kind_in(name: str) -> str:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from bt_stretch.memory.cloud import Cloud
-from bt_stretch.robot.kinematics import Array, Joints, Pose, on_robot
+from bt_stretch.robot.kinematics import Array, Joints, Pose, grasp_pose, on_robot
 from bt_stretch.robot.link import Frame
 
 NEAREST = 0.05
@@ -103,6 +103,12 @@ class View:
         sums[:, rows // self.block, columns // self.block] = points[:, 2], np.ones(len(points))
         heights, known = ndimage.uniform_filter(sums, (1, 3, 3))
         return np.asarray(heights / np.where(known > 0.01, known, np.nan))
+
+    def grasp_in_map(self) -> Array:
+        """The pose of the calibrated grasp centre, as a matrix."""
+        in_base = grasp_pose(self.joints)
+        in_base[:3, 3] += self.arm_error
+        return self.pose.matrix() @ in_base
 
     def within(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Which surface points a mask covers, by both corners of their block, so that none is background."""

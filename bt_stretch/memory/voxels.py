@@ -3,6 +3,7 @@
 import io
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,8 @@ SCENERY = 100.0  # the size, in metres, that a whole picture counts as
 BETTER = 0.7  # a region improves a voxel only at this share of its owner's vagueness
 WORTH_ENCODING = 0.3  # the share of a region's voxels that it must improve
 STILL_THERE, VANISHED = 0.7, 0.3  # the shares of a region's voxels that must remain, and that may go
+FEWEST_POINTS = 3  # of a region
+SIZE_MARGIN = 0.02  # metres added to a region's size, so that none is 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +35,7 @@ class Source:
     pose: Array
     number: int = 0
     time: float | None = None  # None if it is from a saved map
-    seen: dict[str, tuple[float, float]] = field(
-        default_factory=dict
-    )  # what the detector named, however far, and where
+    seen: dict[str, tuple[float, float]] = field(default_factory=dict)  # where the detector named what, however far
     listed: list[str] = field(default_factory=list)  # by the captioner; [""] once it has listed nothing
     lacks: set[str] = field(default_factory=set)  # texts that the detector has not found in it
 
@@ -76,6 +77,15 @@ class Region:
         return self.size * self.distance
 
 
+class _Claim(NamedTuple):
+    """A part of a picture that is worth encoding, and the voxels that it takes over."""
+
+    detection: Detection
+    size: float
+    distance: float
+    voxels: NDArray[np.intp]
+
+
 class Voxels:
     """A picture is encoded and kept only if it improves many voxels, and only while some voxel points to it. So the
     size follows the space covered, and not the frames seen."""
@@ -94,32 +104,45 @@ class Voxels:
         self.encoder = encoder.name
         self._forget(view.gone_from(self.cloud))
         points, depths, _, _ = view.surface
+        self.cloud.add(points[depths < DEPTH_RANGE])
+        claims = self._claims(view, detections)
+        if not claims:
+            return
+        claims.sort(key=lambda claim: -claim.size)  # so that a cup keeps its voxels from its table
+        self.numbered += 1
+        source = replace(Source.of(view), number=self.numbered, time=now, seen=_places(view, detections))
+        features = encoder.encode_regions(view.frame, [claim.detection for claim in claims])
+        for claim, feature in zip(claims, features, strict=True):
+            box = box_around(claim.detection.mask)
+            self.regions.append(Region(source, box, feature.copy(), claim.size, claim.distance))
+            self.cloud.tags[claim.voxels] = len(self.regions)
+        self._drop_unused()
+
+    def _claims(self, view: View, detections: list[Detection]) -> list[_Claim]:
+        """Of the whole picture and of each detection, if it would improve enough of its voxels."""
+        points, depths, _, _ = view.surface
         near = depths < DEPTH_RANGE
-        self.cloud.add(points[near])
         voxels = self.cloud.find(points)
-        vagueness = np.array([np.inf, *(region.vagueness for region in self.regions)])
-        chosen = []
+        vagueness = np.array([np.inf, *(region.vagueness for region in self.regions)])  # by tag
         whole = Detection("", 1.0, np.ones(view.frame.depth.shape, bool))
+        claims = []
         for detection in (whole, *detections):
             inside = near if detection is whole else near & view.within(detection.mask)
-            if np.count_nonzero(inside) >= 3:
-                size = SCENERY if detection is whole else float(np.ptp(points[inside].T.copy(), axis=1).max()) + 0.02
-                distance, mine = float(depths[inside].mean()), voxels[inside]
-                # A picture as a whole only fills gaps: whatever distance it has, some of it is far away.
-                owners = self.cloud.tags[mine]
-                improved = owners == 0 if detection is whole else size * distance < BETTER * vagueness[owners]
-                if improved.mean() > WORTH_ENCODING:
-                    # It takes from its equals too, or their last few voxels would keep their pictures for ever.
-                    chosen.append((size, distance, detection, mine[BETTER * size * distance < vagueness[owners]]))
-        if chosen:
-            chosen.sort(key=lambda entry: -entry[0])  # so that a cup keeps its voxels from its table
-            self.numbered += 1
-            source = replace(Source.of(view), number=self.numbered, time=now, seen=_places(view, detections))
-            features = encoder.encode_regions(view.frame, [entry[2] for entry in chosen])
-            for (size, distance, detection, taken), feature in zip(chosen, features, strict=True):
-                self.regions.append(Region(source, box_around(detection.mask), feature.copy(), size, distance))
-                self.cloud.tags[taken] = len(self.regions)
-            self._drop_unused()
+            if np.count_nonzero(inside) < FEWEST_POINTS:
+                continue
+            distance, mine = float(depths[inside].mean()), voxels[inside]
+            owners = self.cloud.tags[mine]
+            if detection is whole:  # it only fills gaps: whatever distance it has, some of it is far away
+                size = SCENERY
+                improved = owners == 0
+            else:
+                size = float(np.ptp(points[inside].T.copy(), axis=1).max()) + SIZE_MARGIN
+                improved = size * distance < BETTER * vagueness[owners]
+            if improved.mean() > WORTH_ENCODING:
+                # It takes from its equals too, or their last few voxels would keep their pictures for ever.
+                taken = mine[BETTER * size * distance < vagueness[owners]]
+                claims.append(_Claim(detection, size, distance, taken))
+        return claims
 
     def rank(self, text: Features, count: int) -> list[tuple[float, Region]]:
         """The regions most like an encoded text, best first, with their cosines."""

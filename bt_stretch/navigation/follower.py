@@ -94,9 +94,8 @@ class Follower:
             if self._robot.pose.distance_to(leg.x, leg.y) > SHORTEST_LEG:
                 if not leg.reverse:
                     yield from self._watch.aim(1.0, message)  # now, since it takes a second longer after a turn
-                    yield from self.turn(
-                        wrap(self._robot.pose.bearing_to(leg.x, leg.y) - self._robot.pose.heading), message
-                    )
+                    pose = self._robot.pose
+                    yield from self.turn(wrap(pose.bearing_to(leg.x, leg.y) - pose.heading), message)
                 yield from self._straight(leg, message, turns_after)
 
     def turn(self, angle: float, message: str) -> Steps[None]:
@@ -131,8 +130,10 @@ class Follower:
                 yield from self._command(0.0, 0.0, message)
                 continue
             yield from self._brake_if_blocked(outlook, people, remaining, sign)
-            if turns_after and outlook is not checked and _is_cluttered(leg, checked := outlook, people):
-                yield from self._give_up("blocked", "something lies where the robot would turn")
+            if turns_after and outlook is not checked:  # once for each picture
+                checked = outlook
+                if _is_cluttered(leg, outlook, people):
+                    yield from self._give_up("blocked", "something lies where the robot would turn")
             yield from self._roll_on(leg, direction, speed_among(people, self._robot.pose), message)
         yield from self._stop(message)
 

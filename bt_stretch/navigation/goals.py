@@ -12,7 +12,7 @@ from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.search import Spot
 from bt_stretch.navigation.tracks import Track
-from bt_stretch.navigation.viewpoints import gap_to, place_beside
+from bt_stretch.navigation.viewpoints import first_place_beside, gap_to, place_beside
 from bt_stretch.robot.kinematics import Array, Pose
 
 ON_PLACE = 0.1  # metres
@@ -118,12 +118,11 @@ class ViewOfThing(Goal):
 
     def choose_place(self, planner: Planner) -> Array | None:
         best = min(max(VIEW_LENGTHS * max(self.thing.size), NEAREST_VIEW), FURTHEST_VIEW)
-        places = (
-            place_beside(planner, self.thing, gap, self._tried, sides=sides)
-            for sides in ((self._sides, ()) if self._sides else ((),))
-            for gap in (best, *OTHER_VIEWS)
-        )
-        return next((place for place in places if place is not None), None)
+        distances = (best, *OTHER_VIEWS)
+        place = first_place_beside(planner, self.thing, distances, self._tried, self._sides)
+        if place is None and self._sides:
+            place = first_place_beside(planner, self.thing, distances, self._tried)
+        return place
 
     def heading_from(self, pose: Pose) -> float:
         return pose.bearing_to(*self.centre)

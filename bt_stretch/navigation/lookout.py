@@ -15,7 +15,7 @@ STEP_DOWN = 0.05
 SIDE_MARGIN = 0.03
 STRETCH = 0.1  # of the way, in each of which some floor must show
 HIDDEN = 0.2  # beyond the base, which hides that much from the camera
-HELD_THINGS = (0.25, 0.25)  # what is nearer than the first and higher than the second hangs from the gripper
+HELD_WITHIN, HELD_ABOVE = 0.25, 0.25  # what is so near to the base, and so high, hangs from the gripper
 FEWEST_POINTS = 3  # that make a thing, or show a stretch of floor
 
 
@@ -31,11 +31,12 @@ class Outlook:
         points = view.surface[0]
         camera, heights = view.frame.pose[:3, 3], heights_over_floor(view)
         is_drop = heights < -STEP_DOWN
+        # A drop begins where the ray to it went through the floor.
         to_floor_level = np.where(is_drop, camera[2] / (camera[2] - np.minimum(points[:, 2], 0.0)), 1.0)
         places = camera[:2] + to_floor_level[:, None] * (points[:, :2] - camera[:2])
         distances = np.hypot(*(places - view.pose[:2]).T)
-        is_held = (distances < HELD_THINGS[0] + BASE_HALF_WIDTH) & (heights > HELD_THINGS[1])
-        is_held &= np.abs(view.pose.to_base(places)[:, 0]) < HELD_THINGS[0]
+        is_held = (distances < HELD_WITHIN + BASE_HALF_WIDTH) & (heights > HELD_ABOVE)
+        is_held &= np.abs(view.pose.to_base(places)[:, 0]) < HELD_WITHIN
         is_thing = (heights > LOWEST_THING) & (heights < ROBOT_HEIGHT) & ~is_held
         is_near = distances < SIGHT
         return cls(places[is_near & (is_thing | is_drop)], places[is_near & ~is_thing & ~is_drop & ~is_held])
@@ -47,7 +48,8 @@ class Outlook:
         to_hazard = hazards[FEWEST_POINTS - 1] - edge if len(hazards) >= FEWEST_POINTS else np.inf
         floor = _in_the_way(self.floor, pose, sign, BASE_HALF_WIDTH) - edge - HIDDEN
         counts = np.bincount((floor[floor > 0] / STRETCH).astype(int))
-        seen_stretches = int(np.argmin(np.append(counts, 0) >= FEWEST_POINTS))
+        is_seen = np.append(counts, 0) >= FEWEST_POINTS
+        seen_stretches = int(np.argmin(is_seen))  # before the first that is not
         return min(float(to_hazard), HIDDEN + STRETCH * seen_stretches)
 
 

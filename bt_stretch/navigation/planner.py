@@ -60,6 +60,11 @@ class Planner:
             self._costs = costs.reshape(len(self._axes), -1)
             self.cost[drivable] = np.where(self._turnable, self._costs.min(axis=0), np.inf)
 
+    @property
+    def is_boxed_in(self) -> bool:
+        """Whether no place at all can be reached."""
+        return not np.isfinite(self.cost).any()
+
     def places(self) -> tuple[Array, Array]:
         """The reachable places, and their costs."""
         cells = np.nonzero(np.isfinite(self.cost))

@@ -24,6 +24,8 @@ FEWEST_RETURNS = 2
 # Seconds.
 HIDDEN_FOR = 2.0  # after which a track is dropped
 THING_SETTLES, WALKER_SETTLES = 10.0, 120.0  # standing still, after which it is part of the home
+LONGEST_COAST = 1.0  # for which an unseen track is taken to keep its velocity
+GATE_GROWS_FOR = 0.5  # for which SAME_TRACK grows while a track is unseen
 
 
 @dataclass(eq=False)
@@ -45,7 +47,7 @@ class Track:
         return self.seen_at - self.moved_at > (WALKER_SETTLES if self.has_walked else THING_SETTLES)
 
     def place_at(self, time: float) -> Array:
-        return self.place + self.velocity * self.is_moving * min(time - self.seen_at, 1.0)
+        return self.place + self.velocity * self.is_moving * min(time - self.seen_at, LONGEST_COAST)
 
     def see(self, place: Array, time: float) -> None:
         self.velocity += SMOOTHING * ((place - self.place) / (time - self.seen_at) - self.velocity)
@@ -72,7 +74,7 @@ class Tracks:
         for place in _bodies_in(intruders):
             gaps = {track: math.dist(place, track.place_at(time)) for track in unseen}
             nearest = min(gaps, key=gaps.__getitem__, default=None)
-            if nearest and gaps[nearest] < SAME_TRACK + FASTEST * min(time - nearest.seen_at, 0.5):
+            if nearest and gaps[nearest] < SAME_TRACK + FASTEST * min(time - nearest.seen_at, GATE_GROWS_FOR):
                 nearest.see(place, time)
                 unseen.remove(nearest)
             else:

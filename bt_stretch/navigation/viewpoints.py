@@ -130,11 +130,13 @@ def worth_a_look(
     is_new = is_unknown | (seen & sight.unsearched[cells] & (_RANGES < CLOSE))
     is_steep = np.arctan2(grid.height[cells] - _EYE, _RANGES) < _STEEP
     # Unknown floor at the robot's feet may have a table over it, which only the level look shows.
-    areas = {True: (is_new & is_steep) @ _FINE_AREAS, False: (is_unknown | (is_new & ~is_steep)) @ _FINE_AREAS}
+    lower_areas = (is_new & is_steep) @ _FINE_AREAS  # along each ray
+    level_areas = (is_unknown | (is_new & ~is_steep)) @ _FINE_AREAS
 
     def promise(pan: float, tilt: float) -> float:
         in_picture = np.cos(_FINE_ANGLES - pose.heading - pan) > math.cos(_HALF_A_PICTURE)
-        return float(areas[tilt < _STEEP][in_picture].sum())
+        areas = lower_areas if tilt < _STEEP else level_areas
+        return float(areas[in_picture].sum())
 
     return [direction for direction in directions if promise(*direction) >= _WORTH_A_PICTURE]
 
@@ -145,11 +147,14 @@ def _leads(planner: Planner, spent: Sequence[Sequence[float]], shown: Callable[[
         fresh = np.hypot(*(places - (x, y)).T) > SPACING
         places, costs = places[fresh], costs[fresh]
     chosen = _roomiest_in_each_patch(planner.grid, places)
+    least_gain = WORTH_ASKING if planner.is_past_people else WORTHWHILE
     leads = []
     for place, cost in zip(places[chosen], costs[chosen].tolist(), strict=True):
         mask = shown(place)
-        if (gain := float((mask @ _AREAS).sum())) >= (WORTH_ASKING if planner.is_past_people else WORTHWHILE):
-            leads.append(Lead(place, cost, gain, place + np.tensordot(mask * _AREAS, _RAYS) / gain))
+        gain = float((mask @ _AREAS).sum())
+        if gain >= least_gain:
+            centre = place + np.tensordot(mask * _AREAS, _RAYS) / gain
+            leads.append(Lead(place, cost, gain, centre))
     return leads
 
 
@@ -180,7 +185,7 @@ def place_beside(
     this is one. It is not near a spot that was `tried`, nor on the same side of the thing as any of `sides`."""
     places, costs = planner.places()
     if np.isfinite(planner.cost[planner.grid.cells(planner.here)]):
-        places, costs = np.vstack([planner.here, places]), np.append(-np.inf, costs)
+        places, costs = np.vstack([planner.here, places]), np.append(-np.inf, costs)  # so that here comes first
     for spot in tried:
         is_new = np.hypot(*(places - spot).T) > _ANOTHER_SIDE
         places, costs = places[is_new], costs[is_new]
@@ -189,13 +194,23 @@ def place_beside(
         is_new = np.cos(bearings - math.atan2(y - thing.y, x - thing.x)) < math.cos(_SAME_SIDE)
         places, costs = places[is_new], costs[is_new]
     off = gap_to(core or thing, places) - distance
-    near = np.flatnonzero((off > -_TOO_NEAR) & (off < _TOO_FAR) & (np.isfinite(costs) | (off < _TOO_FAR_TO_STAY)))
-    places = places[near[np.argsort(costs[near] + _METRES_PER_METRE_OFF * np.abs(off[near]), kind="stable")]]
+    is_here = ~np.isfinite(costs)
+    will_do = (off > -_TOO_NEAR) & (off < np.where(is_here, _TOO_FAR_TO_STAY, _TOO_FAR))
+    scores = costs[will_do] + _METRES_PER_METRE_OFF * np.abs(off[will_do])
+    places = places[will_do][np.argsort(scores, kind="stable")]
     for half_width in _ARM_HALF_WIDTHS:
         for place in places:
             if _is_open(planner.grid, place, np.array([thing.x, thing.y]), thing, half_width):
                 return np.array(place)
     return next((np.array(place) for place in places if _can_offer(planner.grid, place, thing)), None)
+
+
+def first_place_beside(
+    planner: Planner, thing: Thing, distances: Sequence[float], tried: Sequence[Spot] = (), sides: Sequence[Spot] = ()
+) -> Array | None:
+    """As `place_beside`, at the first of these distances at which there is one."""
+    places = (place_beside(planner, thing, distance, tried, sides=sides) for distance in distances)
+    return next((place for place in places if place is not None), None)
 
 
 def _can_offer(grid: Grid, place: Array, thing: Thing) -> bool:

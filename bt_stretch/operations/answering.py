@@ -25,7 +25,7 @@ from bt_stretch.navigation.scope import Scope
 from bt_stretch.navigation.search import Search
 from bt_stretch.navigation.unseen import is_disproved, left_unseen
 from bt_stretch.operations.basics import say
-from bt_stretch.operations.driving import by_any_way, with_planner
+from bt_stretch.operations.driving import by_any_way, require_room_to_move, with_planner
 from bt_stretch.operations.looking import keep_picture
 from bt_stretch.operations.revisiting import SEARCH_LASTS, pursue
 from bt_stretch.operations.searching import scope_for
@@ -40,6 +40,9 @@ from bt_stretch.questions.offline_reasoner import OfflineReasoner
 from bt_stretch.telemetry.events import Answered, Shown, Warned
 
 MOST_CLOSER_LOOKS = 3  # at one thing, each from another side
+LONGEST_KEYWORD = 3  # words
+MOST_CLUES, LONGEST_CLUE = 5, 40  # for one picture; characters
+SAME_SCENE = 1.0  # metres between the middles of two pictures, within which the newer replaces the older
 
 
 @uses("encoder")
@@ -76,9 +79,8 @@ def extract_keywords(ctx: Context, question: Words) -> Steps[list[str]]:
         keywords = [name for name in (understood.target, understood.other) if name]
     listed = (yield from with_memory(ctx, partial(captioner.keywords, question), "reading")) if captioner else []
     # A small model makes things up, and repeats the question.
-    keywords += [
-        word for word in listed if word in text and len(word.split()) <= 3 and not any(word in k for k in keywords)
-    ]
+    in_question = [word for word in listed if word in text and len(word.split()) <= LONGEST_KEYWORD]
+    keywords += [word for word in in_question if not any(word in known for known in keywords)]
     for keyword in keywords[:MOST_WANTED]:
         if not _is_watched_for(ctx, keyword):  # the detector had no such word in its earlier looks
             ctx.search = Search(ctx.search.scope, len(ctx.memory.viewpoints), MOST_CLOSER_LOOKS)
@@ -112,7 +114,9 @@ def list_clues(ctx: Context) -> Steps[None]:
     if captioner and ctx.dialogue.model:  # it takes seconds a picture, and only a language model can read much from it
 
         def list_in(source: Source) -> None:
-            source.listed.extend([name[:40] for name in captioner.list_objects([source.frame()])[0][:5]] or [""])
+            names = captioner.list_objects([source.frame()])[0]
+            clues = [name[:LONGEST_CLUE] for name in names[:MOST_CLUES]]
+            source.listed.extend(clues or [""])  # never left empty, so that it is not asked again
 
         for source in (source for source in ctx.memory.voxels.sources if not source.listed):
             yield from with_memory(ctx, partial(list_in, source), "listing objects", 0.3)
@@ -136,12 +140,11 @@ def mark_observations(ctx: Context, inquiry: Inquiry, images: list[int]) -> Step
     now, retaken = ctx.now(), inquiry.retaken[-len(images) :]
 
     def is_outdated(old: Source) -> bool:
-        newer = (new for new in retaken if math.dist(new.centre, old.centre) < 1.0)
+        newer = (new for new in retaken if math.dist(new.centre, old.centre) < SAME_SCENE)
         return old.number in inquiry.superseded or ((old.time or 0.0) < inquiry.began and any(newer))
 
     def mark(planner: Planner) -> list[Observation]:
-        if not len(planner.places()[0]):  # no opening would pass for a finished search
-            raise Failed("boxed_in", "the robot has no room to turn or to drive")
+        require_room_to_move(planner)  # or having no opening would pass for a finished search
         inquiry.pictures = {source.number: source for source in (*ctx.memory.voxels.sources, *retaken)}
         if not inquiry.pictures:
             raise Failed("no_depth", "the head camera has given no usable picture")

@@ -16,7 +16,7 @@ from bt_stretch.navigation.unseen import LOOKS_TO_PROVE, is_disproved, may_be_im
 from bt_stretch.navigation.viewpoints import LOOK_AS_METRES, gap_to
 from bt_stretch.operations.identifying import may_look_closer, unexplained
 from bt_stretch.operations.revisiting import first_stale
-from bt_stretch.operations.searching import within_scope
+from bt_stretch.operations.searching import nearest_of, within_scope
 from bt_stretch.questions.inquiry import SURE, Inquiry, Observation, Opening, Verdict
 from bt_stretch.telemetry.events import Noted
 
@@ -54,12 +54,12 @@ def answer_is_sure(ctx: Context, inquiry: Inquiry) -> None:
 def choose_doubt(ctx: Context, inquiry: Inquiry) -> None:
     """Choose a closer look at a thing that the answer turns on, if the robot is not sure of it or has seen it only from
     afar. It fails if there is none."""
-    verdict, pose = _verdict(inquiry), ctx.robot.pose
+    verdict = _verdict(inquiry)
     doubts = [*verdict.doubts, *(thing for thing in verdict.things if _needs_closer_look(ctx, thing))]
     doubts = [thing for thing in doubts if may_look_closer(ctx, thing) and thing.id not in inquiry.disproved]
     if not doubts:
         raise Failed("not_needed", "no closer look would help")
-    inquiry.next = min(doubts, key=lambda thing: pose.distance_to(thing.x, thing.y))
+    inquiry.next = nearest_of(ctx, doubts)
     inquiry.next_is_doubt, inquiry.decision = True, f"It makes sure of what may be {with_article(inquiry.next.label)}."
 
 

@@ -32,7 +32,8 @@ ARRIVED = 0.1  # metres from a route's end
 SMALLEST_TURN = 0.03  # radians
 ROTATION_STOPS = 9  # at which the head's 42° of view overlap
 GLANCES_AHEAD = ((0.6, -0.9), (-0.6, -0.9), (0.0, -0.35), (0.0, -0.9))  # pans and tilts that cover the way
-EXCUSE_ME, PATIENCE = "Excuse me, may I get past?", 8.0  # and the seconds for which it then waits
+EXCUSE_ME = "Excuse me, may I get past?"
+PATIENCE = 8.0  # seconds for which it then waits
 INTERRUPTIONS = ("blocked", "off_course")  # the failures after which another plan may do better
 
 
@@ -80,9 +81,8 @@ def follow_route(ctx: Context, route: Route) -> Steps[None]:
     yield from stow_if_out(ctx)
     ctx.events.emit(Routed([ctx.robot.pose[:2], *((leg.x, leg.y) for leg in route.legs)]))
     with ctx.robot.drive() as base:
-        yield from Follower(ctx.robot, base, DrivingWatch(ctx)).follow(
-            route.legs, route.message, turns_after=route.turns_after
-        )
+        follower = Follower(ctx.robot, base, DrivingWatch(ctx))
+        yield from follower.follow(route.legs, route.message, turns_after=route.turns_after)
     miss = ctx.robot.pose.distance_to(route.legs[-1].x, route.legs[-1].y)
     if miss > ARRIVED:
         raise Failed("off_course", f"the robot stopped {miss:.2f} m from its goal")
@@ -149,6 +149,11 @@ def with_planner(ctx: Context, use: Callable[[Planner], T]) -> Steps[T]:
     return with_memory(ctx, lambda: use(Planner(ctx.memory.occupancy, pose)), "planning", PLANNING_SECONDS)
 
 
+def require_room_to_move(planner: Planner) -> None:
+    if planner.is_boxed_in:
+        raise Failed("boxed_in", "the robot has no room to turn or to drive")
+
+
 def by_any_way(ctx: Context, find: Callable[[Planner], T | None]) -> Steps[T | None]:
     """With room to spare if that finds anything; else through tight places; else past people who might step aside."""
     yield from regain_bearings(ctx)
@@ -166,9 +171,9 @@ def by_any_way(ctx: Context, find: Callable[[Planner], T | None]) -> Steps[T | N
 
     def plan() -> T | None:
         for planner in planners():
-            if len(planner.places()[0]) and (found := find(planner)) is not None:
+            if not planner.is_boxed_in and (found := find(planner)) is not None:
                 return found
-        return None if len(planner.places()[0]) else find(planner)  # which may fail with `boxed_in`
+        return find(planner) if planner.is_boxed_in else None  # which may fail with `boxed_in`
 
     return (yield from with_memory(ctx, plan, "planning", PLANNING_SECONDS))
 

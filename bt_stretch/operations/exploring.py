@@ -9,7 +9,7 @@ from bt_stretch.errors import Failed
 from bt_stretch.navigation.likely import next_to_search
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.viewpoints import best_of, frontier_leads
-from bt_stretch.operations.driving import Destination, by_any_way, route_to, try_route
+from bt_stretch.operations.driving import Destination, by_any_way, require_room_to_move, route_to, try_route
 from bt_stretch.robot.kinematics import Array
 
 
@@ -45,7 +45,7 @@ def fully_searched(ctx: Context) -> Steps[None]:
 
 
 def best_frontier(ctx: Context, planner: Planner, toward: Array | None = None) -> Array | None:
-    _require_room_to_move(planner)
+    require_room_to_move(planner)
     return best_of(frontier_leads(planner, ctx.memory, ctx.search), toward)
 
 
@@ -60,10 +60,5 @@ def go_to_viewpoint(ctx: Context, viewpoint: Destination) -> Steps[bool]:
 
 
 def _unsearched(ctx: Context, planner: Planner) -> Array | None:
-    _require_room_to_move(planner)
+    require_room_to_move(planner)
     return next_to_search(planner, ctx.memory, ctx.search)
-
-
-def _require_room_to_move(planner: Planner) -> None:
-    if not len(planner.places()[0]):
-        raise Failed("boxed_in", "the robot has no room to turn or to drive")

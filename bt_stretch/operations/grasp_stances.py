@@ -11,7 +11,7 @@ from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.manipulation.grasps import THINNEST, WIDEST, choose_grasp, is_within_reach
 from bt_stretch.manipulation.measuring import Measured, as_measured, measure
-from bt_stretch.manipulation.reaching import FURTHEST, Stance, find_stance, heading_for
+from bt_stretch.manipulation.reaching import FURTHEST, Stance, find_stance, heading_for, stance_for_a_look
 from bt_stretch.memory.things import Thing
 from bt_stretch.navigation.planner import Planner
 from bt_stretch.navigation.viewpoints import frontier_leads, place_beside
@@ -32,7 +32,7 @@ SAME_STANCE = 0.05
 def goal_to_grasp(ctx: Context, target: Thing) -> Stance:
     """A goal for `travel`: a place from which the arm can reach a small thing."""
     if min(target.size[:2]) > WIDEST + SEEN_TOO_LARGE:
-        raise _too_large(target)
+        raise too_large(target)
     return Stance(target, partial(_stance, ctx))
 
 
@@ -77,7 +77,7 @@ def _stance(ctx: Context, goal: Stance, planner: Planner) -> tuple[Pose, Array] 
         return None  # exploring may open a way
     place = None if goal.tried else place_beside(planner, thing, CLOSER_LOOK)
     if place is not None:  # a closer look may show room
-        return Pose(place[0], place[1], heading_for(place, centre)), centre
+        return stance_for_a_look(place, thing)
     goal.refusal = _why_no_place(goal, thing, planner)
     return None
 
@@ -106,7 +106,7 @@ def _setbacks(stance: Stance) -> str:
     return f"the arm has no clear way to the {stance}, tried from {places}"
 
 
-def _too_large(thing: Thing) -> Failed:
+def too_large(thing: Thing) -> Failed:
     return Failed("too_large", f"the {thing} is too large for the gripper")
 
 
@@ -125,9 +125,8 @@ def _measure_again(ctx: Context, thing: Thing) -> Steps[Measured]:
     if known and not seen and known.size[2] < THINNEST and len(view.confirms(ctx.memory.objects.points_of(known))):
         require_sure(as_believed_now(ctx, thing), "has not touched it")
         raise Failed("too_flat", f"the {thing} lies too flat for the fingers")
-    if not seen or seen.length > longest(
-        thing.label
-    ):  # its box may have taken in a neighbour; seen afresh, it will not
+    if not seen or seen.length > longest(thing.label):
+        # Its box may have taken in a neighbour; seen afresh, it will not.
         yield from with_memory(ctx, partial(ctx.memory.forget, thing), f"measuring the {thing}")
         raise Failed("target_lost", f"nothing that the gripper could hold is where the {thing} was seen")
     now = as_believed_now(ctx, thing)

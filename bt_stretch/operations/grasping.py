@@ -18,6 +18,7 @@ from bt_stretch.memory.belief import SURE
 from bt_stretch.memory.memory import Held
 from bt_stretch.memory.things import Thing
 from bt_stretch.operations.arm import stow_if_out
+from bt_stretch.operations.grasp_stances import too_large
 from bt_stretch.operations.guarding import follow_path
 from bt_stretch.operations.looking import view_of
 from bt_stretch.operations.steps import move, take_view, with_memory
@@ -27,6 +28,7 @@ from bt_stretch.telemetry.events import Warned
 # Metres.
 SAME_PLACE = 0.03  # a thing that has moved less was not picked up
 SURFACE_NOISE = 0.02
+
 CLOSING_IN = (0.5, 0.0)  # the shares of the stand-off that are left after each look
 FEELING_SECONDS = 0.3  # after lifting, in which a poor grip slips
 SPRING = 160.0  # percent effort for each gripper unit. It is only a first guess, which the effort then corrects
@@ -40,7 +42,7 @@ def pre_grasp(ctx: Context, target: Thing, stance: Stance | None = None) -> Step
     it. Given the `stance`, it takes no grasp that has been tried from there."""
     thing, robot = as_measured(target), ctx.robot
     if thing.width > WIDEST:
-        raise Failed("too_large", f"the {target} is too large for the gripper")
+        raise too_large(target)
     base, now, tried = robot.pose, robot.joints, stance.pitches_tried if stance else []
     approach = yield from with_memory(
         ctx, lambda: choose_grasp(base, now, thing, ctx.memory.occupancy.obstacles, tried=tried), "checking the way"
@@ -65,7 +67,10 @@ def grasp(ctx: Context, target: Thing, servo: bool = True, gently: bool = True) 
     reach, opening = _reach_begun(ctx, thing), robot.commanded.gripper
     for share in CLOSING_IN:
         seen = (yield from _from_gripper(ctx, thing)) if servo else None
-        servo, thing = seen is not None, seen or thing
+        if seen is None:
+            servo = False  # the rest is open loop
+        else:
+            thing = seen
         reach = replace(reach, point=np.array([thing.x, thing.y, reach.point[2]]))
         goal = _joints_for(ctx, reach, thing)
         arm = max(goal.arm - share * reach.back, min(robot.joints.arm, goal.arm))
@@ -115,7 +120,7 @@ def _reach_begun(ctx: Context, thing: Measured) -> Reach:
     pitch = ctx.robot.joints.wrist_pitch
     reach = min(reaches_for(thing, ctx.robot.pose), key=lambda reach: abs(reach.pitch - pitch), default=None)
     if reach is None:
-        raise Failed("too_large", f"the {thing} is too large for the gripper")
+        raise too_large(thing)
     return reach
 
 

@@ -65,6 +65,7 @@ def feel_hand(ctx: Context, least: Multiple = 3.0, most: Effort = 12.0) -> Steps
     someone gives who takes the object, or a push: downward, inward, sudden, or over `most`. The view of the gripper is
     clear or hidden. The head sees nobody, a person, or a hand at the object."""
     yield from _face_gripper(ctx, "looking at the gripper")
+    # Each look keeps to the same moment of the period, however long the tree took in between.
     yield from ctx.sleep((HALF_A_TICK - ctx.now()) % FEELING_PERIOD - 2 * HALF_A_TICK, "sensing")
     sight = yield from _look_for_hand(ctx, "sensing", patience=HALF_A_TICK)
     is_holding(ctx)

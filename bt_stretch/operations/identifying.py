@@ -50,7 +50,9 @@ def _doubts(ctx: Context, scope: Scope) -> Iterator[Thing]:
     hints = sorted((thing for thing in named if is_hearsay(ctx, thing)), key=objects.seen_at, reverse=True)
     unproved = (thing for thing in named if thing.confidence >= SURE and may_be_imagined(thing, memory))
     yield from (thing for thing in (*hints, *objects.doubts(scope.name), *unproved) if scope.may_hold(thing, memory))
-    for thing in named if scope.landmarks else ():  # it is there, but what it stands on or by is not clear
+    if not scope.landmarks:
+        return
+    for thing in named:  # it is there, but what it stands on or by is not clear
         if scope.may_hold(thing, memory) and not scope.holds(thing, memory):
             landmarks = (other for word in scope.landmarks for other in objects.doubts(word))
             yield from (other for other in landmarks if gap_between(thing, other) < NEAR)

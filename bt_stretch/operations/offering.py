@@ -14,7 +14,15 @@ from bt_stretch.errors import Failed
 from bt_stretch.manipulation.carrying import load_of
 from bt_stretch.manipulation.paths import within_reach
 from bt_stretch.manipulation.postures import STANDING_HEIGHT, Offers, Posture, offers_to, posture_in
-from bt_stretch.manipulation.reaching import Approach, Reach, Stance, approach_for, find_stance, heading_for
+from bt_stretch.manipulation.reaching import (
+    Approach,
+    Reach,
+    Stance,
+    approach_for,
+    find_stance,
+    heading_for,
+    stance_for_a_look,
+)
 from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
 from bt_stretch.navigation.planner import Planner
@@ -102,8 +110,10 @@ def hold_out(
 def look_about(ctx: Context, person: Thing, posture: Posture) -> Steps[list[View]]:
     """Picture the space around someone who sits or lies, for `look_at_held`. They cannot turn to the robot, and so may
     take the load to either side. For someone who stands, it does nothing."""
+    if posture == "standing":
+        return []
     views = []
-    for place in _places_about(ctx, person) if posture != "standing" else ():
+    for place in _places_about(ctx, person):
         yield from glance(ctx, "looking at the person", *head_toward(ctx.robot.pose, place.x, place.y, place.z))
         views.append((yield from take_view(ctx, "looking at the person")))
     return views
@@ -146,8 +156,9 @@ def _stance(ctx: Context, goal: Stance, planner: Planner) -> tuple[Pose, Array] 
     person, obstacles = goal.thing, ctx.memory.occupancy.obstacles
     offers = _offers_to(ctx, person)
     points = offers.points
-    for pose in goal.tried[-1:] if offers.may_be_behind else ():  # the other side may show their lap
-        points = points[(points[:, :2] - goal.centre) @ np.subtract(pose[:2], goal.centre) < 0]
+    if offers.may_be_behind and goal.tried:  # the other side may show their lap
+        toward_last_try = np.subtract(goal.tried[-1][:2], goal.centre)
+        points = points[(points[:, :2] - goal.centre) @ toward_last_try < 0]
 
     def fits(base: Pose, point: Array) -> bool:
         return offers.allows(base) and _offer(ctx, base, point, obstacles) is not None
@@ -158,8 +169,7 @@ def _stance(ctx: Context, goal: Stance, planner: Planner) -> tuple[Pose, Array] 
     if stance := find_stance(planner, points, fits_well, goal.tried) or find_stance(planner, points, fits, goal.tried):
         return stance
     place = None if goal.tried else place_beside(planner, person, CLOSER_LOOK)  # which may show room
-    centre = np.array(person.centre)
-    return None if place is None else (Pose(place[0], place[1], heading_for(place, centre)), centre)
+    return stance_for_a_look(place, person)
 
 
 def _best_offer(ctx: Context, person: Thing) -> Approach | None:

@@ -16,7 +16,7 @@ from bt_stretch.navigation.company import stands
 from bt_stretch.navigation.goals import Goal
 from bt_stretch.navigation.tracks import Track
 from bt_stretch.operations.looking import view_of
-from bt_stretch.operations.searching import Name, is_hearsay
+from bt_stretch.operations.searching import Name, is_hearsay, nearest_of
 from bt_stretch.operations.steps import has_left
 from bt_stretch.operations.travelling import see_again
 from bt_stretch.perception.words import PERSON, means
@@ -33,14 +33,14 @@ WALKS_FOR = 20.0  # seconds that the robot waits for someone to stop
 def passer_by(ctx: Context, target: Name | Thing) -> Thing:
     """If the target is a person: the nearest legs that the lidar finds, and that this search has not yet glanced at.
     They are of someone who walked there, or who was seen there a while ago. It fails with `no_doubt`."""
-    bearings, pose = ctx.bearings, ctx.robot.pose
+    bearings = ctx.bearings
     legs = [_as_thing(track) for track in bearings.tracks.walkers if not track.is_moving]
     remembered = (thing for thing in ctx.memory.objects.things() if is_hearsay(ctx, thing))
     legs += [thing for thing in remembered if bearings.sees_something_at(thing.x, thing.y)]
     untried = [thing for thing in legs if not ctx.search.has_glanced_at(thing)]
     if isinstance(target, Thing) or not means(target, PERSON) or not untried:
         raise Failed("no_doubt", f"the lidar finds nothing that may be the {target}")
-    return min(untried, key=lambda thing: pose.distance_to(thing.x, thing.y))
+    return nearest_of(ctx, untried)
 
 
 @uses("detector")
@@ -79,9 +79,10 @@ def catch_up_with(ctx: Context, goal: Goal) -> Steps[None]:
 @behaviour
 def is_near(ctx: Context, goal: Goal, metres: Annotated[float, Field(gt=0, le=10)] = 2.0) -> None:
     """Succeed if the goal is within this distance. If it is at someone who stands, the lidar must find their legs."""
-    track = _track_of(ctx, goal) if goal.thing and stands(goal.thing) else None
+    has_legs = goal.thing is not None and stands(goal.thing)
+    track = _track_of(ctx, goal) if has_legs else None
     x, y = track.place.tolist() if track else goal.centre
-    is_there = not (goal.thing and stands(goal.thing)) or ctx.bearings.sees_something_at(x, y)
+    is_there = not has_legs or ctx.bearings.sees_something_at(x, y)
     if not is_there or ctx.robot.pose.distance_to(x, y) > metres:
         raise Failed("target_lost", f"{goal} is not within {metres:g} m")
 

@@ -10,13 +10,13 @@ from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.manipulation.carrying import ABOUT_LEVEL
 from bt_stretch.manipulation.paths import Mask, Stage
-from bt_stretch.manipulation.reaching import Approach, Stance, find_stance, heading_for
+from bt_stretch.manipulation.reaching import Approach, Stance, find_stance, heading_for, stance_for_a_look
 from bt_stretch.manipulation.spots import Spots, choose_release, find_spots, has_appeared, level_at
 from bt_stretch.memory.memory import Held
 from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
 from bt_stretch.navigation.planner import Planner
-from bt_stretch.navigation.viewpoints import gap_to, place_beside
+from bt_stretch.navigation.viewpoints import first_place_beside, gap_to
 from bt_stretch.operations.arm import stow_arm, stow_if_out
 from bt_stretch.operations.grasp_stances import SPARE
 from bt_stretch.operations.gripper import is_holding
@@ -124,10 +124,8 @@ def _stance(ctx: Context, goal: Stance, planner: Planner) -> tuple[Pose, Array] 
     if spots and (stance := find_stance(planner, spots.points, fits, tried)):
         return stance
     looked_from = [(pose.x, pose.y) for pose in tried]
-    places = (place_beside(planner, receptacle, gap, looked_from) for gap in CLOSER_LOOKS)  # which may show one
-    place = next((place for place in places if place is not None), None)
-    centre = np.array(receptacle.centre)
-    return None if place is None else (Pose(place[0], place[1], heading_for(place, centre)), centre)
+    place = first_place_beside(planner, receptacle, CLOSER_LOOKS, looked_from)  # which may show a spot
+    return stance_for_a_look(place, receptacle)
 
 
 def _release(ctx: Context, receptacle: Thing, view: View | None) -> tuple[Approach, Array, Spots] | None:

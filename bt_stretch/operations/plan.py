@@ -129,8 +129,11 @@ class _Plan(Node, composites.Composite):
         self._vocabulary = self._word.vocabulary
 
     def steps(self) -> Steps[None]:
-        settings, cancelled, said = _Settings(**self.call.evaluate(self.read)), threading.Event(), list[str]()
-        ending, self._undone = "stopped before its end", Undone()
+        settings = _Settings(**self.call.evaluate(self.read))
+        cancelled = threading.Event()
+        said: list[str] = []
+        ending = "stopped before its end"
+        self._undone = Undone()
 
         def hear(time: float, event: Event) -> None:
             if isinstance(event, Said):
@@ -180,7 +183,9 @@ class _Plan(Node, composites.Composite):
         assert failure
         if failure.reason not in _FINAL:
             yield from say(self.ctx, f"I could not do that: {failure.message}."[: prompt.LONGEST_PAST])
-        raise (self._undone.first or failure) if failure.reason == "declined" else failure
+        if failure.reason == "declined" and self._undone.first:  # the refusal is only an apology for that
+            raise self._undone.first
+        raise failure
 
     @property
     def _writer(self) -> Model | None:

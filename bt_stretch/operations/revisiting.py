@@ -13,7 +13,7 @@ from bt_stretch.memory.things import Thing
 from bt_stretch.memory.view import View
 from bt_stretch.memory.voxels import Source
 from bt_stretch.navigation.planner import Planner
-from bt_stretch.navigation.viewpoints import CLOSE, place_beside
+from bt_stretch.navigation.viewpoints import CLOSE, first_place_beside
 from bt_stretch.operations.driving import route_to, try_route, with_planner
 from bt_stretch.operations.exploring import best_frontier, go_to_viewpoint
 from bt_stretch.operations.identifying import goal_to_see
@@ -29,13 +29,14 @@ SEARCH_LASTS, SIGHTING_LASTS = 1800.0, 60.0
 WORTH_A_GLANCE = CLOSE + 0.7  # metres, from which a look is tried before a drive
 LOOK_FROM = (1.4, 1.0, 0.6)  # metres from a thing, the best first
 SAME_THING = 0.2  # metres beyond its side
+LARGE_BUT_MOVING = ("person", "chair", "cat", "dog")
 
 
 def first_stale(ctx: Context, inquiry: Inquiry, verdict: Verdict) -> Thing | Source | None:
     """The nearest of what the verdict rests on that is too old, or is from before the question."""
     recent, pose = max(inquiry.began, ctx.now() - SIGHTING_LASTS), ctx.robot.pose
     for thing in sorted(verdict.things, key=lambda thing: pose.distance_to(thing.x, thing.y)):
-        stays = max(thing.size[:2]) > FURNITURE and thing.label not in ("person", "chair", "cat", "dog")
+        stays = max(thing.size[:2]) > FURNITURE and thing.label not in LARGE_BUT_MOVING
         since = ctx.now() - SEARCH_LASTS if stays else recent
         if thing.id not in inquiry.checked and ctx.memory.objects.seen_at(thing) < since:
             return thing
@@ -64,8 +65,11 @@ def pursue(ctx: Context, inquiry: Inquiry) -> Steps[None]:
             yield from _keep(ctx, inquiry, view)
     else:
         return
-    inquiry.unreachable = 0 if arrived else inquiry.unreachable + 1
-    inquiry.history += [] if arrived else ["The robot could not get there."]
+    if arrived:
+        inquiry.unreachable = 0
+    else:
+        inquiry.unreachable += 1
+        inquiry.history.append("The robot could not get there.")
 
 
 def _look_closer(ctx: Context, inquiry: Inquiry, thing: Thing) -> Steps[None]:
@@ -100,8 +104,8 @@ def _place_to_see(ctx: Context, thing: Thing, planner: Planner) -> Array | None:
     before = source.pose[:2, 3] if source else None
     if before is not None and math.dist(before, thing.centre[:2]) < CLOSE:
         return before
-    places = (place_beside(planner, thing, distance) for distance in LOOK_FROM)
-    return next((place for place in places if place is not None), before)
+    place = first_place_beside(planner, thing, LOOK_FROM)
+    return before if place is None else place
 
 
 def _sees(ctx: Context, inquiry: Inquiry, thing: Thing) -> Steps[bool]:

@@ -63,16 +63,16 @@ def recall(ctx: Context, target: Name, sure: bool = False) -> Thing:
     never sure of a person whom it saw over two minutes ago."""
     named = [thing for thing in ctx.memory.objects.things() if thing.is_called(target)]
     if named and not sure:
-        return _nearest(ctx, certain_of(ctx, named) or named)
+        return nearest_of(ctx, certain_of(ctx, named) or named)
     return nearest_sure(ctx, named, ctx.memory.objects.doubts(target, LIKELY) if sure else [], target)
 
 
 def nearest_sure(ctx: Context, named: list[Thing], doubts: list[Thing], name: str, limits: str = "") -> Thing:
     """Of those that have the name. The `doubts` only help to say why there is none."""
     if certain := certain_of(ctx, named):
-        return _nearest(ctx, certain)
+        return nearest_of(ctx, certain)
     if named or doubts:
-        nearest = _nearest(ctx, named or doubts)
+        nearest = nearest_of(ctx, named or doubts)
         where = f"({nearest.x:.1f}, {nearest.y:.1f})"
         raise Failed("unsure", f"the robot has seen what may be the {name} at {where}, but cannot tell")
     is_someone_about = ctx.now() - ctx.bearings.tracks.walker_seen_at < PERSON_IS_ABOUT
@@ -106,7 +106,7 @@ def certain_of(ctx: Context, things: list[Thing]) -> list[Thing]:
     return [thing for thing in things if thing.confidence >= SURE and not is_hearsay(ctx, thing)]
 
 
-def _nearest(ctx: Context, things: list[Thing]) -> Thing:
+def nearest_of(ctx: Context, things: list[Thing]) -> Thing:
     return min(things, key=lambda thing: ctx.robot.pose.distance_to(thing.x, thing.y))
 
 

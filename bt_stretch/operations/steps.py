@@ -25,6 +25,7 @@ T = TypeVar("T")
 SETTLE_SECONDS = 60.0  # another branch may be moving the robot
 SHAKY_PICTURE_AGE = 0.6  # seconds; the oldest picture that is used of a robot that will not come to rest
 LOCATED_SECONDS = 1.5  # after which the pose is taken as it is
+MOST_TAKES = 3  # of a picture that comes without depth or pose
 Coordinate = Annotated[float, Field(ge=-1000, le=1000, description="metres")]
 
 
@@ -110,7 +111,7 @@ def take_view(
 ) -> Steps[View]:
     """A frame at rest. One without depth or pose is taken again, and returned, with a warning, only if all are so."""
     robot = ctx.robot
-    for _ in range(3):
+    for _ in range(MOST_TAKES):
         yield from hold_still(ctx, message, full_size=full_size, camera=camera)
         frame = robot.frame(camera, full_size=full_size)
         view = View(frame, robot.pose, robot.joints, robot.is_holding, robot.arm_error)
