@@ -134,7 +134,7 @@ class Agent:
         self.effort = Effort()
         self._values: dict[str, tuple[float, float]] = {}
         self._action: int | None = None
-        self._steps, self._updating = 0, 0.0
+        self._steps, self._update_seconds = 0, 0.0
         return possible
 
     def act(self, cancellation: Cancellation | None = None, *, legal: Iterable[str | int] | None = None) -> str:
@@ -147,20 +147,26 @@ class Agent:
         depth = self._depth - (self._steps if model.horizon else 0)
         root = tracker.root(self._scenarios, depth, self._dice) if depth > 0 else None
         safest = tracker.bounds.safest_action if allowed[tracker.bounds.safest_action] else int(allowed.argmax())
-        self._action, self.bounds, self._values, trials, steps = safest, (0.0, 0.0), {}, 0, 0
+        # These stand if the episode is over, and there is nothing to search.
+        self._action = safest
+        self.bounds = (0.0, 0.0)
+        self._values = {}
+        trials = steps = 0
         if root:
             if not allowed[root.default_action]:
                 root = root._replace(default=tracker.bounds.value_range[0], default_action=safest)
-            seconds = max(self._seconds - self._updating - (time.perf_counter() - began), self._seconds / 10)
+            seconds_left = self._seconds - self._update_seconds - (time.perf_counter() - began)
+            seconds = max(seconds_left, self._seconds / 10)  # a slow update must not starve the search
             self._action, trials, steps = self._search(root, depth, seconds, cancellation or Cancellation(), allowed)
-        self._updating = 0.0
+        self._update_seconds = 0.0
         self.effort = Effort(trials, steps, time.perf_counter() - began)
         return model.actions.name(self._action)
 
     def legal_flags(self, legal: Iterable[str | int] | None) -> NDArray[np.uint8]:
         actions = self.model.actions
         flags = np.full(actions.size, legal is None, np.uint8)
-        flags[[actions.number(action) for action in ([legal] if isinstance(legal, str) else legal or ())]] = True
+        for action in [legal] if isinstance(legal, str) else legal or ():
+            flags[actions.number(action)] = True
         if not flags.any():
             raise BadInput("at least one action must be legal")
         return flags
@@ -192,7 +198,9 @@ class Agent:
         if taken is None:
             raise BadInput("observe needs an action: call act first, or name the one that was taken")
         possible = self._tracker.update(taken, observation, state, self._dice)
-        self._action, self._steps, self._updating = None, self._steps + 1, time.perf_counter() - began
+        self._action = None
+        self._steps += 1
+        self._update_seconds = time.perf_counter() - began
         return possible
 
     def receive(self, signal: Any, *, action: str | int | None = None) -> bool:

@@ -25,13 +25,25 @@ class Belief:
 
     def draw(self, count: int, dice: np.random.Generator) -> NDArray[np.int64]:
         """One state from each of `count` equal shares of the probability."""
-        places = np.searchsorted(np.cumsum(self.weights), (np.arange(count) + dice.random(count)) / count)
+        places = np.searchsorted(np.cumsum(self.weights), evenly_spread(count, dice))
         return self.states[np.minimum(places, len(self.states) - 1)]
+
+
+def evenly_spread(count: int, dice: np.random.Generator) -> NDArray[np.float64]:
+    """One random number from each of `count` equal parts of the range from 0 to 1."""
+    return (np.arange(count) + dice.random(count)) / count
+
+
+def merge_equal(states: NDArray[np.int64], weights: NDArray[np.float64], *, exact: bool) -> Belief:
+    """Each state once, with the sum of its weights."""
+    distinct, places = np.unique(states, return_inverse=True)
+    return Belief(distinct, np.bincount(places, weights).astype(float), exact)
 
 
 def start(model: Model, known: Mapping[int, int], dice: np.random.Generator) -> tuple[Belief, bool]:
     nowhere = Belief(np.zeros(1, np.int64), np.ones(1))
-    return update(model, nowhere, model.actions.size, None, known, dice)
+    draw_a_start = model.actions.size  # the dynamics have one more action, which does that
+    return update(model, nowhere, draw_a_start, None, known, dice)
 
 
 def update(
@@ -57,8 +69,7 @@ def update(
     states = predicted.states.copy()
     for variable, value in known.items():
         states += (value - digits(model, states, variable)) * model.states.strides[variable]
-    states, places = np.unique(states, return_inverse=True)
-    return Belief(states, np.bincount(places, predicted.weights).astype(float), predicted.exact), False
+    return merge_equal(states, predicted.weights, exact=predicted.exact), False
 
 
 def digits(model: Model, states: NDArray[np.int64], variable: int) -> NDArray[np.int64]:
@@ -76,6 +87,7 @@ def _step(
 ) -> Belief | None:
     count = len(model.states.variables)
     sensed = [-1] * len(model.observations.variables) if observation is None else model.observations.digits(observation)
+    # A value for each variable before the step, each after it, and each observed; -1 where it is unknown.
     evidence = [-1] * count + [known.get(variable, -1) for variable in range(count)] + sensed
     room = min(MOST_EXACT, model.states.size)
     most_work = int(min(MOST_OUTCOMES, max(OUTCOMES_A_SECOND * seconds, FEWEST_OUTCOMES)))

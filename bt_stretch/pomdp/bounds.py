@@ -1,8 +1,9 @@
 """Upper and lower bounds on the value of a belief, found from the model alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,7 @@ SMALL_STATES, SMALL_OUTCOMES = 4000, 400_000  # up to which point-based backups 
 MOST_SWEEPS = 20_000
 MOST_VECTORS = 1024
 MOST_VECTOR_CELLS = 40_000_000
+ROLLOUT_GAIN = 0.25  # of the gap between the bounds, which rollouts must close, since they slow the search tenfold
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +79,25 @@ class Bounds:
         return float(scores.max()), self.vector_actions[stage][scores.argmax()], upper
 
 
+def trivial_bounds(least_rewards: Sequence[float], most_reward: float, discount: float) -> Bounds:
+    """From the least reward of each action and the most of any, earned once or for ever."""
+    forever = 1 / (1 - discount)
+    safest = int(np.argmax(least_rewards))
+    assured = least_rewards[safest]
+    # An episode may end after any step, and pay nothing from then on.
+    least = min(assured, assured * forever)
+    most = max(most_reward, most_reward * forever)
+    whole_range = (min(*least_rewards, 0) * forever, max(most_reward, 0) * forever)
+    return Bounds(least, most, safest, whole_range)
+
+
+class _Survey(NamedTuple):
+    """Of one action, over all states."""
+
+    outcomes: int
+    changes_state: bool
+
+
 class Analysis:
     """What is worked out once for a model, as its agents see it, under a discount below 1."""
 
@@ -88,12 +109,7 @@ class Analysis:
 
     @cached_property
     def _trivial(self) -> Bounds:
-        model, scale = self._model, 1 / (1 - self.discount)
-        # An episode may end after any step, and pay nothing from then on.
-        safest = int(np.argmax(model.least_rewards))
-        least, most = model.least_rewards[safest], model.reward_range[1]
-        whole_range = (min(model.reward_range[0], 0) * scale, max(most, 0) * scale)
-        return Bounds(min(least, least * scale), max(most, most * scale), safest, whole_range)
+        return trivial_bounds(self._model.least_rewards, self._model.reward_range[1], self.discount)
 
     @cached_property
     def _tolerance(self) -> float:
@@ -123,17 +139,21 @@ class Analysis:
             return better
         rolling = self._with_rollouts(bounds)
         blind, _, most = bounds.at(self._start, self.discount, bounds.horizon)
-        # Rollouts slow the search tenfold, so they must close a good part of the gap.
-        return rolling if lower == "rollout" or self._start_value(rolling) > blind + 0.25 * (most - blind) else bounds
+        worthwhile = blind + ROLLOUT_GAIN * (most - blind)
+        return rolling if lower == "rollout" or self._start_value(rolling) > worthwhile else bounds
 
     @cached_property
     def _start(self) -> Belief:
         return beliefs.start(self._model, {}, np.random.default_rng(0))[0]
 
     @cached_property
-    def _surveys(self) -> list[tuple[int, bool]]:
+    def _surveys(self) -> list[_Survey]:
         assert self.tables
-        return [self.tables.survey(action) for action in range(self.tables.action_count)]
+        return [_Survey(*self.tables.survey(action)) for action in range(self.tables.action_count)]
+
+    @property
+    def _outcome_count(self) -> int:
+        return sum(survey.outcomes for survey in self._surveys)
 
     @cached_property
     def _mdp(self) -> tuple[NDArray[np.float32], float, NDArray[np.int32]]:
@@ -150,8 +170,9 @@ class Analysis:
         values, policy = np.full(count, self._trivial.value_range[0]), np.zeros(count, np.int32)
         self.tables.sweep(values, policy, np.array(actions, np.int32), discount, False)
         # An action that never changes the state offers the same on every sweep, and values only rise.
-        moving = [action for action in actions if self._surveys[action][1]]
-        sweeps = int(min(MOST_SWEEPS, 1 + work / sum(self._surveys[action][0] for action in moving))) if moving else 0
+        moving = [action for action in actions if self._surveys[action].changes_state]
+        work_of_a_sweep = sum(self._surveys[action].outcomes for action in moving)
+        sweeps = int(min(MOST_SWEEPS, 1 + work / work_of_a_sweep)) if moving else 0
         change = 0.0
         for sweep in range(sweeps):
             change = self.tables.sweep(values, policy, np.array(moving, np.int32), discount, sweep % 2 == 0)
@@ -169,20 +190,22 @@ class Analysis:
         slack, start = self._tolerance * 10 / (1 - self.discount), self._start
         for action in range(tables.action_count):
             values = self.repeating(action)
-            if not any((other >= values - slack).all() for other in kept.values()):
-                kept = {a: other for a, other in kept.items() if not (values >= other - slack).all()} | {action: values}
+            is_beaten = any((other >= values - slack).all() for other in kept.values())
+            if not is_beaten:
+                kept = {a: other for a, other in kept.items() if not (values >= other - slack).all()}
+                kept[action] = values
             if len(kept) * tables.state_count > MOST_VECTOR_CELLS:
                 del kept[min(kept, key=lambda a: float(kept[a][start.states] @ start.weights))]
         return np.column_stack(list(kept.values())), list(kept)
 
     def _is_small(self, tables: Tables) -> bool:
-        return tables.state_count <= SMALL_STATES and sum(count for count, _ in self._surveys) <= SMALL_OUTCOMES
+        return tables.state_count <= SMALL_STATES and self._outcome_count <= SMALL_OUTCOMES
 
     def _point_based(self, tables: Tables, blind: Bounds) -> Bounds | None:
         if not self._is_small(tables):
             return None
         vectors, actions = self.improved(blind.vectors, blind.vector_actions[0], MOST_VECTORS).best()
-        prune = self.spread(blind.vectors) / 10
+        prune = self.default_prune(blind.vectors)
         return replace(blind, vectors=vectors, vector_actions=[actions], method="point-based", prune=prune)
 
     def improved(self, vectors: NDArray[np.float32], actions: list[int], most_vectors: int) -> "PointBased":
@@ -193,10 +216,15 @@ class Analysis:
         values, _, policy = self._mdp
         start = np.bincount(self._start.states, self._start.weights, self.tables.state_count).astype(float)
         solver = PointBased(self.tables, self.discount, vectors, actions, most_vectors)
-        solver.improve(start, policy, max(2e-5 * self.spread(vectors), 1e-6 * float(np.abs(values).max())))
+        solver.improve(start, policy, max(2e-5 * self._spread(vectors), 1e-6 * float(np.abs(values).max())))
         return solver
 
-    def spread(self, vectors: NDArray[np.float32]) -> float:
+    def default_prune(self, blind_vectors: NDArray[np.float32]) -> float:
+        """`Bounds.prune`, for a point-based bound that began with these."""
+        return self._spread(blind_vectors) / 10
+
+    def _spread(self, vectors: NDArray[np.float32]) -> float:
+        """From the worst state's value by these vectors, to the best state's if all were seen."""
         return float(self._mdp[0].max() - vectors.max(axis=1).min())
 
     def _with_rollouts(self, bounds: Bounds, action: int | None = None) -> Bounds:

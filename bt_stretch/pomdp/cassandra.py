@@ -136,7 +136,7 @@ def _start(statement: _Statement, states: Variable) -> Entry:
 
 
 def _entry(statement: _Statement, factor: Factor, sign: float, start: Entry) -> Entry:
-    where, variables = statement.where, [*factor.parents, *([factor.variable] if factor.variable else [])]
+    where, variables = statement.where, factor.axes
     *leading, last = (part.split() for part in statement.body.split(":"))
     if not _is_table(last, variables[len(leading) :]):
         leading, last = [*leading, last[:1]], last[1:]
@@ -157,7 +157,7 @@ def _entry(statement: _Statement, factor: Factor, sign: float, start: Entry) -> 
     )
 
 
-def _is_table(words: list[str], unnamed: list[Variable]) -> bool:
+def _is_table(words: list[str], unnamed: tuple[Variable, ...]) -> bool:
     """Whether the words after the last colon are the numbers alone, and do not begin with one more name."""
     if not unnamed or not words:
         return bool(words)

@@ -38,6 +38,11 @@ class Factor:
     parents: tuple[Variable, ...]
     entries: list[Entry] = field(default_factory=list)
 
+    @property
+    def axes(self) -> tuple[Variable, ...]:
+        """What an entry's pattern has a place for: the parents, and then the variable if there is one."""
+        return (*self.parents, self.variable) if self.variable else self.parents
+
 
 class Forest:
     """All the trees of one model, with equal parts shared.
@@ -105,9 +110,9 @@ class Forest:
 
 
 def _check(factor: Factor, entry: Entry) -> None:
-    variables = [*factor.parents, *([factor.variable] if factor.variable else [])]
-    axes = [variable for variable, token in zip(variables, entry.pattern, strict=True) if token == EACH]
-    sizes = [len(variable.values) for variable in axes]
+    variables = factor.axes
+    listed = [variable for variable, token in zip(variables, entry.pattern, strict=True) if token == EACH]
+    sizes = [len(variable.values) for variable in listed]
     if isinstance(entry.numbers, str):
         if factor.variable is None:
             raise BadInput(f"{entry.where}: rewards are numbers, and cannot be '{entry.numbers}'")
@@ -115,8 +120,8 @@ def _check(factor: Factor, entry: Entry) -> None:
             raise BadInput(f"{entry.where}: 'identity' needs two - positions with as many values as each other")
         return
     if len(entry.numbers) != math.prod(sizes):
-        shape = " x ".join(f"{size} of {variable.name}" for size, variable in zip(sizes, axes, strict=True))
-        wanted = f"{math.prod(sizes)} ({shape})" if axes else "1"
+        shape = " x ".join(f"{size} of {variable.name}" for size, variable in zip(sizes, listed, strict=True))
+        wanted = f"{math.prod(sizes)} ({shape})" if listed else "1"
         raise BadInput(f"{entry.where}: the table has {len(entry.numbers)} numbers and needs {wanted}")
     low, high = (0.0, 1.0 + ROW_TOLERANCE) if factor.variable else (-LARGEST_REWARD, LARGEST_REWARD)
     if not low <= entry.numbers.min() <= entry.numbers.max() <= high:

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from bt_stretch.errors import BadInput, install_command, suggest
 from bt_stretch.pomdp.batches import batches_of
-from bt_stretch.pomdp.bounds import ROLLOUT_STEPS, Bounds
+from bt_stretch.pomdp.bounds import ROLLOUT_STEPS, Bounds, trivial_bounds
 from bt_stretch.pomdp.callers import Compiled, Interpreted
 from bt_stretch.pomdp.definition import check_discount
 from bt_stretch.pomdp.functions import blaming, functions_of, is_whole
 from bt_stretch.pomdp.probing import probe
-from bt_stretch.pomdp.spaces import Space, Variable
+from bt_stretch.pomdp.spaces import Space, Variable, truth_as_name
 
 if TYPE_CHECKING:
     from bt_stretch.pomdp.jit import Machine
@@ -89,17 +89,19 @@ class GenerativeModel:
 
     def bounds(self, lower: str, upper: str) -> Bounds:
         """What the model does not give is estimated from the rewards that the probe met."""
-        functions, forever = self.functions, 1 / (1 - self.discount)
+        functions = self.functions
         least_rewards = [self._probe.least_reward(action) for action in range(self.actions.size)]
-        least, most = max(least_rewards), max(visit.reward for visit in self._probe.visits)
-        whole_range = (min(*least_rewards, 0) * forever, max(most, 0) * forever)
-        safest = least_rewards.index(least)
-        bounds = Bounds(min(least, least * forever), max(most, most * forever), safest, whole_range)
-        bounds = replace(bounds, own_upper=upper != "trivial" and functions.upper is not None)
-        bounds = replace(bounds, own_lower=lower != "trivial" and functions.lower is not None)
+        most_reward = max(visit.reward for visit in self._probe.visits)
+        bounds = replace(
+            trivial_bounds(least_rewards, most_reward, self.discount),
+            own_upper=upper != "trivial" and functions.upper is not None,
+            own_lower=lower != "trivial" and functions.lower is not None,
+        )
         if lower == "rollout" or (lower == "auto" and functions.policy and not functions.lower):
             has_policy = functions.policy is not None
-            return replace(bounds, rollout_steps=ROLLOUT_STEPS, rollout_action=safest, own_policy=has_policy)
+            return replace(
+                bounds, rollout_steps=ROLLOUT_STEPS, rollout_action=bounds.safest_action, own_policy=has_policy
+            )
         return bounds
 
     def stepper(self) -> Compiled | Interpreted:
@@ -110,24 +112,28 @@ class GenerativeModel:
         return Interpreted(self.actions.size, own.step, own.summed_upper, own.summed_lower, own.default_action)
 
     def raise_fault_of(self, stepper: Compiled | Interpreted) -> None:
-        functions = self.functions
         with blaming(self.where):
             if isinstance(stepper, Interpreted) and stepper.error:
                 raise stepper.error
             if isinstance(stepper, Compiled) and stepper.accident:  # only Python can tell the line
-                states, action, randoms = stepper.accident
-                for state, random in zip(states, randoms, strict=False):
-                    functions.step(state, action, random)
-                for function, ask in (
-                    (functions.upper, functions.summed_upper),
-                    (functions.lower, functions.summed_lower),
-                    (functions.policy, functions.default_action),
-                ):
-                    if function is not None and not randoms:
-                        ask(states)
+                self._repeat_in_python(*stepper.accident)
                 raise ValueError(
                     "compiled, it gave a negative observation or an endless reward, or a number overflowed"
                 )
+
+    def _repeat_in_python(self, states: list[int], action: int, randoms: list[float]) -> None:
+        """The call that failed when compiled: a step if there are random numbers, and else a bound or the policy."""
+        functions = self.functions
+        if randoms:
+            for state, random in zip(states, randoms, strict=True):
+                functions.step(state, action, random)
+            return
+        if functions.upper is not None:
+            functions.summed_upper(states)
+        if functions.lower is not None:
+            functions.summed_lower(states)
+        if functions.policy is not None:
+            functions.default_action(states)
 
     def as_states(self, states: list[Any]) -> States:
         if self.is_compiled and not all(map(is_whole, states)):
@@ -165,7 +171,7 @@ class GenerativeModel:
         names = self.functions.observations
         if self._has_numbered_observations:
             if names:
-                return Variable("observation", names).number(str(given).lower() if isinstance(given, bool) else given)
+                return Variable("observation", names).number(truth_as_name(given))
             number = int(given) if isinstance(given, str) and given.isascii() and given.isdigit() else given
             if not is_whole(number) or number < 0:
                 raise BadInput(f"there is no observation {given!r:.60}: this model's are whole numbers from 0")

@@ -40,8 +40,8 @@ class Fit:
 
 
 def dense(factor: Factor) -> Array:
-    assert factor.variable
-    sizes = [len(variable.values) for variable in (*factor.parents, factor.variable)]
+    """The table with its wildcards written out: an axis for each parent, and then for the variable."""
+    sizes = [len(variable.values) for variable in factor.axes]
     if math.prod(sizes) > MOST_CELLS:
         raise BadInput(f"{factor.where}: this table is too large to learn: it has over {MOST_CELLS:,} cells")
     table = np.zeros(sizes)
@@ -73,13 +73,18 @@ class Learner:
         actions = range(Space("action", self._definition.actions).size)
         leads_to = sum(self._chances(self.prior, Step(action, None)) for action in actions) > 0
         reached = self._start > 0
-        while ((more := reached | np.asarray(leads_to)[reached].any(axis=0)) != reached).any():
-            reached = more
+        while True:
+            successors = np.asarray(leads_to)[reached].any(axis=0)
+            if reached[successors].all():
+                break
+            reached = reached | successors
         self._states, self._start = self._states[reached], self._start[reached]
 
     def without_the_impossible(self, run: Run) -> list[Step]:
         """As an agent does, it takes an observation that the model cannot explain as not made."""
-        chances, belief, kept = self._chances_for(self.prior, [run]), self._start, []
+        chances = self._chances_for(self.prior, [run])
+        belief = self._start
+        kept = []
         for step in run:
             if not (belief @ chances[step]).any():
                 step = Step(step.action, None)
@@ -90,14 +95,15 @@ class Learner:
         return kept
 
     def log_likelihood(self, tables: dict[Factor, Array], runs: Sequence[Run]) -> float:
-        """For each observation."""
+        """The mean over the observations."""
         chances = self._chances_for(tables, runs)
         total = sum(float(np.log(self._forward(chances, run)[1]).sum()) for run in runs)
         return total / max(sum(step.signal is not None for run in runs for step in run), 1)
 
     def fit(self, runs: Sequence[Run], prior_weight: float, first_guess: Fit | None = None) -> Fit:
         """Each row of the prior counts as `prior_weight` steps."""
-        tables, rounds, change = first_guess.tables if first_guess else self.prior, 0, math.inf
+        tables = first_guess.tables if first_guess else self.prior
+        rounds, change = 0, math.inf
         while change > SETTLED and rounds < MOST_ROUNDS:
             counts = self._expected_counts(tables, runs)
             weighed = {factor: counts[factor] + prior_weight * prior for factor, prior in self.prior.items()}
@@ -167,5 +173,4 @@ class Learner:
 
 
 def _cells(factor: Factor, digits: Digits) -> tuple[NDArray[np.intp] | int, ...]:
-    assert factor.variable
-    return tuple(digits[variable] for variable in (*factor.parents, factor.variable))
+    return tuple(digits[variable] for variable in factor.axes)

@@ -11,7 +11,7 @@ from bt_stretch.errors import BadInput
 from bt_stretch.pomdp.definition import Definition, check_discount, check_sizes, compile_dynamics
 from bt_stretch.pomdp.diagrams import EACH, Entry, Factor
 from bt_stretch.pomdp.dynamics import Stepper
-from bt_stretch.pomdp.spaces import Space, Variable
+from bt_stretch.pomdp.spaces import Space, Variable, truth_as_name
 from bt_stretch.pomdp.tables import compile_tables
 
 T = TypeVar("T")
@@ -82,8 +82,8 @@ class Model:
         )
 
     def observation(self, given: str | int) -> int:
-        """The number of all that one message tells an agent. A truth value stands for the name true or false."""
-        return self.signals.number(str(given).lower() if isinstance(given, bool) else given)
+        """The number of all that one message tells an agent."""
+        return self.signals.number(truth_as_name(given))
 
     def stepper(self, hide_observed: bool) -> Stepper:
         """The quickest form to search in: tables, unless the model is too large for them."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bt_stretch.errors import BadInput
-from bt_stretch.pomdp.belief import Belief
+from bt_stretch.pomdp.belief import Belief, evenly_spread, merge_equal
 from bt_stretch.pomdp.functions import UNREPEATABLE
 from bt_stretch.pomdp.generative import Array, GenerativeModel, States
 from bt_stretch.pomdp.search import Search
@@ -93,8 +93,8 @@ class ParticleTracker:
         return bool(fitted)
 
     def _starts(self, count: int, dice: Dice) -> Belief:
-        evenly_spread = (np.arange(count) + dice.random(count)) / count
-        return _merged(self._model.starts(np.minimum(evenly_spread, np.nextafter(1, 0))), np.ones(count))
+        randoms = np.minimum(evenly_spread(count, dice), np.nextafter(1, 0))  # the last may round up to 1
+        return _merged(self._model.starts(randoms), np.ones(count))
 
     def _replay(self, steps: list[tuple[int, Hashable]], count: int, dice: Dice) -> tuple[Belief, bool] | None:
         if len(steps) > LONGEST_REPLAY:
@@ -116,7 +116,9 @@ class ParticleTracker:
         if not weights.any():
             return None
         goes_on = bool(weights[~ended].any())
-        return _merged(after, weights * ~ended if goes_on else weights), not goes_on
+        if goes_on:  # then the particles whose episode has ended drop out
+            weights = weights * ~ended
+        return _merged(after, weights), not goes_on
 
     def split(self, signal: Any) -> tuple[Any, State | None]:
         return signal, None
@@ -141,8 +143,7 @@ def _refuse_variables(state: State | None) -> None:
 def _merged(states: States, weights: Array) -> Belief:
     states, weights = states[weights > 0], weights[weights > 0] / weights.sum()
     if states.dtype != object:
-        distinct, places = np.unique(states, return_inverse=True)
-        return Belief(distinct, np.bincount(places, weights).astype(float), exact=False)
+        return merge_equal(states, weights, exact=False)
     totals: Counter[Any] = Counter()
     for state, weight in zip(states.tolist(), weights.tolist(), strict=True):
         totals[state] += weight

@@ -16,6 +16,8 @@ _OVERHEAD = 5e5  # what one backup costs before it multiplies anything
 _PATH_LENGTH = 40
 _QUIET_PATHS = 12
 _HABIT_SHARE = 0.25  # of the paths, that repeat one action
+_GUIDED_SHARE = 0.5  # of a guided path's steps, that follow the MDP's policy
+_WANDERING_SHARES = (0.05, 0.3)  # of a path's steps, that are random; each path draws one
 
 Array = NDArray[np.float64]
 Vectors = NDArray[np.float32]
@@ -95,16 +97,20 @@ class PointBased:
         return vectors, actions
 
     def _path(self, belief: Array, guide: NDArray[np.int32], dice: np.random.Generator) -> list[Array]:
-        guided, wander = dice.random() < 1 - self._spent / self._budget * 2, dice.choice([0.05, 0.3])
+        is_guided = dice.random() < 1 - self._spent / self._budget * 2  # ever less often, and never after half the work
+        wandering_share = dice.choice(_WANDERING_SHARES)
         # Some beliefs lie only at the end of a long wait, which neither guide would sit through.
         habit = int(dice.integers(len(self._rewards))) if dice.random() < _HABIT_SHARE else None
         path, state = [belief], _draw(belief, dice)
         while len(path) < _PATH_LENGTH:
-            action = int(
-                guide[state] if guided and dice.random() < 0.5 else self._actions[self._scores(belief).argmax()]
-            )
-            action = int(dice.integers(len(self._rewards))) if dice.random() < wander else action
-            action = action if habit is None else habit
+            if is_guided and dice.random() < _GUIDED_SHARE:
+                action = int(guide[state])
+            else:
+                action = int(self._actions[self._scores(belief).argmax()])
+            if dice.random() < wandering_share:
+                action = int(dice.integers(len(self._rewards)))
+            if habit is not None:
+                action = habit
             matrix, states, groups = self._backward[action]
             row = slice(matrix.indptr[state], matrix.indptr[state + 1])
             if dice.random() >= matrix.data[row].sum():
@@ -163,10 +169,8 @@ class PointBased:
         """Keep the first vectors, and those that are still the best at a belief; the newest if they are too many."""
         best = {}
         for support, weights in self._beliefs:
-            best[int((weights.astype(np.float32) @ self._vectors[support, : self._count]).argmax())] = (
-                support,
-                weights,
-            )
+            scores = weights.astype(np.float32) @ self._vectors[support, : self._count]
+            best[int(scores.argmax())] = (support, weights)
         room = (self._vectors.shape[1] - self._first_count) * 3 // 4
         later = sorted((index for index in best if index >= self._first_count), reverse=True)[:room][::-1]
         kept = [*range(self._first_count), *later]

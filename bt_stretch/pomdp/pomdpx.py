@@ -14,9 +14,10 @@ from bt_stretch.errors import BadInput, suggest
 from bt_stretch.pomdp.definition import Definition, check_discount, check_sizes
 from bt_stretch.pomdp.diagrams import ANY, EACH, Entry, Factor
 from bt_stretch.pomdp.numbers import NUMBER, not_a_number
-from bt_stretch.pomdp.spaces import MOST_VALUES, Variable
+from bt_stretch.pomdp.spaces import MOST_COMPARED, MOST_VALUES, Variable
 
 LONGEST_HORIZON = 1000
+MOST_SALVAGED = 20  # mistyped numbers in one file
 _SECTIONS = (
     *("Description", "Discount", "Variable", "InitialStateBelief", "StateTransitionFunction", "ObsFunction"),
     *("RewardFunction", "Horizon", "HasTerminal", "TerminalState"),
@@ -107,8 +108,11 @@ class _Reader:
         if not states or not actions:
             raise self._wrong(section, "a model needs a <StateVar> and an <ActionVar>")
         observed = [element for element in states if self._is_observed(element)]
-        a, b, c, d = ([self._size(e) for e in group] for group in (states, observed, actions, observations))
-        check_sizes(a, b, c, d, self._where(section))
+
+        def sizes(elements: list[Element]) -> list[int]:
+            return [self._size(element) for element in elements]
+
+        check_sizes(sizes(states), sizes(observed), sizes(actions), sizes(observations), self._where(section))
         names: set[str] = set()
 
         def variables(elements: list[Element], attribute: str, prefix: str) -> tuple[Variable, ...]:
@@ -182,7 +186,7 @@ class _Reader:
             self._children(entry, ["Instance", "ProbTable", "ValueTable"])
             tag = "ProbTable" if variable or entry.find("ProbTable") is not None else "ValueTable"
             table = self._one(entry, tag)
-            pattern = self._pattern(self._one(entry, "Instance"), (*parents, variable) if variable else parents, "*-")
+            pattern = self._pattern(self._one(entry, "Instance"), factor.axes, "*-")
             factor.entries.append(Entry(self._where(table), pattern, self._table(table)))
         return factor
 
@@ -195,7 +199,7 @@ class _Reader:
         for token, variable in zip(tokens, variables, strict=True):
             if token not in variable.numbers and token not in tuple(wildcards):
                 raise self._wrong(
-                    instance, f"{variable.name} has no value '{token}'{suggest(token, variable.values[:2000])}"
+                    instance, f"{variable.name} has no value '{token}'{suggest(token, variable.values[:MOST_COMPARED])}"
                 )
             pattern.append(variable.numbers.get(token, ANY if token == "*" else EACH))
         return tuple(pattern)
@@ -212,8 +216,8 @@ class _Reader:
         line = cast(int, element.sourceline) + text.count("\n", 0, text.find(word))
         if element.tag != "ProbTable" or not NUMBER.fullmatch(word[:-1]) or not word[-1].isalpha():
             raise BadInput(f"{self._file}:{line}: {not_a_number(word)}")
-        if len(self._warnings) >= 20:
-            raise BadInput(f"{self._file}:{line}: {not_a_number(word)}, and over 20 others are not")
+        if len(self._warnings) >= MOST_SALVAGED:
+            raise BadInput(f"{self._file}:{line}: {not_a_number(word)}, and over {MOST_SALVAGED} others are not")
         self._warnings.append(f"{self._file}:{line}: '{word}' is not a number; it is read as {word[:-1]}")
         return float(word[:-1])
 

@@ -53,17 +53,19 @@ def probe(functions: Functions) -> Probe:
         visits += tried
         taken = tried[dice.integers(action_count)]
         _check_others(functions, taken)
-        state, steps_left = taken.after, 0 if taken.has_ended else steps_left - 1
+        state = taken.after
+        steps_left = 0 if taken.has_ended else steps_left - 1
     starts = [functions.start(dice.random()) for _ in range(STATES_IN_A_SET)]
-    for function, ask in ((functions.lower, functions.summed_lower), (functions.policy, functions.default_action)):
-        if function:
-            ask(starts)
+    if functions.lower:
+        functions.summed_lower(starts)
+    if functions.policy:
+        functions.default_action(starts)
     return Probe(visits)
 
 
 def _visit(functions: Functions, state: Any, action: int, random: float) -> Visit:
     result = functions.step(state, action, random)
-    if not isinstance(result, tuple) or len(result) != len(("state", "observation", "reward", "has ended")):
+    if not isinstance(result, tuple) or len(result) != 4:
         raise TypeError(f"step must return (next state, observation, reward, has ended), not {result!r:.80}")
     visit = Visit(state, action, random, *result)
     try:

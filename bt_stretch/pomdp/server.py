@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.asyncio.server import ServerConnection, serve
 from websockets.exceptions import ConnectionClosed, WebSocketException
+from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
 
 from bt_stretch.errors import BadInput, Unavailable
@@ -27,7 +28,7 @@ T = TypeVar("T")
 LARGEST_MESSAGE = 16_384
 MOST_JSON_CLIENTS = 64
 LOCAL_DOMAINS = (".local", ".localdomain", ".lan", ".home", ".home.arpa", ".internal")  # which no web site can own
-CONNECT_ATTEMPTS = 5  # a fifth of a second apart
+CONNECT_ATTEMPTS, RETRY_SECONDS = 5, 0.2
 
 # We report each fault in one line of our own; the library would add a traceback.
 _QUIET = logging.Logger("websockets", logging.CRITICAL)
@@ -94,7 +95,7 @@ class Server:
             self._finished.set()
             for cancellation in (self._cancellation, *self._json_searches):
                 cancellation.cancel()
-            listener.close(code=1000)
+            listener.close(code=CloseCode.NORMAL_CLOSURE)
             with contextlib.suppress(TimeoutError):  # a handler may be waiting for a silent peer
                 await asyncio.wait_for(listener.wait_closed(), 2)
             self._threads.shutdown()
@@ -133,7 +134,7 @@ class Server:
         try:
             await (self._serve_json if connection.request.path == "/json" else self._serve_executor)(connection)
         except ConnectionClosed as closed:
-            if closed.sent and closed.sent.code == 1009:
+            if closed.sent and closed.sent.code == CloseCode.MESSAGE_TOO_BIG:
                 self._warn(f"closed a connection that sent over {LARGEST_MESSAGE:,} bytes at once")
             elif not self._finished.is_set():
                 self._warn("a client went away without closing its connection")
@@ -229,5 +230,5 @@ class Server:
                 if not attempts_left or isinstance(error, TimeoutError | WebSocketException):
                     self._warn(f"'{text}' was not delivered: cannot connect to {url}: {error}")
                     break
-                await asyncio.sleep(0.2)
+                await asyncio.sleep(RETRY_SECONDS)
         return None

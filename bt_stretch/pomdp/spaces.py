@@ -9,6 +9,7 @@ from functools import cached_property
 from bt_stretch.errors import BadInput, suggest
 
 MOST_VALUES = 100_000  # of one variable
+MOST_COMPARED = 2000  # names that a wrong one is compared with, for a suggestion
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,11 +64,16 @@ class Space:
         return _within(name, self.size, self.what, names)
 
 
+def truth_as_name(given: str | int) -> str | int:
+    """A truth value stands for the name true or false, and not for a number."""
+    return str(given).lower() if isinstance(given, bool) else given
+
+
 def _within(given: str | int, size: int, what: str, names: Sequence[str]) -> int:
     if isinstance(given, str) and given.isascii() and given.isdigit() and len(given) < 20:
         given = int(given)
     if isinstance(given, bool) or not hasattr(given, "__index__"):
-        raise BadInput(f"there is no {what} {given!r:.60}{suggest(str(given), names[:2000])}")
+        raise BadInput(f"there is no {what} {given!r:.60}{suggest(str(given), names[:MOST_COMPARED])}")
     if not 0 <= (number := operator.index(given)) < size:
         raise BadInput(f"{what} {number} is out of range: there are {size}, numbered from 0")
     return number

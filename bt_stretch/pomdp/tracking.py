@@ -113,8 +113,7 @@ class TableTracker:
     def believe(self, weights: Mapping[Any, float]) -> None:
         shares = shares_of(weights)
         named = np.array([self._model.states.number(state) for state in weights], np.int64)
-        states, places = np.unique(named[shares > 0], return_inverse=True)
-        self._belief = Belief(states, np.bincount(places, shares[shares > 0]).astype(float))
+        self._belief = beliefs.merge_equal(named[shares > 0], shares[shares > 0], exact=True)
 
     def update(self, action: int, observation: Any, state: State | None, dice: Dice) -> bool:
         model = self._model

@@ -25,8 +25,9 @@ class UndiscountedAnalysis(Analysis):
             self.tables = None
 
     def _can_stage(self, tables: Tables) -> bool:
-        outcomes = sum(count for count, _ in self._surveys)
-        return (self._horizon + 1) * tables.state_count <= MOST_VECTOR_CELLS and self._horizon * outcomes <= SWEEP_WORK
+        cells = (self._horizon + 1) * tables.state_count
+        work = self._horizon * self._outcome_count
+        return cells <= MOST_VECTOR_CELLS and work <= SWEEP_WORK
 
     @cached_property
     def _trivial(self) -> Bounds:
@@ -73,6 +74,6 @@ class UndiscountedAnalysis(Analysis):
         solver = self._discounted.improved(endless, actions, min(MOST_VECTORS, MOST_VECTOR_CELLS // rows))
         blind_stages = blind.vectors.reshape(self._horizon + 1, tables.state_count, len(actions))
         stages, stage_actions = solver.staged(blind_stages, self.discount)
-        prune = self._discounted.spread(endless) / 10
+        prune = self._discounted.default_prune(endless)
         vectors = stages.reshape(rows, -1)
         return replace(blind, vectors=vectors, vector_actions=stage_actions, method="point-based", prune=prune)
