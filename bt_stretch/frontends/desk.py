@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from bt_stretch.errors import BadInput, Unavailable
-from bt_stretch.frontends.inbox import AT_REST, GOING_ON, PAUSED, Request, is_an_answer
+from bt_stretch.frontends.inbox import AT_REST, GOING_ON, PAUSED, STOPPING, Request, is_an_answer, queued_notice
 from bt_stretch.frontends.stopping import is_go_on, is_pause, means_stop, yes_or_no
 from bt_stretch.service.orders import Conflict, Order
 from bt_stretch.service.run_queue import QueueFull
@@ -30,9 +30,10 @@ class Desk:
         if orders.pause_signal.is_set() and is_go_on(text):
             orders.resume()
             return GOING_ON
-        if means_stop(text, is_busy=(was_busy := orders.is_busy)):
+        was_busy = orders.is_busy
+        if means_stop(text, is_busy=was_busy):
             orders.stop()
-            return "Stopping." if was_busy else AT_REST
+            return STOPPING if was_busy else AT_REST
         return None
 
     def answer(self, run: str, text: str, number: int | None = None) -> None:
@@ -52,7 +53,7 @@ class Desk:
             elif notice := self.obey(request.text):
                 request.reply(notice)
             elif takes_requests and request.text.strip():
-                self._clerk.submit(_replying_with_refusals(request)(self._queue), request, stops)
+                self._clerk.submit(self._queue, request, stops)
 
     def end_of_typing(self, *, close: bool) -> None:
         """The service goes on without that source."""
@@ -68,12 +69,13 @@ class Desk:
         return question is not order.approval or yes_or_no(request.text) is not None
 
     def _queue(self, request: Request, stops_when_sent: int) -> None:
-        order = self._service.checking.request(request.text)
-        order.sender, order.reply = request.sender, request.reply
-        was_busy = self._orders.is_busy
-        self._service.submit(order, stops_when_sent)
-        if was_busy:
-            request.reply(f"That is number {len(self._orders.waiting)} in the queue. Say stop to stop the robot.")
+        with _replying_with_refusals(request):
+            order = self._service.checking.request(request.text)
+            order.sender, order.reply = request.sender, request.reply
+            was_busy = self._orders.is_busy
+            self._service.submit(order, stops_when_sent)
+            if was_busy:
+                request.reply(queued_notice(len(self._orders.waiting)))
 
 
 @contextmanager

@@ -139,10 +139,7 @@ class DiscordBot:
     async def _send_all(self) -> None:
         while True:
             channel, text, jpeg = await self._unsent.get()
-            plain = discord.utils.escape_markdown(
-                "\n".join(map(printable, self._redact(text).splitlines())), ignore_links=False
-            )
-            plain = plain.replace("@", "@\u200b").replace("<", "\\<")
+            plain = _escaped(self._redact(text))
             try:
                 for start in range(0, len(plain), LONGEST_POST):  # a plan must be seen whole to be approved
                     file = discord.File(io.BytesIO(jpeg), "picture.jpg") if jpeg and not start else None
@@ -152,3 +149,10 @@ class DiscordBot:
                 self._note_unposted(text)
             finally:
                 self._unsent.task_done()
+
+
+def _escaped(text: str) -> str:
+    """So that Discord shows it as it is: without markup, and without mentions, which begin with @ or <."""
+    lines = "\n".join(map(printable, text.splitlines()))
+    without_markup = discord.utils.escape_markdown(lines, ignore_links=False)
+    return without_markup.replace("@", "@\u200b").replace("<", "\\<")

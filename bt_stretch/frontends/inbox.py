@@ -10,16 +10,18 @@ from bt_stretch.frontends.stopping import has_stop_word, is_cry, is_go_on, is_pa
 from bt_stretch.language.answers import OpenQuestion
 
 MOST_WAITING, MOST_PIPED = 20, 10_000
-PAUSED, GOING_ON, AT_REST = "Paused. Say go on, or stop.", "Going on.", "The robot is at rest."
+PAUSED = "Paused. Say go on, or stop."
+GOING_ON = "Going on."
+STOPPING = "Stopping."
+AT_REST = "The robot is at rest."
 
 
 @dataclass(frozen=True)
 class Request:
     text: str
     sender: object = None  # None for the terminal and its microphone
-    reply: Callable[[str], None] = lambda text: (
-        None
-    )  # to the sender: notices, the question before a plan, and the outcome
+    # To the sender: notices, the question before a plan, and the outcome.
+    reply: Callable[[str], None] = lambda text: None
 
 
 class Sent(Protocol):
@@ -73,7 +75,7 @@ class Inbox:
 
     def put(self, request: Request, *, scripted: bool = False, takes_requests: bool = True) -> None:
         """A `scripted` answer may come before its question, and scripted requests may be any number."""
-        answer = _answer_in(request)
+        answer = yes_or_no(request.text)
         with self._changed:
             if is_pause(request.text):
                 self._begin_pause(request)
@@ -155,7 +157,7 @@ class Inbox:
     def listen(self, question: OpenQuestion) -> bool:
         """Pass on a line that a script sent before the question. Return whether any more can come."""
         with self._changed:
-            if self.current and self.current.sender:
+            if self._current_sender:
                 return True
             if self._piped_lines:
                 question.replies.put(self._piped_lines.popleft())
@@ -163,9 +165,14 @@ class Inbox:
                 question.replies.put(self._waiting.popleft().text)
             return self._can_type
 
+    @property
+    def _current_sender(self) -> object:
+        """None at rest, and for a request from the terminal."""
+        return self.current.sender if self.current else None
+
     def _question_answered_by(self, request: Request, scripted: bool) -> OpenQuestion | None:
         question, text = self.open_question(), request.text
-        if question is None or request.sender != (self.current and self.current.sender):
+        if question is None or request.sender != self._current_sender:
             return None
         if scripted and (self._piped_lines or not question.replies.empty()):  # a script's lines keep their order
             return None
@@ -173,15 +180,15 @@ class Inbox:
 
     def _answer_from_input(self, scripted: bool) -> bool | None:
         """A script's next line, if that is an answer. Once the input has ended, nobody can say yes."""
-        if scripted and self._waiting and _answer_in(self._waiting[0]) is not None:
-            return _answer_in(self._waiting.popleft())
+        if scripted and self._waiting and yes_or_no(self._waiting[0].text) is not None:
+            return yes_or_no(self._waiting.popleft().text)
         if self._piped_answers:
             return self._piped_answers.popleft()
         return None if self._can_type else False
 
     def _is_asked(self, sender: object) -> bool:
         is_open = self._asking is not None and not self._asking.is_set() and self._answer is None
-        return is_open and sender == (self.current and self.current.sender)
+        return is_open and sender == self._current_sender
 
     @property
     def _will_ask(self) -> bool:
@@ -209,7 +216,7 @@ class Inbox:
         self.was_stopped = True
         self._stop.set()
         self.pause.clear()
-        notice = "Stopping." if self.current else AT_REST
+        notice = STOPPING if self.current else AT_REST
         if self._waiting:
             notice += f" {len(self._waiting)} waiting requests are dropped."
         self._waiting.clear()
@@ -223,11 +230,15 @@ class Inbox:
             return
         self._waiting.append(request)
         if self.current and not scripted:
-            request.reply(f"That is number {len(self._waiting)} in the queue. Say stop to stop the robot.")
+            request.reply(queued_notice(len(self._waiting)))
+
+
+def queued_notice(place: int) -> str:
+    return f"That is number {place} in the queue. Say stop to stop the robot."
 
 
 def is_an_answer(text: str, question: OpenQuestion) -> bool:
-    """And no protest."""
+    """Whether the words answer the question, and are not a protest at what the robot is doing."""
     if not text.strip() or has_stop_word(text) or is_pause(text):
         return False
     is_a_fitting_no = plain(text) in ("no", "nope") and question.answer_in(text) is not None
@@ -236,7 +247,3 @@ def is_an_answer(text: str, question: OpenQuestion) -> bool:
 
 def _is_a_choice(text: str, question: OpenQuestion) -> bool:
     return plain(text) in map(plain, question.choices)
-
-
-def _answer_in(request: Request) -> bool | None:
-    return yes_or_no(request.text)

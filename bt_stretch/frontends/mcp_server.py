@@ -133,7 +133,8 @@ class McpServer:
     async def _in_words(self, run: Run) -> str:
         if run["asked"]:
             return f"waiting for a person: {run['asked']['text']}"
-        return str((run["status"] == "running" and (await self._get("state"))["doing"]) or run["status"])
+        doing = (await self._get("state"))["doing"] if run["status"] == "running" else ""
+        return str(doing or run["status"])
 
     async def _have_answered(self, call: Call, run: Run) -> types.InputRequiredResult | None:
         """Only a person answers, by the client's elicitation or on the page. The model has no tool for it."""

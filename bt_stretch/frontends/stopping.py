@@ -32,7 +32,9 @@ def is_cry(text: str) -> bool:
 
 def means_stop(text: str, *, is_busy: bool) -> bool:
     """While the robot has work, a cry or anything with a stop word. At rest, only a cry with a stop word."""
-    return has_stop_word(text) or is_cry(text) if is_busy else has_stop_word(text) and is_cry(text)
+    if is_busy:
+        return has_stop_word(text) or is_cry(text)
+    return has_stop_word(text) and is_cry(text)
 
 
 def is_pause(text: str) -> bool:
@@ -62,8 +64,12 @@ def _words(text: str) -> str:
 def _any_of(*phrases: str) -> re.Pattern[str]:
     """The longest first. Any letter may be drawn out, as in "nooo"."""
     by_length = sorted(map(_words, phrases), key=len, reverse=True)
-    drawn_out = (re.sub(r"(\w)\1*", lambda run: f"{run[1]}{{{len(run[0])},}}", phrase) for phrase in by_length)
-    return re.compile(rf"\b({'|'.join(drawn_out)})\b")
+    return re.compile(rf"\b({'|'.join(map(_drawn_out, by_length))})\b")
+
+
+def _drawn_out(phrase: str) -> str:
+    """A pattern in which each run of one letter may be longer: "off" becomes `o{1,}f{2,}`."""
+    return re.sub(r"(\w)\1*", lambda run: f"{run[1]}{{{len(run[0])},}}", phrase)
 
 
 _STOP_WORD = _any_of(*_STOP_WORDS)
