@@ -70,6 +70,11 @@ def whole_reference(value: Value) -> Reference | None:
     return pieces[0] if len(pieces) == 1 and isinstance(pieces[0], Reference) else None
 
 
+def escaped(text: str) -> str:
+    """The text as a tree must write it, so that no dollar sign in it starts a variable."""
+    return text.replace("$", "$$")
+
+
 def as_text(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
@@ -105,10 +110,10 @@ def literal(data: Any, where: Where, *, with_variables: bool = False) -> Value:
     if isinstance(data, list | tuple):
         return Items(where, [literal(item, where, with_variables=with_variables) for item in data])
     if isinstance(data, str):
-        return Scalar(where, data if with_variables else data.replace("$", "$$"), quoted=True)
+        return Scalar(where, data if with_variables else escaped(data), quoted=True)
     if data is None:
         return Scalar(where, "null")
-    text = str(data).replace("$", "$$")
+    text = escaped(str(data))
     return Scalar(where, text) if isinstance(data, Number | PurePath) else Given(where, text, value=data)
 
 

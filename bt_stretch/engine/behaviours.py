@@ -11,7 +11,6 @@ from py_trees.behaviour import Behaviour
 from py_trees.common import Status
 from pydantic.alias_generators import to_snake
 
-from bt_stretch.engine.arguments import references
 from bt_stretch.engine.checker import Checker, Known
 from bt_stretch.engine.contracts import Claims, Condition, Contract, offer_from
 from bt_stretch.engine.nodes import Node, Scope
@@ -143,7 +142,7 @@ class _ClassWord(Word):
         self._cls = cls
 
     def build(self, call: Call, scope: Scope) -> Node:
-        if any(any(references(value)) for value in call.arguments.values()):
+        if call.variables_read:
             return _RemadeClassNode(call, scope, self._make)
         try:
             inner = self._make(call.evaluate(lambda reference: None))

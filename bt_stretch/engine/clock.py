@@ -4,6 +4,7 @@ import time
 from typing import Protocol
 
 TICK = 0.1
+ROUNDING = 1e-9  # seconds taken off a deadline, so that a float's error cannot put it a tick later
 
 
 class Clock(Protocol):

@@ -10,6 +10,7 @@ from bt_stretch.engine.runtime import Steps
 from bt_stretch.engine.source import Items, Scalar, Value, plain
 from bt_stretch.errors import BadInput, suggest
 
+CLAIMS = ("needs", "brings", "leaves")  # the parts of a contract
 Arguments = Mapping[str, Any]
 Claims = str | Iterable[str] | Callable[[Arguments], str | Iterable[str]]
 """Names of conditions, or a function from a node's arguments to them."""
@@ -39,7 +40,7 @@ class Contract:
     leaves: Claims = ()
 
     def __post_init__(self) -> None:
-        for part in ("needs", "brings", "leaves"):
+        for part in CLAIMS:
             if not callable(getattr(self, part)):
                 self.conditions(part, {})
 
@@ -76,8 +77,9 @@ def offer_from(declared: object, required: Mapping[str, bool]) -> Offer | None:
     for name in offered:
         if name not in required:
             raise TypeError(f"'llm' names no parameter with '{name}'{suggest(name, required)}")
-    for name in (name for name, needed in required.items() if needed and name not in offered):
-        raise TypeError(f"'llm' must offer '{name}', which has no default")
+    for name, is_required in required.items():
+        if is_required and name not in offered:
+            raise TypeError(f"'llm' must offer '{name}', which has no default")
     return offer
 
 
@@ -103,7 +105,8 @@ def claims_from(value: Value, part: str, known: Mapping[str, Condition], paramet
             raise BadInput(f"{item.where}: '{part}' lists names, or {{fact: NAME, unless: {{PARAM: VALUE}}}}") from None
         except TypeError as error:
             raise BadInput(f"{item.where}: {error}") from None
-        for name in (name for name in (*claim.when, *claim.unless) if name not in parameters):
-            raise BadInput(f"{item.where}: the tree has no parameter '{name}'{suggest(name, parameters)}")
+        for name in (*claim.when, *claim.unless):
+            if name not in parameters:
+                raise BadInput(f"{item.where}: the tree has no parameter '{name}'{suggest(name, parameters)}")
         claims.append(claim)
     return lambda arguments: [claim.fact for claim in claims if claim.applies(arguments)]

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from bt_stretch.engine.arguments import as_text
 from bt_stretch.engine.checker import Binding, Checker, Known, constant, either, extended, set_since
+from bt_stretch.engine.clock import ROUNDING
 from bt_stretch.engine.contracts import Offer
 from bt_stretch.engine.nodes import Node, Scope, failure_of
 from bt_stretch.engine.ports import Count, VariableName, item_type, ports_of
@@ -201,7 +202,7 @@ class Timeout(Control, decorators.Decorator):
     """Interrupt the steps and fail with `timeout` if they take longer than `seconds`."""
 
     def control(self, seconds: Annotated[float, Field(gt=0, le=86_400, description="seconds")]) -> Steps[None]:
-        deadline = self.ctx.unpaused_now() + seconds - 1e-9
+        deadline = self.ctx.unpaused_now() + seconds - ROUNDING
         with self.ctx.jobs.time_limit(seconds):
             for _ in self.run_child(self.child()):
                 yield None

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bt_stretch.engine.arguments import Reference, as_text
-from bt_stretch.engine.contracts import Condition
+from bt_stretch.engine.contracts import CLAIMS, Condition
 from bt_stretch.engine.subtree import TreeFile
 from bt_stretch.engine.syntax import Call
 from bt_stretch.errors import Failed
@@ -49,8 +49,9 @@ def broken_needs(call: Call, facts: Mapping[str, bool | None], *, strict: bool) 
     problems = sorted(outcome.problems)
     for need, found in outcome.met.items():
         condition = need.condition
-        doubted = strict and None in found and not condition.mend
-        if doubted or (False in found and (strict or len(found) == 1)):
+        is_always_broken = found.keys() == {False}
+        may_be_broken = False in found or (None in found and not condition.mend)
+        if is_always_broken or (strict and may_be_broken):
             trail = found.get(False, found.get(None, ()))
             state = condition.contrary if False in found else "that is not known"
             path = f"on this path: {' → '.join(trail)} → {need.word}" if trail else "at the start"
@@ -113,6 +114,7 @@ class _Walker:
         self._inside: dict[int, _Walker] = {}
 
     def run(self, call: Call, state: State) -> _Outcome:
+        """A control word is followed by the method `_on_<word>`, if there is one."""
         if (id(call), state) not in self._outcomes:
             out = self._outcomes[id(call), state] = _Outcome()
             rule: Callable[[Call, Paths, _Outcome], None] = self._leaf
@@ -138,15 +140,9 @@ class _Walker:
         return ends
 
     def _leaf(self, call: Call, start: Paths, out: _Outcome) -> None:
-        word, arguments, ready = call.word, _Literals(call, self._params), start
-        declared: dict[str, list[Condition]] = {}
-        for part in ("needs", "brings", "leaves"):
-            try:
-                if word.contract and getattr(word.contract, part) is not None:
-                    declared[part] = word.contract.conditions(part, arguments)
-            except _NotLiteral:
-                if part == "needs" and self._strict:
-                    out.problems.add(f"{call.where}: what {word.name} needs depends on a variable; write the value out")
+        word, arguments = call.word, _Literals(call, self._params)
+        declared = self._declared(call, arguments, out)
+        ready = start  # with its needs met, since it does not begin otherwise
         for condition in declared.get("needs", ()):
             value = dict(next(iter(start))).get(condition.fact)
             found = None if value is None else value == condition.value
@@ -161,11 +157,29 @@ class _Walker:
                 out.succeeds, out.fails = succeeds, out.fails | fails
                 return
         brings = declared.get("brings")
-        touched = set() if word.is_instant(call) else set(self._facts) if brings is None else {c.fact for c in brings}
+        if word.is_instant(call):
+            touched = set[str]()
+        elif brings is None:  # it does not say, so it may change anything
+            touched = set(self._facts)
+        else:
+            touched = {condition.fact for condition in brings}
         out.touched = touched
         out.fails |= _with(_without(ready, touched, f"{call.label} fails"), declared.get("leaves", []))
         if not word.always_fails:
             out.succeeds = _with(_without(ready, touched, call.label), brings or [])
+
+    def _declared(self, call: Call, arguments: _Literals, out: _Outcome) -> dict[str, list[Condition]]:
+        """The parts of the word's contract that are written, and do not depend on a variable."""
+        word = call.word
+        declared: dict[str, list[Condition]] = {}
+        for part in CLAIMS:
+            try:
+                if word.contract and getattr(word.contract, part) is not None:
+                    declared[part] = word.contract.conditions(part, arguments)
+            except _NotLiteral:
+                if part == "needs" and self._strict:
+                    out.problems.add(f"{call.where}: what {word.name} needs depends on a variable; write the value out")
+        return declared
 
     def _on_sequence(self, call: Call, start: Paths, out: _Outcome) -> None:
         for child in call.children:

@@ -6,7 +6,6 @@ from pathlib import Path
 from py_trees.behaviour import Behaviour
 from py_trees.common import Status
 
-from bt_stretch.engine.arguments import references
 from bt_stretch.engine.controls import SEQUENCE
 from bt_stretch.engine.nodes import Node, Scope, failure_of
 from bt_stretch.engine.runtime import Steps
@@ -46,7 +45,7 @@ def as_root(tree: Behaviour) -> Subtree:
     """A loaded file is its own root, unless it reads variables from outside."""
     if tree.parent is not None:
         raise BadInput(f"'{tree.name}' is a part of '{tree.parent.name}'; run the root of a tree")
-    if isinstance(tree, Subtree) and not any(any(references(value)) for value in tree.call.arguments.values()):
+    if isinstance(tree, Subtree) and not tree.call.variables_read:
         return tree
     return Host(tree)
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from bt_stretch.engine.clock import Clock
+from bt_stretch.engine.clock import ROUNDING, Clock
 
 T = TypeVar("T")
 GRACE = 2.0  # wall seconds that a job gets even just before a deadline, so that a seed repeats on a busy machine
@@ -50,7 +50,7 @@ class Jobs:
         """
         future: Future[T] = Future()
         if self._clock.virtual:
-            self._waiting[future] = _Job(work, self._clock.now() + seconds - 1e-9)
+            self._waiting[future] = _Job(work, self._clock.now() + seconds - ROUNDING)
         else:
             start_thread(work, future)
         try:

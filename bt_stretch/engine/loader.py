@@ -124,8 +124,10 @@ def _checked(
             checker.problems.append(f"{tree.path}: the tree has no parameter '{name}'{suggest(name, tree.ports)}")
     call = Call(tree, Where(str(tree.path)), {name: value for name, value in arguments.items() if name in tree.ports})
     checker.check(call, {})
-    unknown = {condition.fact: None for condition in registry.conditions.values()}
-    if problems := parser.problems + checker.problems or broken_needs(call, unknown, strict=False):
+    problems = parser.problems + checker.problems
+    if not problems:  # contracts can be followed only through a tree that is otherwise sound
+        problems = broken_needs(call, registry.unknown_facts, strict=False)
+    if problems:
         raise BadInput(*sorted(problems, key=_position))
     return call
 

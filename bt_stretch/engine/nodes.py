@@ -10,7 +10,7 @@ from py_trees.behaviour import Behaviour
 from py_trees.blackboard import Blackboard, Client
 from py_trees.common import Access, Status
 
-from bt_stretch.engine.arguments import Reference, references
+from bt_stretch.engine.arguments import Reference
 from bt_stretch.engine.contracts import Condition
 from bt_stretch.engine.events import NodeEnded, NodeProgressed, NodeStarted, VariableSet
 from bt_stretch.engine.runtime import Runtime, Steps
@@ -63,9 +63,8 @@ class Node(Behaviour):
         self._steps: Steps[Any] | None = None
         self._visited: list[Behaviour] = []
         self._keys: set[tuple[str, Access]] = set()
-        for value in call.arguments.values():
-            for reference in references(value):
-                self.declare(scope.key(reference.name), Access.READ)
+        for reference in call.variables_read:
+            self.declare(scope.key(reference.name), Access.READ)
         if call.into:
             self.declare(scope.key(call.into), Access.WRITE)
 
@@ -81,7 +80,7 @@ class Node(Behaviour):
         given = {
             name: word.written_ports[name].convert(value, self.read) for name, value in self.call.arguments.items()
         }
-        return word.contract.conditions(part, {name: port.default for name, port in word.written_ports.items()} | given)
+        return word.contract.conditions(part, word.default_arguments | given)
 
     def _steps_with_needs_met(self) -> Steps[Any]:
         self.began = False

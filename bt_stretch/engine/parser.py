@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bt_stretch.engine.arguments import NAME, references
-from bt_stretch.engine.contracts import Contract, claims_from, offer_from
+from bt_stretch.engine.contracts import CLAIMS, Contract, claims_from, offer_from
 from bt_stretch.engine.controls import SEQUENCE
 from bt_stretch.engine.nodes import Node, Scope
 from bt_stretch.engine.params import fixed_value, parse_param
@@ -21,7 +21,6 @@ from bt_stretch.errors import BadInput, suggest
 VERSION = 1
 MAX_NODES = 10_000
 MAX_LEVELS = 100
-CLAIMS = ("needs", "brings", "leaves")
 _TOP_KEYS = ["version", "description", "params", *CLAIMS, "llm", "sim", "do", "returns"]
 _INTO, _NAME = Port("into", VariableName), Port("name", str)
 
@@ -80,7 +79,7 @@ class Parser:
             raise BadInput(f"{description.where}: 'description' must be text; put it in quotes")
         ports = self._params(given.get("params"))
         if "returns" in given:
-            list(references(given["returns"]))
+            _require_valid_dollars(given["returns"])
         self._calling.append(path)
         try:
             body = Call(SEQUENCE, root.keys["do"], slots={"do": self._list(given["do"], "do")})
@@ -226,7 +225,7 @@ class Parser:
             if name in given.values:
                 call.arguments[name] = given.values[name]
                 try:
-                    list(references(given.values[name]))
+                    _require_valid_dollars(given.values[name])
                     if port.fixed:
                         fixed_value(port, given.values[name], word.name)
                 except BadInput as error:
@@ -259,6 +258,11 @@ class Parser:
 
     def _titled(self, title: str, value: Value, where: Where) -> Call:
         return Call(SEQUENCE, where, slots={"do": self._list(value, title)}, title=title)
+
+
+def _require_valid_dollars(value: Value) -> None:
+    """Reading the references raises `BadInput` at a `$` that starts none."""
+    list(references(value))
 
 
 def _keys_in(value: Value) -> set[str]:

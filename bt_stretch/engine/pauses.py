@@ -11,10 +11,13 @@ class Pauses:
     _past_seconds: float = 0.0
 
     def begin(self, now: float) -> None:
-        self.count, self.is_on, self._began = self.count + 1, True, now
+        self.count += 1
+        self.is_on = True
+        self._began = now
 
     def end(self, now: float) -> None:
-        self._past_seconds, self.is_on = self.seconds(now), False
+        self._past_seconds = self.seconds(now)
+        self.is_on = False
 
     def seconds(self, now: float) -> float:
         """Of all pauses so far."""

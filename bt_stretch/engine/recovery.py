@@ -7,7 +7,6 @@ from py_trees import composites, decorators
 from py_trees.blackboard import Blackboard
 from py_trees.common import Access
 
-from bt_stretch.engine.arguments import references
 from bt_stretch.engine.checker import Binding, Checker, Known, extended
 from bt_stretch.engine.controls import Control, ControlWord, Fallback
 from bt_stretch.engine.nodes import Scope
@@ -95,7 +94,7 @@ class Recover(Control, composites.Composite):
 
 
 def _reads_failure(call: Call) -> bool:
-    names = (reference.name for value in call.arguments.values() for reference in references(value))
+    names = (reference.name for reference in call.variables_read)
     return FAILURE in names or any(map(_reads_failure, call.children))
 
 

@@ -86,6 +86,11 @@ class Registry:
         trees = {name for name, path in self.shipped_trees.items() if name in self.words or self.trees[name] != path}
         return (words | trees) - self.names.reserved
 
+    @property
+    def unknown_facts(self) -> dict[str, None]:
+        """The state to check a tree from, when it is not known what the machine will be doing."""
+        return {condition.fact: None for condition in self.conditions.values()}
+
     def read(self, file: Path) -> Value:
         return read_yaml(file, self.contents.get(file))
 

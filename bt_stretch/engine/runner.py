@@ -225,6 +225,10 @@ def _settle(ctx: Runtime, machine: Machine) -> list[Exception]:
     return []
 
 
+def _may_handle_signals() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
 class _Catcher:
     def __init__(self, stop: threading.Event) -> None:
         self.stop = stop
@@ -240,7 +244,8 @@ def stop_on_signals(stop: threading.Event) -> Iterator[list[int]]:
     """Ctrl-C, SIGTERM and a closed terminal ask for a stop; they never cut a tick or the braking short. The list
     gets those that came."""
     catcher, previous = _Catcher(stop), {}
-    for number in (signal.SIGINT, *ENDING_SIGNALS) if threading.current_thread() is threading.main_thread() else ():
+    numbers = [signal.SIGINT, *ENDING_SIGNALS] if _may_handle_signals() else []
+    for number in numbers:
         handler = signal.getsignal(number)
         is_caught_already = isinstance(handler, _Catcher) and handler.stop is stop
         if handler != signal.SIG_IGN and not is_caught_already:  # nohup ignores one
@@ -255,8 +260,8 @@ def stop_on_signals(stop: threading.Event) -> Iterator[list[int]]:
 @contextmanager
 def exit_on_signals() -> Iterator[None]:
     """SIGTERM and a closed terminal raise SystemExit, and so leave through `with` blocks, as Ctrl-C does."""
-    is_main = threading.current_thread() is threading.main_thread()
-    numbers = [number for number in ENDING_SIGNALS if is_main and signal.getsignal(number) == signal.SIG_DFL]
+    ending = ENDING_SIGNALS if _may_handle_signals() else []
+    numbers = [number for number in ending if signal.getsignal(number) == signal.SIG_DFL]
     for number in numbers:
         signal.signal(number, lambda number, frame: sys.exit(128 + number))
     try:

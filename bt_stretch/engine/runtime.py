@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from bt_stretch.engine.clock import Clock
+from bt_stretch.engine.clock import ROUNDING, Clock
 from bt_stretch.engine.events import Events
 from bt_stretch.engine.jobs import Jobs
 from bt_stretch.engine.pauses import Pauses
@@ -33,7 +33,7 @@ class Runtime:
 
     def sleep(self, seconds: float, message: str = "waiting") -> Steps[None]:
         """`yield from` this to let robot time pass."""
-        end = self.unpaused_now() + seconds - 1e-9
+        end = self.unpaused_now() + seconds - ROUNDING
         while self.unpaused_now() < end:
             yield message
 

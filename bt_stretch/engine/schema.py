@@ -5,7 +5,8 @@ from typing import Any
 
 from bt_stretch.engine import params
 from bt_stretch.engine.arguments import NAME
-from bt_stretch.engine.parser import CLAIMS, VERSION
+from bt_stretch.engine.contracts import CLAIMS
+from bt_stretch.engine.parser import VERSION
 from bt_stretch.engine.ports import Port
 from bt_stretch.engine.syntax import Slot, Word
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from bt_stretch.engine.arguments import Lookup, written
+from bt_stretch.engine.arguments import Lookup, Reference, references, written
 from bt_stretch.engine.contracts import Contract, Offer
 from bt_stretch.engine.ports import Port
 from bt_stretch.engine.source import Value, Where
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from bt_stretch.engine.nodes import Node, Scope
 
 Kind = Literal["control", "behaviour", "instant", "tree"]
+LONGEST_LABEL = 72  # characters
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,11 @@ class Word(ABC):
         return {port.name: port for port in self.ports.values()}
 
     @property
+    def default_arguments(self) -> dict[str, Any]:
+        """By written name. A parameter that has no default gets `REQUIRED`."""
+        return {name: port.default for name, port in self.written_ports.items()}
+
+    @property
     def offered_ports(self) -> dict[str, Port]:
         """Those that a fragment may set."""
         names = self.offer and self.offer.params
@@ -74,10 +80,9 @@ class Word(ABC):
 
     def claims(self, part: str) -> list[str]:
         """What it `needs`, `brings` or `leaves` for certain, with its default arguments."""
-        defaults = {name: port.default for name, port in self.written_ports.items()}
         with contextlib.suppress(TypeError):  # a claim may compare a parameter that has no default
             if self.contract:
-                return [c.name for c in self.contract.conditions(part, defaults) if c.value is not None]
+                return [c.name for c in self.contract.conditions(part, self.default_arguments) if c.value is not None]
         return []
 
     def mountable(self) -> Iterable["Word"]:
@@ -109,6 +114,11 @@ class Call:
     def children(self) -> list["Call"]:
         return [child for children in self.slots.values() for child in children]
 
+    @property
+    def variables_read(self) -> list[Reference]:
+        """In its own arguments, and not in those of its children."""
+        return [reference for value in self.arguments.values() for reference in references(value)]
+
     def walk(self) -> Iterator["Call"]:
         """This call and all below it, also inside subtrees."""
         yield self
@@ -134,7 +144,7 @@ class Call:
         result = f"→ {self.into}" if self.into else ""
         text = " ".join([self.title or self.word.name, name, ", ".join(shown), result])
         text = " ".join(text.split())
-        return text if len(text) <= 72 else text[:71] + "…"
+        return text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…"
 
     def evaluate(self, lookup: Lookup) -> dict[str, Any]:
         """The arguments that were given, checked, by Python name."""
