@@ -1,1 +1,1 @@
-"""Language models, their prompts, the offline grammars, and question answering."""
+"""Language models, their prompts, and the offline grammars for requests and questions."""

@@ -3,11 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
+from bt_stretch.engine.arguments import escaped
 from bt_stretch.language.dialogue import Situation
 from bt_stretch.language.names import Described, Names, plural_of
 from bt_stretch.language.phrases import OPEN_CONTAINERS, NotUnderstood
 from bt_stretch.language.questions import read_question
-from bt_stretch.perception.words import FIXED, general_name, split_colour
+from bt_stretch.perception.words import FIXED, PERSON, general_name, split_colour
 
 _SURFACES = ("table", "counter", "sofa", "bed", "cabinet", "shelf", "chair", "box", "nightstand")
 _POURED = ("water", "tea", "coffee", "wine", "juice", "soup")
@@ -28,7 +29,8 @@ class Errand:
 
     @property
     def steps(self) -> list[Any]:
-        return [*([{"say": " ".join(self._said).replace("$", "$$")}] if self._said else []), *self._steps]
+        announcement = [{"say": escaped(" ".join(self._said))}] if self._said else []
+        return [*announcement, *self._steps]
 
     def add(self, said: str, *steps: Any) -> None:
         for word in (step if isinstance(step, str) else next(iter(step)) for step in steps):
@@ -37,9 +39,11 @@ class Errand:
             if word in ("go_home", "explore", "follow"):
                 self._room = ""
         if not self._stowed and any(step not in _NO_DRIVING for step in steps):
-            self._steps += [] if steps[0] in ("stow_arm", "wave") else ["stow_arm"]
+            if steps[0] not in ("stow_arm", "wave"):
+                self._steps.append("stow_arm")
             self._stowed = True
-        self._said += [said] if said else []
+        if said:
+            self._said.append(said)
         self._steps += steps
 
     def add_as_it_is(self, steps: list[Any]) -> None:
@@ -47,13 +51,17 @@ class Errand:
         self.subject = self._found = None
 
     def go_to(self, place: str) -> None:
-        self.add(f"I will go to the {place}.", {"go_to": _text(place)})
+        self.add(f"I will go to the {place}.", {"go_to": escaped(place)})
         self._room = place
 
-    def visit(self, thing: Described, said: str = "") -> None:
-        thing = thing if said else self._here(thing)
-        self.add(said or f"I will find the {thing}.", *self._finding(thing), {"go_to": "$found"})
-        self.subject = self.subject if said else thing
+    def visit(self, thing: Described) -> None:
+        thing = self._here(thing)
+        self.add(f"I will find the {thing}.", *self._finding(thing), {"go_to": "$found"})
+        self.subject = thing
+
+    def come(self) -> None:
+        """To a person in any room, who does not become what "it" stands for."""
+        self.add("I am coming.", *self._finding(Described(PERSON)), {"go_to": "$found"})
 
     def look_at(self, thing: Described) -> None:
         self.add(f"I will look at the {thing}.", *self._finding(self._here(thing)), {"look_at": "$found"})
@@ -64,7 +72,7 @@ class Errand:
         self.add("I will take a picture of it.", {"look_at": "$found"}, "take_picture")
 
     def inspect_place(self, place: str) -> None:
-        self.add(f"I will look for what has changed in the {place}.", {"patrol": {"places": [_text(place)]}})
+        self.add(f"I will look for what has changed in the {place}.", {"patrol": {"places": [escaped(place)]}})
         self._room = place
 
     def ask(self, question: str, names: Names) -> None:
@@ -72,7 +80,7 @@ class Errand:
         if self._room and not read_question(question, names).room:
             question = f"{question} in the {self._room}"
         read_question(question, names)  # so that it is declined before anything moves
-        self.add("Let me look.", {"eqa": {"question": _text(f"{question}?")}})
+        self.add("Let me look.", {"eqa": {"question": escaped(f"{question}?")}})
 
     def hold(self, choices: list[Described]) -> None:
         """The first of them that it can get."""
@@ -94,12 +102,12 @@ class Errand:
         self._found = None
 
     def hand_over(self, where: str = "") -> None:
-        self.add("I will bring it to you.", {"handover": {"to": _text(where)}} if where else "handover")
+        self.add("I will bring it to you.", {"handover": {"to": escaped(where)}} if where else "handover")
         self._let_go()
         self.subject = None  # nobody means "take it back from me" by a later "it"
 
     def deliver(self, place: str) -> None:
-        self.add(f"I will take it to the {place}.", {"deliver": _text(place)})
+        self.add(f"I will take it to the {place}.", {"deliver": escaped(place)})
         self._let_go()
         self._room = place
 
@@ -148,7 +156,7 @@ class Errand:
 
     def _here(self, thing: Described, *, if_just_there: bool = False) -> Described:
         """After "go to the kitchen", "the cup" is one in the kitchen. After a pickup, "the bin" is any bin."""
-        is_just_there = bool(self._steps) and self._steps[-1] == {"go_to": _text(self._room)}
+        is_just_there = bool(self._steps) and self._steps[-1] == {"go_to": escaped(self._room)}
         return thing if thing.in_ or (if_just_there and not is_just_there) else replace(thing, in_=self._room)
 
     def _finding(self, thing: Described) -> list[Any]:
@@ -183,9 +191,4 @@ def _fitting(preposition: str, receptacle: str) -> str:
 
 
 def _limits(thing: Described) -> dict[str, str]:
-    return {key: _text(word) for key, word in thing.limits.items()}
-
-
-def _text(name: str) -> str:
-    """People choose the names of places, so one may hold a dollar sign."""
-    return name.replace("$", "$$")
+    return {key: escaped(word) for key, word in thing.limits.items()}

@@ -64,8 +64,8 @@ class Vocabulary:
         """Raises `BadInput`, whose problems are written for the model to mend. Without `facts`, as for a fragment
         that waits its turn, it must be read again before it runs."""
         fragment = self._parse(reply)
-        unknown = {condition.fact: None for condition in self._registry.conditions.values()}
-        if problems := broken_needs(fragment.call, unknown if facts is None else facts, strict=facts is not None):
+        start: Mapping[str, bool | None] = self._registry.unknown_facts if facts is None else facts
+        if problems := broken_needs(fragment.call, start, strict=facts is not None):
             raise BadInput(*problems)
         return fragment
 
@@ -77,10 +77,9 @@ class Vocabulary:
             raise BadInput(str(error)) from None
         written = list(_written(tree.body))
         problems = parser.problems + [problem for _, call in written for problem in _refusals(call)]
-        if (
-            sum(not call.title for _, call in written) > MOST_NODES + 1
-            or max(level for level, _ in written) > MOST_LEVELS
-        ):
+        nodes = sum(not call.title for _, call in written) - 1  # without slots, cases and the outermost sequence
+        levels = max(level for level, _ in written)
+        if nodes > MOST_NODES or levels > MOST_LEVELS:
             raise BadInput(f"{NAME}: a fragment may have {MOST_NODES} nodes and {MOST_LEVELS} levels at most")
         call = Call(tree, Where(NAME))
         if not problems:  # only now, since checking some words reads the files that they name
@@ -120,7 +119,7 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _written(call: Call, level: int = 0) -> Iterator[tuple[int, Call]]:
     yield level, call
     for child in call.children:
-        yield from _written(child, level + (not child.title))
+        yield from _written(child, level if child.title else level + 1)
 
 
 def _refusals(call: Call) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from bt_stretch.engine.arguments import escaped
 from bt_stretch.errors import BadInput, suggest
 
 _CALL = re.compile(r"(?:[-*•]|\d+[.)])?\s*(\w+)\s*\((.*)\)\s*;?")
@@ -45,7 +46,11 @@ def _steps(name: str, argument: str) -> list[Any]:
         return [{"repeat": {"times": int(argument), "do": ["go_to_frontier", "look_around"]}}]
     if bool(argument.strip()) != (name in _WITH_TEXT):
         raise BadInput(f"{name}() takes {'a name or a text' if name in _WITH_TEXT else 'no such argument'}")
-    text = argument.replace("$", "$$")
+    text = escaped(argument)
     if name == "find":
         return [{"find": {"target": text, "into": "found"}}, {"go_to": "$found"}]
-    return [] if name == "end" else [{name: text} if text else name.replace("hand_over", "handover")]
+    if name == "end":
+        return []
+    if text:
+        return [{name: text}]
+    return ["handover" if name == "hand_over" else name]

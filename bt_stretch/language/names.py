@@ -130,7 +130,8 @@ class Names:
     def read(self, phrase: str, *, plural: bool = False) -> str:
         """A label, after its colour if one was given."""
         bare = _without_determiner(phrase).replace("gray ", "grey ")
-        known, (colour, _, rest) = self._plural if plural else self._singular, bare.partition(" ")
+        known = self._plural if plural else self._singular
+        colour, _, rest = bare.partition(" ")
         if bare in known:
             return known[bare]
         if colour in RGB and rest in known:
@@ -177,14 +178,18 @@ class Names:
 
     def _may_be_a_thing(self, bare: str) -> bool:
         """A noun or a few, or "bottle of water". An unknown word after a known name may be an adverb."""
-        words, _, contents = (part.split() for part in bare.partition(" of "))
-        if not 0 < len(words) <= LONGEST_NEW_NAME or len(contents) > 1 or (words[-1] in RGB and not words[1:]):
+        name, _, contents = bare.partition(" of ")
+        words = name.split()
+        if not 0 < len(words) <= LONGEST_NEW_NAME or len(contents.split()) > 1:
             return False
-        is_noun = [_may_be_in_a_name(word) for word in (*words, *contents)]
-        is_run_on = " ".join(words[:-1]).endswith(tuple(self._singular)) and words[-1] not in self._singular
-        is_abstract = {words[-1], _singular_of(words[-1])} & (_NO_THINGS | _LIVING | _OTHER_ROOMS)
-        is_run_on |= len(words) > 1 and bool(re.search(r"\w\w\w(ing|ed)$", words[-1]))  # as in "the water running"
-        return all(is_noun) and not is_run_on and not is_abstract and not is_room_kind(words[-1])
+        *before, last = words
+        is_only_a_colour = last in RGB and not before
+        follows_a_name = " ".join(before).endswith(tuple(self._singular)) and last not in self._singular
+        ends_in_a_verb = before and re.search(r"\w\w\w(ing|ed)$", last)  # as in "the water running"
+        is_no_thing = {last, _singular_of(last)} & (_NO_THINGS | _LIVING | _OTHER_ROOMS)
+        if is_only_a_colour or follows_a_name or ends_in_a_verb or is_no_thing or is_room_kind(last):
+            return False
+        return all(_may_be_in_a_name(word) for word in (*words, *contents.split()))
 
 
 def _may_be_in_a_name(word: str) -> bool:

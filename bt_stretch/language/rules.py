@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from bt_stretch.engine.arguments import escaped
 from bt_stretch.language.dialogue import Situation
 from bt_stretch.language.errands import Errand, is_portable
 from bt_stretch.language.names import RELATION, Described, Names
@@ -68,13 +69,13 @@ def steps_for(request: str, situation: Situation, examples: Mapping[str, list[An
     if text in known:
         return known[text]
     if quoted := re.fullmatch(r'\s*say[ :,]+["“]([^"“”]+)["”][\s.!]*', request, re.IGNORECASE):
-        return [{"say": quoted[1].replace("$", "$$")}]
+        return [{"say": escaped(quoted[1])}]
     try:
         if is_negated(text):
             raise NotUnderstood("I cannot follow a request with a negation in it, so I will not move.")
         return _Reader(situation, known).read(text)
     except NotUnderstood as error:
-        return [{"decline": f"{error} {NO_LLM}".replace("$", "$$")}]
+        return [{"decline": escaped(f"{error} {NO_LLM}")}]
 
 
 def _gesture(text: str) -> tuple[str, list[Any]] | None:
@@ -94,29 +95,34 @@ class _Reader:
         self._last_kind: Callable[[str], bool] | None = None  # which "and the apple", or "then to the hall", carries on
 
     def read(self, text: str) -> list[Any]:
-        errand, subject = self._errand, self._situation.subject
-        try:
-            read_question(text, self._names, subject)
-        except NotUnderstood:
-            clauses = self._clauses(text)
-            if clauses[1:] and self._sets_the_scene(clauses[0]):
-                del clauses[0]
-            for clause in clauses:
-                if errand.is_wanted and "it" not in clause.split():
-                    if re.match("follow|come", clause):
-                        raise NotUnderstood(
-                            "I do not know whether to hand that over first, or to carry it along."
-                        ) from None
-                    errand.hand_over()
-                self._for_me = clause.endswith(" for me")
-                self._clause(clause.removesuffix(" for me"))
-            if self._scene or self._there:
-                raise NotUnderstood("I do not see what the first part of that has to do with the rest.") from None
-            if errand.is_wanted:
-                errand.hand_over()
+        if self._is_question(text):
+            self._errand.add("Let me look.", {"eqa": {"question": text + "?"}})
         else:
-            errand.add("Let me look.", {"eqa": {"question": text + "?"}})
-        return errand.steps
+            self._read_commands(text)
+        return self._errand.steps
+
+    def _is_question(self, text: str) -> bool:
+        try:
+            read_question(text, self._names, self._situation.subject)
+        except NotUnderstood:
+            return False
+        return True
+
+    def _read_commands(self, text: str) -> None:
+        errand, clauses = self._errand, self._clauses(text)
+        if len(clauses) > 1 and self._sets_the_scene(clauses[0]):
+            del clauses[0]
+        for clause in clauses:
+            if errand.is_wanted and "it" not in clause.split():
+                if re.match("follow|come", clause):
+                    raise NotUnderstood("I do not know whether to hand that over first, or to carry it along.")
+                errand.hand_over()
+            self._for_me = clause.endswith(" for me")
+            self._clause(clause.removesuffix(" for me"))
+        if self._scene or self._there:
+            raise NotUnderstood("I do not see what the first part of that has to do with the rest.")
+        if errand.is_wanted:
+            errand.hand_over()
 
     def _clauses(self, text: str) -> list[str]:
         clauses: list[str] = []
@@ -270,13 +276,19 @@ class _Reader:
 
     def _going(self, text: str) -> bool:
         if re.fullmatch(r"come (here|over here|to me)", text):
-            self._errand.visit(Described(PERSON), "I am coming.")
+            self._errand.come()
             return True
         verb = rf"(?:(?:{_GOING}|return) {_TO}|enter|reach)"
-        found = re.fullmatch(rf"{verb if self._last_kind != self._going else f'(?:{verb}|{_TO})'} (.+)", text)
-        if place := (self._there if text == "go there" else found and self._names.place(found[1])):
+        if self._last_kind == self._going:  # "go to the kitchen, then to the hall"
+            verb = f"(?:{verb}|{_TO})"
+        found = re.fullmatch(rf"{verb} (.+)", text)
+        place = self._names.place(found[1]) if found else None
+        if text == "go there":
+            place = self._there
+        if place:
             self._errand.go_to(place)
-            self._there = None if place == self._there else self._there
+            if place == self._there:
+                self._there = None
             return True
         nearing = rf"(?:{_GOING}) (?:over |back )?(?:to|near|next to|close to|up to|towards?)|approach|get close to"
         if found := re.fullmatch(rf"(?:{nearing}) (.+)", text):
@@ -303,11 +315,9 @@ class _Reader:
         return bool(found)
 
     def _each(self, found: re.Match[str]) -> Described:
-        return (
-            self._names.describe(found["many"], plural=True)
-            if found["many"]
-            else self._names.describe(f"the {found['one']}")
-        )
+        if found["many"]:
+            return self._names.describe(found["many"], plural=True)
+        return self._names.describe(f"the {found['one']}")
 
     def _thing(self, phrase: str) -> Described:
         thing = self._errand.subject if phrase in _PRONOUNS else self._names.describe(phrase)

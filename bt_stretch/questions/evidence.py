@@ -18,17 +18,24 @@ from bt_stretch.questions.inquiry import Inquiry
 from bt_stretch.robot.kinematics import Array
 
 MOST_PICTURES = 6
+_MOST_CLOSEST = 3  # pictures, for an answer that rests on none
+_SIGHTING_MARGIN = 0.1  # metres beyond a thing's edge, within which a sighting of its name is of that thing
+_BOX_MARGIN, _BOX_COLOUR = 4, (255, 0, 255)  # pixels, and magenta
 
 
 def best_picture(thing: Thing, memory: Memory) -> Source | None:
     """Of the pictures that show the thing, the newest in which the detector named it."""
     points = memory.objects.points_of(thing)
-    reach = max(thing.size[:2]) / 2 + 0.1
+    reach = max(thing.size[:2]) / 2 + _SIGHTING_MARGIN
     named = [
-        s for s in memory.voxels.sources if math.dist(s.seen.get(thing.label, (math.inf, 0)), thing.centre[:2]) < reach
+        source
+        for source in memory.voxels.sources
+        if thing.label in source.seen and math.dist(source.seen[thing.label], thing.centre[:2]) < reach
     ]
     showing = [region.source for region in memory.voxels.regions_at(points)]
-    return next((source for source in showing if source in named), next(iter(named[::-1] or showing), None))
+    both = [source for source in showing if source in named]
+    best_first = [*both, *reversed(named), *showing]
+    return best_first[0] if best_first else None
 
 
 def pictures_for(inquiry: Inquiry, memory: Memory) -> list[tuple[Source, Image.Image, str]]:
@@ -39,19 +46,25 @@ def pictures_for(inquiry: Inquiry, memory: Memory) -> list[tuple[Source, Image.I
         if source := inquiry.checked.get(thing.id) or best_picture(thing, memory):
             shown.setdefault(source, []).append(thing)
     cited = [number for number in verdict.images if number in inquiry.pictures] if verdict else []
-    for number in cited or ([] if shown else inquiry.relevant[:3]):
+    for number in cited or ([] if shown else inquiry.relevant[:_MOST_CLOSEST]):
         shown.setdefault(inquiry.pictures[number], [])
     pictures = []
     for source, things in list(shown.items())[:MOST_PICTURES]:
-        frame = source.frame()
-        image = Image.fromarray(frame.rgb)
-        for _, rows, columns, _ in (frame.project(memory.objects.points_of(thing)) for thing in things):
-            if len(rows):
-                box = (columns.min() - 4, rows.min() - 4, columns.max() + 4, rows.max() + 4)
-                ImageDraw.Draw(image).rectangle(box, outline=(255, 0, 255), width=2)
         names = [f"{thing.colour} {thing.label}" for thing in things] or [*source.seen] or ["nothing that has a name"]
-        pictures.append((source, image, ", ".join(names)))
+        pictures.append((source, _with_boxes(source, things, memory), ", ".join(names)))
     return pictures
+
+
+def _with_boxes(source: Source, things: list[Thing], memory: Memory) -> Image.Image:
+    frame = source.frame()
+    image = Image.fromarray(frame.rgb)
+    for thing in things:
+        _, rows, columns, _ = frame.project(memory.objects.points_of(thing))
+        if len(rows):
+            left, top = columns.min() - _BOX_MARGIN, rows.min() - _BOX_MARGIN
+            right, bottom = columns.max() + _BOX_MARGIN, rows.max() + _BOX_MARGIN
+            ImageDraw.Draw(image).rectangle((left, top, right, bottom), outline=_BOX_COLOUR, width=2)
+    return image
 
 
 def described(source: Source, shows: str, path: str | None, now: float) -> dict[str, Any]:

@@ -88,7 +88,9 @@ class ModelReasoner:
                     raise ValueError("The reply was cut off at its limit; think and write less")
                 return _verdict(_Reply.model_validate_json(text), inquiry.question, listed)
             except ValidationError as error:
-                problem = f"{' '.join(map(str, error.errors()[0]['loc']))} {error.errors()[0]['msg']}".strip()[:200]
+                first = error.errors()[0]
+                field = " ".join(map(str, first["loc"]))
+                problem = f"{field} {first['msg']}".strip()[:200]
             except ValueError as error:
                 problem = str(error)
             messages += [Message("assistant", text[:2000] or "(nothing)"), Message("user", f"{problem}. Reply again.")]
@@ -126,8 +128,13 @@ def _verdict(reply: _Reply, question: str, listed: list[Observation]) -> Verdict
     )
     if reply.confidence >= SURE and not (answer and (reply.evidence or rests_on_absence)):
         raise ValueError("A confident reply needs an answer, and the evidence for it")
-    answer = answer.lower().strip(".!") if answer.lower().strip(".!") in ("yes", "no") else answer  # for `switch`
+    bare = answer.lower().strip(".!")
+    if bare in ("yes", "no"):  # as the cases of a `switch` spell them
+        answer = bare
     go_to = reply.go_to if reply.go_to in numbers else None
     sentence = answer[:1].upper() + answer[1:].removesuffix(".") + "."
     images = tuple(dict.fromkeys(reply.evidence))
-    return Verdict(answer, sentence, reply.reasoning[:1000], reply.confidence, rests_on_absence, (), images, go_to)
+    reasoning = reply.reasoning[:1000]
+    return Verdict(
+        answer, sentence, reasoning, reply.confidence, needs_full_search=rests_on_absence, images=images, go_to=go_to
+    )

@@ -20,7 +20,10 @@ from bt_stretch.questions.inquiry import LOOK, Observation, Opening
 from bt_stretch.robot.kinematics import Array
 
 BESIDE = 4.0  # metres
-_WALL_HEIGHT = 1.2
+_WALL_HEIGHT = 1.2  # metres
+_FOOTPRINT_MARGIN = 0.1  # metres around a thing, within which a sighting is of that thing
+_SIGHT_STEP = 0.03  # metres between the points of a line of sight
+_OWN_BULK = 0.4  # metres short of a clue at which that line ends, since a tall thing is no wall to itself
 
 
 def most_relevant(memory: Memory, encoder: Encoder, keywords: Sequence[str], count: int) -> list[int]:
@@ -33,13 +36,7 @@ def most_relevant(memory: Memory, encoder: Encoder, keywords: Sequence[str], cou
 def observations_of(
     sources: Sequence[Source], relevant: Collection[int], planner: Planner, memory: Memory, search: Search, now: float
 ) -> list[Observation]:
-    centres = np.array([source.centre[:2] for source in sources])
-    best: dict[int, tuple[Lead, bool]] = {}
-    frontiers, unsearched = frontier_leads(planner, memory, search), close_leads(planner, memory, search)
-    frontiers, unsearched = leads_in_scope(frontiers, unsearched, memory, search.scope)
-    for unexplored, leads in ((False, unsearched), (True, frontiers)):
-        for lead in sorted(leads, key=lambda lead: lead.gain / (lead.cost + LOOK)) if sources else ():  # the best stays
-            best[int(np.hypot(*(centres - lead.centre).T).argmin())] = (lead, unexplored)
+    best = _best_leads(sources, planner, memory, search)
     things = memory.objects.things()
     seen = {s: {label: at for label, at in s.seen.items() if not _is_belied(label, at, things)} for s in sources}
     clues = {clue for sightings in seen.values() for clue in sightings.items()}
@@ -61,10 +58,31 @@ def observations_of(
     return observations
 
 
+def _best_leads(
+    sources: Sequence[Source], planner: Planner, memory: Memory, search: Search
+) -> dict[int, tuple[Lead, bool]]:
+    """By index of picture: the best of the leads that lie nearest to it, and whether that is unexplored."""
+    centres = np.array([source.centre[:2] for source in sources])
+    frontiers, unsearched = frontier_leads(planner, memory, search), close_leads(planner, memory, search)
+    frontiers, unsearched = leads_in_scope(frontiers, unsearched, memory, search.scope)
+    if not sources:
+        return {}
+    best = {}
+    # The last to be written stays: a frontier before any other lead, and then the most gain for the drive.
+    for unexplored, leads in ((False, unsearched), (True, frontiers)):
+        for lead in sorted(leads, key=lambda lead: lead.gain / (lead.cost + LOOK)):
+            nearest = int(np.hypot(*(centres - lead.centre).T).argmin())
+            best[nearest] = (lead, unexplored)
+    return best
+
+
 def _is_belied(label: str, at: tuple[float, float], things: Sequence[Thing]) -> bool:
     """Whether the robot has since made out something else there."""
     there = [
-        t.label for t in things if abs(at[0] - t.x) < t.size[0] / 2 + 0.1 and abs(at[1] - t.y) < t.size[1] / 2 + 0.1
+        thing.label
+        for thing in things
+        if abs(at[0] - thing.x) < thing.size[0] / 2 + _FOOTPRINT_MARGIN
+        and abs(at[1] - thing.y) < thing.size[1] / 2 + _FOOTPRINT_MARGIN
     ]
     return bool(there) and label not in there
 
@@ -74,7 +92,8 @@ def _beside(grid: Grid, walls: Mask, centre: Array, clues: Collection[tuple[str,
     beside: dict[str, float] = {}
     for gap, label, place in sorted((math.dist(centre, place), label, place) for label, place in clues):
         if gap < BESIDE and label not in beside:
-            steps = np.arange(0.0, gap - 0.4, 0.03)[:, None] / max(gap, 1e-6)  # a tall thing is no wall to itself
-            if not walls[grid.cells(centre + steps * (np.array(place) - centre))].any():
+            shares = np.arange(0.0, gap - _OWN_BULK, _SIGHT_STEP)[:, None] / max(gap, 1e-6)
+            line_of_sight = centre + shares * (np.array(place) - centre)
+            if not walls[grid.cells(line_of_sight)].any():
                 beside[label] = round(gap, 1)
     return beside

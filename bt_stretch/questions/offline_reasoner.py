@@ -19,6 +19,7 @@ from bt_stretch.questions.rooms import likelihood
 
 _NONE = {"exists": "no", "count": "0", "colour": "none", "where": "nowhere", "room": "none", "contents": "nothing"}
 _GLIMPSED = 30.0  # how much a far sighting of the very thing outweighs the average place
+_MISSED_FROM_AFAR = 0.05  # how likely furniture is in space that has been seen from afar without it
 
 
 class OfflineReasoner:
@@ -58,16 +59,15 @@ class OfflineReasoner:
             verdict = self._presence(found, objects)
             verdict = replace(verdict, things=tuple(dict.fromkeys((*verdict.things, *(placed[found[0]] or ())))))
         if verdict.needs_full_search:  # one sure thing settles any other answer
-            doubts, likely = (
-                list(filter(is_there, self._doubts(named, objects, least))) for least in (POSSIBLE, LIKELY)
-            )
+            doubts = tuple(filter(is_there, self._doubts(named, objects, POSSIBLE)))
+            likely = tuple(filter(is_there, self._doubts(named, objects, LIKELY)))
             sought = replace(inquiry.scope, target=question.target or "", near=question.other or "")
-            verdict = replace(verdict, doubts=tuple(doubts), likely_doubts=tuple(likely), sought=sought)
-        return replace(verdict, go_to=self.choose(observations, known))
+            verdict = replace(verdict, doubts=doubts, likely_doubts=likely, sought=sought)
+        return replace(verdict, go_to=self._choose(observations, known))
 
     def _exploring(self, lacks: str, observations: Sequence[Observation], known: set[str]) -> Verdict:
         """No answer until more of the map shows what kind of room that is."""
-        return Verdict("unknown", "", f"{lacks}.", 0.0, go_to=self.choose(observations, known), lacks=lacks)
+        return Verdict("unknown", "", f"{lacks}.", 0.0, go_to=self._choose(observations, known), lacks=lacks)
 
     def _doubts(self, named: list[Thing], objects: Objects, least: float) -> list[Thing]:
         """What may be the thing that is asked about, or may be the place that is asked about and lies by one."""
@@ -80,7 +80,7 @@ class OfflineReasoner:
                 doubts.append(place)
         return doubts
 
-    def choose(self, observations: Sequence[Observation], known: set[str]) -> int | None:
+    def _choose(self, observations: Sequence[Observation], known: set[str]) -> int | None:
         """The image whose opening is likeliest to hold what is asked about, for the drive."""
         labels = [split_colour(name)[1] for name in (self._question.target, self._question.other) if name]
 
@@ -89,10 +89,9 @@ class OfflineReasoner:
             assert opening
             odds = max((likelihood(label, opening.beside) for label in labels), default=1.0)
             odds += sum(_GLIMPSED / (1 + opening.beside[n]) for n in labels if n in opening.beside and n not in known)
-            shows_it = (
-                opening.unexplored or not labels or labels[0] not in FIXED
-            )  # furniture would have been seen from afar
-            return odds * opening.square_metres * (1.0 if shows_it else 0.05) / (opening.metres_away + LOOK)
+            would_have_been_seen = not opening.unexplored and labels and labels[0] in FIXED
+            discount = _MISSED_FROM_AFAR if would_have_been_seen else 1.0
+            return odds * opening.square_metres * discount / (opening.metres_away + LOOK)
 
         best = max((observation for observation in observations if observation.borders), key=promise, default=None)
         return best.image if best else None
@@ -100,22 +99,24 @@ class OfflineReasoner:
     def _absence(self, elsewhere: tuple[Thing, ...]) -> Verdict:
         question = self._question
         short = _NONE[question.kind]
-        what = f"{f'no {question.target}' if question.target else 'nothing'}{question.place}"
-        sentence = f"{'No. ' * (short == 'no')}I searched everywhere that I can reach, and found {what}."
+        what = (f"no {question.target}" if question.target else "nothing") + question.place
+        sentence = f"I searched everywhere that I can reach, and found {what}."
+        if short == "no":
+            sentence = f"No. {sentence}"
         return Verdict(short, sentence, f"So far I have seen {what}.", 1.0, needs_full_search=True, things=elsewhere)
 
     def _presence(self, found: list[Thing], objects: Objects) -> Verdict:
         question, first = self._question, found[0]
         where = place_in_words(first, objects)
         reasoning = f"I have seen {', '.join(f'{_named(t)} at ({t.x:.1f}, {t.y:.1f})' for t in found)}."
-        more = f" I have seen {len(found)} of them." if found[1:] else ""
+        more = _how_many(found)
         if question.kind == "count":
-            return Verdict(
-                str(len(found)), f"I counted {len(found)}{question.place}.", reasoning, 1.0, True, tuple(found)
-            )
+            sentence = f"I counted {len(found)}{question.place}."
+            return Verdict(str(len(found)), sentence, reasoning, 1.0, needs_full_search=True, things=tuple(found))
         if question.kind == "contents":
             names = ", ".join(sorted({f"{thing.colour} {thing.label}" for thing in found}))
-            return Verdict(names, f"I found this{question.place}: {names}.", reasoning, 1.0, True, tuple(found))
+            sentence = f"I found this{question.place}: {names}."
+            return Verdict(names, sentence, reasoning, 1.0, needs_full_search=True, things=tuple(found))
         if question.kind == "colour":
             one_each = {thing.colour: thing for thing in reversed(found)}
             colours = " and ".join(sorted(one_each))
@@ -131,9 +132,13 @@ class OfflineReasoner:
 
 def _in_room(found: list[Thing], room: str) -> Verdict:
     first = found[0]
-    sentence = f"The {first.colour} {first.label} is in the {room}."
-    more = f" I have seen {len(found)} of them." if found[1:] else ""
-    return Verdict(room, sentence + more, f"I have seen it at ({first.x:.1f}, {first.y:.1f}).", 1.0, things=(first,))
+    sentence = f"The {first.colour} {first.label} is in the {room}.{_how_many(found)}"
+    return Verdict(room, sentence, f"I have seen it at ({first.x:.1f}, {first.y:.1f}).", 1.0, things=(first,))
+
+
+def _how_many(found: list[Thing]) -> str:
+    """A sentence to add to an answer that is about only the first of them."""
+    return f" I have seen {len(found)} of them." if len(found) > 1 else ""
 
 
 def _named(thing: Thing) -> str:

@@ -24,11 +24,8 @@ def likelihood(label: str, beside: Mapping[str, float]) -> float:
         math.prod(_chance(clue, room) ** math.exp(-((gap / _REACH) ** 2)) for clue, gap in beside.items())
         for room in _ROOMS
     ]
-    return (
-        len(_ROOMS)
-        * sum(weight * _chance(label, room) for weight, room in zip(weights, _ROOMS, strict=True))
-        / sum(weights)
-    )
+    weighted = sum(weight * _chance(label, room) for weight, room in zip(weights, _ROOMS, strict=True))
+    return len(_ROOMS) * weighted / sum(weights)
 
 
 def _chance(label: str, room: set[str]) -> float:
