@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bt_stretch.cli import common, running
-from bt_stretch.errors import BadInput
 from bt_stretch.running.options import Options
 from bt_stretch.views.text import ending_in_words
 
@@ -34,8 +33,7 @@ def chat(
     from bt_stretch.running.words import check, make_registry
     from bt_stretch.telemetry.events import Planned
 
-    if dry_run and tree != "chat":
-        raise BadInput("--dry-run holds back only fragments, not the other steps of a tree; leave out --tree")
+    running.check_dry_run(dry_run, tree)
     with common.stdout_kept_for(json):
         registry = make_registry(behaviours or [])
         call = check(tree, registry, common.arguments_from([*(settings or []), "request=…"]))
@@ -62,8 +60,10 @@ def _show_prompt(plan: Any, requests: list[str], options: Options, json: bool) -
     from bt_stretch.language import prompt
     from bt_stretch.language.dialogue import Situation
 
-    situation = Situation(None if options.holding in (None, "none") else (str(options.holding),), True, (), ())
-    system, asked = prompt.system_prompt(plan.vocabulary), [prompt.request_prompt(text, situation) for text in requests]
+    held = None if options.holding in (None, "none") else (str(options.holding),)
+    situation = Situation(held, stowed=True, seen=(), vocabulary=())
+    system = prompt.system_prompt(plan.vocabulary)
+    asked = [prompt.request_prompt(text, situation) for text in requests]
     if json:
         common.print_json({"system": system, "requests": asked, "schema": prompt.fragment_schema(plan.vocabulary)})
     else:

@@ -72,7 +72,7 @@ Json = Annotated[bool, Option("--json", help="Print only JSON on standard output
 
 def arguments_from(settings: list[str] | None) -> dict[str, "Value"]:
     """A value is text as typed, unless it is a [list] or a {mapping}."""
-    from bt_stretch.engine.arguments import literal
+    from bt_stretch.engine.arguments import escaped, literal
     from bt_stretch.engine.source import Scalar, Where, parse_yaml, plain
 
     arguments: dict[str, Value] = {}
@@ -81,10 +81,15 @@ def arguments_from(settings: list[str] | None) -> dict[str, "Value"]:
         where = Where(f"--set {name}")
         if not equals or name in arguments:
             raise BadInput(f"{where}: {'it is set twice' if equals else 'write NAME=VALUE'}")
-        arguments[name] = Scalar(where, text.replace("$", "$$"), quoted=not text)
+        arguments[name] = Scalar(where, escaped(text), quoted=not text)
         if text[:1] + text[-1:] in ("[]", "{}"):
             arguments[name] = literal(plain(parse_yaml(text, str(where))), where)
     return arguments
+
+
+def require_picture_name(path: Path) -> None:
+    if path.suffix.lower() not in (".png", ".jpg", ".jpeg"):
+        raise BadInput(f"{path}: the name must end in .png or .jpg")
 
 
 def tell(*lines: str) -> None:

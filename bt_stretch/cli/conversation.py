@@ -101,7 +101,8 @@ class Conversation:
                 status = common.UNAVAILABLE
             else:
                 running.raise_or_show_error(report)
-                status = max(status, running.EXIT_STATUS[report.status] and common.FAILED)
+                if report.status != "success":
+                    status = max(status, common.FAILED)
         return status
 
     def _answer(self, single_run: SingleRun, request: Request, stop: threading.Event, pause: threading.Event) -> Report:

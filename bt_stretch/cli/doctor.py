@@ -10,7 +10,6 @@ import typer
 
 from bt_stretch.cli import common
 from bt_stretch.errors import BadInput, install_command
-from bt_stretch.views.text import printable
 
 _PACKAGES = ("bt-stretch", "py_trees", "numpy", "scipy", "mujoco-core", "pyzmq", "pillow", "websockets", "openai")
 _EXTRAS = {
@@ -46,7 +45,7 @@ def doctor(
         if json:
             common.print_json({"check": name, "status": status, "detail": detail})
         else:
-            print(printable(f"{status:<5}{name}: {detail}"), flush=True)
+            common.tell(f"{status:<5}{name}: {detail}")
 
     for finding in _installed():
         report(*finding)

@@ -80,18 +80,22 @@ def evaluate(
     reports: list[dict[int, Report]] = [{} for _ in values]
 
     def take(key: "Key", result: "Result") -> None:
-        reports[key[0]][key[1]] = result.report
+        index, run_seed = key
+        reports[index][run_seed] = result.report
         if table:
-            table.add(key, values[key[0]], result.report.as_dict())
+            table.add(key, values[index], result.report.as_dict())
         if record and result.recording:
-            folder = record / (f"value-{key[0] + 1}-seed-{key[1]}" if name else f"seed-{key[1]}")
+            folder = record / (f"value-{index + 1}-seed-{run_seed}" if name else f"seed-{run_seed}")
             with common.writing(folder):
                 result.recording.unpack(folder)
 
     keys = [(index, number) for number in range(seed, seed + runs) for index in range(len(values))]
     with contextlib.closing(Table(csv)) if csv else contextlib.nullcontext() as table:
         status = gather(Trial(calls, replace(options, record=record)), keys, jobs, cluster, take)
-    for value, summary in ((value, summarise(got)) for value, got in zip(values, reports, strict=True) if got):
+    for value, by_seed in zip(values, reports, strict=True):
+        if not by_seed:  # it was cut short before any of these runs ended
+            continue
+        summary = summarise(by_seed)
         if json:
             common.print_json(({"parameter": name, "value": value} if name else {}) | vars(summary))
         else:

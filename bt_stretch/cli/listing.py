@@ -16,6 +16,8 @@ _HEADINGS = {"control": "Control words", "behaviour": "Behaviours", "instant": "
 
 def list_nodes(behaviours: common.Behaviours = None, json: common.Json = False) -> None:
     """List the nodes that a tree can use."""
+    from bt_stretch.engine.contracts import CLAIMS
+
     words = _words(behaviours)
     for kind, heading in _HEADINGS.items():
         if not json:
@@ -26,7 +28,7 @@ def list_nodes(behaviours: common.Behaviours = None, json: common.Json = False) 
             ports |= {} if word.result is None else {"into": "a name for the result; optional"}
             if word.name in ("sequence", "fallback"):  # written as bare lists
                 ports = {}
-            claims = {part: names for part in ("needs", "brings", "leaves") if (names := word.claims(part))}
+            claims = {part: names for part in CLAIMS if (names := word.claims(part))}
             if json:
                 entry = {"name": word.name, "kind": kind, "summary": word.summary, "parameters": ports}
                 common.print_json(entry | claims | {"llm": word.offer is not None})

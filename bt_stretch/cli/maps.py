@@ -29,8 +29,8 @@ def show(
     """Describe a map, and draw it."""
     from bt_stretch.views.map_picture import map_picture
 
-    if output and output.suffix.lower() not in (".png", ".jpg", ".jpeg"):
-        raise BadInput(f"{output}: the name must end in .png or .jpg")
+    if output:
+        common.require_picture_name(output)
     memory = _read(file)
     _report(memory, json, in_words=True)
     if output:
@@ -168,8 +168,9 @@ def _editing(file: Path, json: bool) -> Iterator["Memory"]:
 
 def _require_new(*paths: Path) -> None:
     """A map takes long to make, and the other kind does not hold all of it."""
-    for path in filter(Path.exists, paths):
-        raise BadInput(f"{path}: it exists already; remove it, or choose another name")
+    for path in paths:
+        if path.exists():
+            raise BadInput(f"{path}: it exists already; remove it, or choose another name")
 
 
 def _require_numbers(*numbers: float) -> None:

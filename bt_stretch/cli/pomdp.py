@@ -114,11 +114,11 @@ def evaluate(
         common.print_json(summary | {"rewards": rewards})
     else:
         spread = " ± {stderr:.2g} (standard error)" if len(rewards) > 1 else ""
-        lines = f"Discounted reward {{mean:.4g}}{spread}; episodes {{runs}}, of {{mean_steps:.1f}} steps on average\n"
-        lines += (
+        reward = "Discounted reward {mean:.4g}" + spread + "; episodes {runs}, of {mean_steps:.1f} steps on average"
+        speed = (
             "{particle_steps_per_second:,} particle steps a second; the longest step took {longest_step_seconds:.4f} s"
         )
-        print(lines.format(**summary))
+        print(reward.format(**summary), speed.format(**summary), sep="\n")
     raise typer.Exit(status)
 
 

@@ -8,7 +8,6 @@ import typer
 
 from bt_stretch.cli import common, solver
 from bt_stretch.errors import BadInput
-from bt_stretch.views.text import printable
 
 
 def serve(
@@ -78,7 +77,7 @@ def serve(
 
     def tell(line: str) -> None:
         if not silence:
-            print(printable(line), flush=True)
+            common.tell(line)
 
     addresses = Addresses(host, port, output, reply_timeout)
     server = Server(executor, new_agent, addresses, runs, tell, lambda line: common.warn(f"warning: {line}"))

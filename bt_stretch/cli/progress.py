@@ -25,10 +25,8 @@ def gather(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
-        task, results = (
-            progress.add_task("runs", total=len(seeds)),
-            over_seeds(work, seeds, jobs or os.cpu_count() or 1, cluster),
-        )
+        task = progress.add_task("runs", total=len(seeds))
+        results = over_seeds(work, seeds, jobs or os.cpu_count() or 1, cluster)
         try:
             with contextlib.closing(results):
                 for seed, result in results:

@@ -57,7 +57,8 @@ def replay(
             for time, event in read_events(folder, with_pictures=True):
                 with contextlib.suppress(OSError):  # a picture that the crash cut short
                     view(time, event)
-        common.warn(*([f"wrote {path}"] if path else []))
+        if path:
+            common.warn(f"wrote {path}")
 
 
 def _command(folder: Path, header: "Header", asked: list[str]) -> Iterator[str]:
@@ -84,7 +85,10 @@ def _command(folder: Path, header: "Header", asked: list[str]) -> Iterator[str]:
     if header.tree in header.files:
         trees = [name for name, copy in header.files.items() if not copy.startswith(OTHER_COPIES)]
         tree = path_for(header.tree, all(as_it_was(name) for name in trees))
-        yield from [tree] if header.command == "run" else ["--tree", tree] * (tree not in ("chat", "eqa"))
+        if header.command == "run":
+            yield tree
+        elif tree not in ("chat", "eqa"):  # the defaults
+            yield from ("--tree", tree)
     elif header.command == "run" and header.tree != "Python":  # a single node
         yield header.tree
     yield from asked
@@ -99,7 +103,9 @@ def _command(folder: Path, header: "Header", asked: list[str]) -> Iterator[str]:
                 value = str(folder / FILES / MAP)
             elif isinstance(value, str) and (file := str(Path(value))) in header.files:
                 value = path_for(file, as_it_was(file))
-            yield from [f"--{name.replace('_', '-')}", *([] if value is True else [_typed(value)])]
+            yield f"--{name.replace('_', '-')}"
+            if value is not True:
+                yield _typed(value)
     if "robot_condition" not in header.options and header.options.get("robot_ip") is None:
         yield from ("--robot-condition", "ideal")  # it was recorded when the simulator had no other robot
     for path in header.behaviours:

@@ -37,7 +37,8 @@ def run(
         root = single_run.root.call
         asks_first = single_run.ctx.dialogue.approve is not None and "plan" in words_used(root)
         may_ask = any(getattr(call.word, "function", None) is ask_person for call in root.walk())  # ours, not a user's
-        stop, pause, asks = None, None, asks_first or may_ask
+        asks = asks_first or may_ask
+        stop, pause = None, None
         if asks:
             inbox = Inbox(asks_first=asks_first, keeps_no=not asks_first)
             running.hear_through(single_run, inbox)

@@ -12,10 +12,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from bt_stretch.cli import common
-from bt_stretch.errors import Unavailable
+from bt_stretch.errors import BadInput, Unavailable
 from bt_stretch.language.redaction import Redactor
 from bt_stretch.running.options import Options
-from bt_stretch.views.text import printable
 
 if TYPE_CHECKING:
     from bt_stretch.frontends.inbox import Inbox
@@ -91,6 +90,11 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
     return invoke
 
 
+def check_dry_run(dry_run: bool, tree: str) -> None:
+    if dry_run and tree != "chat":
+        raise BadInput("--dry-run holds back only fragments, not the other steps of a tree; leave out --tree")
+
+
 def hear_through(single_run: "SingleRun", inbox: "Inbox") -> None:
     """The yes to a plan, and the answers to the robot's questions, come from this inbox."""
     from bt_stretch.frontends.terminal import is_typed
@@ -109,13 +113,15 @@ def hear_through(single_run: "SingleRun", inbox: "Inbox") -> None:
 
 
 def announce(single_run: "SingleRun", options: Options) -> None:
-    place = f"in the simulator: world {options.world}, seed {options.seed}, person {options.person}"
-    print(printable(f"Running {f'on the robot at {options.robot_ip}' if options.robot_ip else place}."), flush=True)
+    if options.robot_ip:
+        common.tell(f"Running on the robot at {options.robot_ip}.")
+    else:
+        common.tell(f"Running in the simulator: world {options.world}, seed {options.seed}, person {options.person}.")
     if options.robot_ip and options.holding and (options.holding != "none") != single_run.ctx.robot.is_holding:
         common.warn(f"warning: --holding says {options.holding}, but the gripper measures otherwise")
     for what, path in (("Recording into", options.record), ("Saving the Rerun view as", options.save_rerun)):
         if path:
-            print(printable(f"{what} {path}"), flush=True)
+            common.tell(f"{what} {path}")
 
 
 def raise_or_show_error(report: "Report") -> None:

@@ -102,8 +102,7 @@ def _one_each(depths: list[Path], pictures: int) -> list[Path | None]:
 
 
 def _check_output(output: Path, inputs: list[Path]) -> None:
-    if output.suffix.lower() not in (".png", ".jpg", ".jpeg"):
-        raise BadInput(f"{output}: the name must end in .png or .jpg")
+    common.require_picture_name(output)
     if not os.path.isdir(output.parent):
         raise BadInput(f"{output}: there is no folder {output.parent}")
     if os.path.exists(output) and any(os.path.exists(path) and output.samefile(path) for path in inputs):

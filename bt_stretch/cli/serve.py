@@ -50,8 +50,7 @@ def serve(
         from bt_stretch.frontends.web.app import make_app
         from bt_stretch.frontends.web.server import listen, serving
 
-    if dry_run and tree != "chat":
-        raise BadInput("--dry-run holds back only fragments, not the other steps of a tree; leave out --tree")
+    running.check_dry_run(dry_run, tree)
     is_made, out = token is None, sys.stdout
     token = _new_token() if token is None else tidy_token(token)
     with common.stdout_kept_for(json), contextlib.ExitStack() as stack:
@@ -89,7 +88,10 @@ def _mind_the_network(listener: socket.socket, token: str) -> None:
 
 def _announce(listener: socket.socket, new_token: str | None, json: bool) -> None:
     host, port = listener.getsockname()[:2]
-    host = socket.gethostname() if ipaddress.ip_address(host).is_unspecified else f"[{host}]" if ":" in host else host
+    if ipaddress.ip_address(host).is_unspecified:
+        host = socket.gethostname()
+    elif ":" in host:  # IPv6
+        host = f"[{host}]"
     # What follows the # never leaves the browser.
     link = f"http://{host}:{port}/" + (f"#token={quote(new_token)}" if new_token else "")
     if json:

@@ -34,8 +34,8 @@ def show(
     from bt_stretch.sim.picture import cut_away, picture
     from bt_stretch.sim.simulation import Simulation, load_world
 
-    if output and output.suffix.lower() not in (".png", ".jpg", ".jpeg"):
-        raise BadInput(f"{output}: the name must end in .png or .jpg")
+    if output:
+        common.require_picture_name(output)
     if view and not output:
         raise BadInput("--view needs a picture to draw in: add -o PICTURE")
     home = load_world(world, seed, person, assets)

@@ -8,7 +8,7 @@ import typer
 
 from bt_stretch.cli import common
 from bt_stretch.errors import BadInput
-from bt_stretch.views.text import printable, verdict_in_words
+from bt_stretch.views.text import verdict_in_words
 
 
 def serve(
@@ -61,7 +61,7 @@ def serve(
         if json:
             common.print_json(verdict)
         else:
-            print(printable(verdict_in_words(vars(verdict))), flush=True)
+            common.tell(verdict_in_words(vars(verdict)))
 
     server = BridgeServer(simulation, Network(host, port, delay, loss), common.warn, judge, not no_gripper_camera)
     stop = threading.Event()

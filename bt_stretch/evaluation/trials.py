@@ -19,6 +19,7 @@ from bt_stretch.running.wiring import files_beside_world
 from bt_stretch.running.words import check, make_registry
 
 Key = tuple[int, int]  # which of the calls, and the seed
+_RECORDING = "recording"  # a folder inside the worker's temporary one
 
 
 @dataclass(frozen=True)
@@ -59,19 +60,23 @@ class Trial:
             report = replace(report, where=named_as_at_home(report.where), result=None, error=None)
             if self._options.record is None or not went_wrong(report):
                 return Result(report)
-            files = (path for path in (folder / "recording").rglob("*") if path.is_file())
-            return Result(report, Bundle({str(p.relative_to(folder / "recording")): p.read_bytes() for p in files}, {}))
+            recording = folder / _RECORDING
+            files = {
+                str(path.relative_to(recording)): path.read_bytes() for path in recording.rglob("*") if path.is_file()
+            }
+            return Result(report, Bundle(files, {}))
 
     def _run(self, key: Key, folder: Path, copies: Mapping[str, str]) -> Report:
+        index, seed = key
         given = self._options
         options = replace(
             given,
-            seed=key[1],
+            seed=seed,
             world=copies.get(str(Path(given.world)), given.world),
-            record=given.record and folder / "recording",
+            record=given.record and folder / _RECORDING,
         )
         registry = make_registry(self._plugins, folder / SHIPPED_COPIES)
-        call = check(copies.get(self._tree, self._tree), registry, self._arguments[key[0]])
+        call = check(copies.get(self._tree, self._tree), registry, self._arguments[index])
         return SingleRun(call, options, {copy: original for original, copy in copies.items()}).run()
 
 

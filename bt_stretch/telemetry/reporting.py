@@ -25,7 +25,8 @@ class ReportingRobot:
     """The robot as the runner drives it."""
 
     def __init__(self, ctx: Context) -> None:
-        self._ctx, self.act, self.halt = ctx, ctx.robot.act, ctx.robot.halt
+        self._ctx = ctx
+        self.act, self.halt = ctx.robot.act, ctx.robot.halt
         self.suspend, self.resume = ctx.robot.suspend, ctx.robot.resume
         self._reported_at = -math.inf
         self._last: Moved | None = None
@@ -41,12 +42,15 @@ class ReportingRobot:
     def sense(self) -> None:
         ctx, robot = self._ctx, self._ctx.robot
         robot.sense()
-        if ctx.now() >= self._reported_at + PERIOD - 1e-6:
-            pose, joints = ([round(value, 3) for value in values] for values in (robot.pose, robot.joints))
-            self._reported_at, moved = ctx.now(), Moved(Pose(*pose), Joints(*joints), bool(robot.is_holding))
-            if moved != self._last:
-                self._last = moved
-                ctx.events.emit(moved)
+        if ctx.now() < self._reported_at + PERIOD - 1e-6:
+            return
+        self._reported_at = ctx.now()
+        pose = Pose(*(round(value, 3) for value in robot.pose))
+        joints = Joints(*(round(value, 3) for value in robot.joints))
+        moved = Moved(pose, joints, bool(robot.is_holding))
+        if moved != self._last:
+            self._last = moved
+            ctx.events.emit(moved)
 
 
 def report_command(events: Events, command: Command) -> None:
