@@ -32,16 +32,21 @@ class ChatCaptioner:
         return self._lists(f'"{question}" Name the objects in that sentence, separated by commas.', None)[0]
 
     def _lists(self, question: str, images: list[list[Image.Image]] | None) -> list[list[str]]:
-        turn = {
-            "role": "user",
-            "content": [*([{"type": "image"}] if images else []), {"type": "text", "text": question}],
-        }
+        picture = [{"type": "image"}] if images else []
+        turn = {"role": "user", "content": [*picture, {"type": "text", "text": question}]}
         prompt = self._processor.apply_chat_template([turn], add_generation_prompt=True)
-        inputs = self._processor(text=[prompt] * len(images or [()]), images=images, padding=True, return_tensors="pt")
+        prompts = [prompt] * len(images) if images else [prompt]
+        inputs = self._processor(text=prompts, images=images, padding=True, return_tensors="pt")
         with torch.inference_mode():
             tokens = self._model.generate(
                 **inputs.to(self._model.device, self._model.dtype), max_new_tokens=40, do_sample=False
             )
         replies = self._processor.batch_decode(tokens[:, inputs.input_ids.shape[1] :], skip_special_tokens=True)
-        parts = (re.split(r"[,.;:\n]|\band\b", reply) for reply in replies)
-        return [list(dict.fromkeys(filter(None, (bare_name(p.strip(" -*0123456789")) for p in ps)))) for ps in parts]
+        return [_names_in(reply) for reply in replies]
+
+
+def _names_in(reply: str) -> list[str]:
+    """Each once, whether the model wrote a sentence, bullets or a numbered list."""
+    parts = re.split(r"[,.;:\n]|\band\b", reply)
+    names = (bare_name(part.strip(" -*0123456789")) for part in parts)
+    return list(dict.fromkeys(name for name in names if name))

@@ -13,7 +13,7 @@ from scipy import ndimage
 from bt_stretch.perception.colours import colour_of
 from bt_stretch.perception.combined import NAMED
 from bt_stretch.perception.interfaces import Detection, Features
-from bt_stretch.perception.masks import Box, Mask, is_marked, mask_in_box
+from bt_stretch.perception.masks import Box, Mask, is_marked, mask_in_box, metres_across
 from bt_stretch.perception.words import FIXED, PERSON, split_colour
 from bt_stretch.robot.kinematics import Array
 from bt_stretch.robot.link import Frame, Segments
@@ -112,7 +112,7 @@ class LabelDetector:
                 continue
             row, column = rows[len(rows) // 2] + part[0].start, columns[len(rows) // 2] + part[1].start
             box, depth = (part[0].start, part[0].stop, part[1].start, part[1].stop), frame.depth[row, column]
-            length = max(box[1] - box[0], box[3] - box[2]) * depth / frame.intrinsics[0, 0]
+            length = metres_across(frame, box, depth)
             kind, is_far = segments.labels[index], bool(depth - length > NEAR)
             view = self._dice(kind, _side(frame, frame.unproject(row, column, depth)), is_far)
             if guesses := self._guesses(kind, is_far, view):

@@ -1,6 +1,7 @@
 """Boxes, and from a detector's box to the pixels of the thing in it, by depth alone."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,11 @@ from bt_stretch.robot.link import Frame
 
 Box = tuple[int, int, int, int]  # top, bottom, left, right
 Mask = NDArray[np.bool_]
-_SAMPLES, _TRIALS = 400, 60
+_SAMPLES, _TRIALS, _MOST_PLANES = 400, 60, 3  # of RANSAC
+_PLANE_SHARE, _PLANE_POINTS = 0.15, 10  # of the samples, a plane needs both
+_SLACK, _SLACK_GROWTH = 0.008, 0.005  # metres of error in a depth; and more, times the square of the depth
+_FLAT_SHARE = 0.1  # of a box; a thing with less of it off the planes is flat itself, like a book or a picture
+_DEEPEST = 1.5  # metres; a thing is taken to be as deep as it is across, up to this
 _MOST_PIXELS = 2500  # of a box, that are looked at
 _AT_EDGE = 0.015  # of the picture's shorter side
 _MARKED_SHARE, _MARKED_PIXELS = 0.02, 60  # either is enough
@@ -47,6 +52,13 @@ def middle_half(box: Box) -> Box:
     return top + rows, bottom - rows, left + columns, right - columns
 
 
+def metres_across(frame: Frame, box: Box, depth: float | np.floating[Any]) -> float:
+    """The longer side of a box, for a thing at this depth."""
+    top, bottom, left, right = box
+    metres: float = max(bottom - top, right - left) * depth / frame.intrinsics[0, 0]
+    return metres
+
+
 def is_cut_off(box: Box, frame: Frame) -> bool:
     """Whether the thing may go on beyond the picture."""
     top, bottom, left, right = box
@@ -64,26 +76,22 @@ def mask_in_box(frame: Frame, box: Box) -> Mask:
     """Leave out the planes that run on beyond the box, such as its table, then what is far before or behind."""
     top, bottom, left, right = box
     step = 1 + int(math.sqrt(area(box) / _MOST_PIXELS))  # a large box is worked through coarsely
-    rim = (4 + min(bottom - top, right - left) // 4) // step * step
-    first_row, first_column = max(top - rim, top % step), max(left - rim, left % step)
-    around = frame.depth[first_row : bottom + rim : step, first_column : right + rim : step]
-    rows, columns = np.nonzero(np.isfinite(around) & (around > 0))
-    rows, columns = rows * step + first_row, columns * step + first_column
+    rows, columns = _pixels_around(frame, box, step)
     inside = (rows >= top) & (rows < bottom) & (columns >= left) & (columns < right)
     mask = np.zeros(frame.depth.shape, bool)
     if not inside.any():
         return mask
     depths = frame.depth[rows, columns].astype(float)
     points = frame.unproject(rows, columns, depths)
-    slack = 0.008 + 0.005 * depths**2
+    slack = _SLACK + _SLACK_GROWTH * depths**2
     kept = inside.copy()
     for plane in _planes(points[~inside], slack[~inside]):
         kept &= np.abs(points @ plane[:3] - plane[3]) > slack
-    if np.count_nonzero(kept) < 0.1 * np.count_nonzero(inside):  # it is flat itself, like a book or a picture
+    if np.count_nonzero(kept) < _FLAT_SHARE * np.count_nonzero(inside):
         kept = inside
     middle = float(np.median(depths[kept]))
-    across = max(bottom - top, right - left) * middle / frame.intrinsics[0, 0]
-    kept &= np.abs(depths - middle) < 0.5 * min(across, 1.5) + slack
+    thickness = min(metres_across(frame, box, middle), _DEEPEST)
+    kept &= np.abs(depths - middle) < thickness / 2 + slack
     mask[rows[kept], columns[kept]] = True
     part = window(box)
     coarse = mask[part][::step, ::step]
@@ -92,13 +100,24 @@ def mask_in_box(frame: Frame, box: Box) -> Mask:
     return mask
 
 
+def _pixels_around(frame: Frame, box: Box, step: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The rows and columns that have a depth, in the box and a rim round it, on a grid through the box's corner."""
+    top, bottom, left, right = box
+    rim = (4 + min(bottom - top, right - left) // 4) // step * step
+    first_row, first_column = max(top - rim, top % step), max(left - rim, left % step)
+    around = frame.depth[first_row : bottom + rim : step, first_column : right + rim : step]
+    rows, columns = np.nonzero(np.isfinite(around) & (around > 0))
+    return rows * step + first_row, columns * step + first_column
+
+
 def _planes(points: Array, slack: Array) -> list[Array]:
-    """Up to three planes, by RANSAC, that each hold a fair share of the points."""
+    """A few planes, by RANSAC, that each hold a fair share of the points."""
     dice = np.random.default_rng(0)
     sample = dice.permutation(len(points))[:_SAMPLES]
-    points, slack, least = points[sample], slack[sample], max(0.15 * len(sample), 10)
+    points, slack = points[sample], slack[sample]
+    least = max(_PLANE_SHARE * len(sample), _PLANE_POINTS)
     planes: list[Array] = []
-    while len(planes) < 3 and len(points) >= least:
+    while len(planes) < _MOST_PLANES and len(points) >= least:
         a, b, c = points[dice.integers(len(points), size=(3, _TRIALS))]
         normals = np.cross(b - a, c - a)
         lengths = np.linalg.norm(normals, axis=1, keepdims=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bt_stretch.perception.masks import Box, Mask, is_cut_off, middle_half, window
+from bt_stretch.perception.masks import Box, Mask, is_cut_off, metres_across, middle_half, window
 from bt_stretch.perception.words import general_name
 from bt_stretch.robot.kinematics import Array
 from bt_stretch.robot.link import Frame
@@ -56,11 +56,10 @@ LEAST_FIT = 0.002  # there are toys, and there are mistakes of depth
 
 def rough_length(frame: Frame, box: Box) -> float:
     """In metres, by the depth in the middle of the box. It is 0 if there is none."""
-    top, bottom, left, right = box
     depths = frame.depth[window(middle_half(box))]
     depths = depths[depths > 0]
     distance = np.percentile(depths, NEAR_PERCENTILE) if len(depths) else 0.0
-    return float(max(bottom - top, right - left) * distance / frame.intrinsics[0, 0])
+    return float(metres_across(frame, box, distance))
 
 
 def longest(word: str) -> float:
@@ -85,10 +84,9 @@ def size_fits(frame: Frame, box: Box, mask: Mask, words: Sequence[str]) -> Array
     """For each word, 1 if what is in the box has the size of such a thing, and less the further it is from that."""
     if _is_photograph(frame):
         return np.ones(len(words))
-    top, bottom, left, right = box
     rows, columns = np.nonzero(mask)
     depths = frame.depth[rows, columns]
-    length = float(max(bottom - top, right - left) * np.median(depths) / frame.intrinsics[0, 0])
+    length = float(metres_across(frame, box, np.median(depths)))
     kinds, may_be_more = [general_name(word) for word in words], is_cut_off(box, frame)
     fits = _fits(length, [RANGES.get(kind, ANY_SIZE) for kind in kinds], may_be_more)
     if frame.pose[2, 3] > 0:  # a picture file does not say where the floor is
@@ -117,6 +115,8 @@ def _is_photograph(frame: Frame) -> bool:
 
 
 def _fits(metres: float, limits: list[tuple[float, float]], may_be_more: bool) -> Array:
-    under, over = np.log(np.divide(limits, metres)).T * [[1], [-1]]
+    """For each range, 1 if the measure lies in it, and a bell curve of the ratio by which it does not."""
+    log_least, log_most = np.log(np.divide(limits, metres)).T
+    under, over = log_least, -log_most
     misfit = np.maximum(over, 0.0 if may_be_more else np.maximum(under, 0.0)) / TOLERANCE
     return np.asarray(np.exp(-(misfit**2) / 2))

@@ -15,7 +15,8 @@ _GROUPS = (
     "shoe, sock, hat, umbrella, ball, block, teddy bear, toy chicken",
 )
 WORN = ("shoe", "sock", "hat", "glasses", "bag")
-FIXED = tuple(", ".join(_GROUPS[:2]).split(", "))  # the living and the furniture, which no gripper takes
+_LIVING, FURNITURE = (tuple(group.split(", ")) for group in _GROUPS[:2])
+FIXED = (*_LIVING, *FURNITURE)  # which no gripper takes
 HOUSEHOLD = tuple(word for group in _GROUPS for word in group.split(", "))
 # The second of each pair is ours. Trained detectors mostly know the first.
 _SAME = {

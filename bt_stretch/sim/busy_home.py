@@ -9,7 +9,7 @@ import numpy as np
 from bt_stretch.perception.colours import RGB
 from bt_stretch.robot.kinematics import Array, Pose
 from bt_stretch.sim.catalogue import PERSON_RADIUS
-from bt_stretch.sim.random_home import is_all_reachable, random_home
+from bt_stretch.sim.random_home import any_of, is_all_reachable, random_home
 from bt_stretch.sim.world import Change, FloorPlan, Item, Resident, World
 
 LOW_THINGS = (  # name, kind and size
@@ -34,9 +34,9 @@ def busy_home(seed: int) -> World:
     floor = plan.points[plan.reachable(world.people[0].pose, PERSON_RADIUS + 0.05) & (plan.clearance >= ROOM_TO_STAND)]
     if dice.random() < 0.5:
         is_free = np.minimum(*(_gaps(floor, pose) for pose in (world.robot, world.people[0].pose))) > FROM_THE_ROBOT
-        world.people.append(Resident("person 2", Pose(*_any_of(floor[is_free], dice)), dice.choice(list(RGB))))
+        world.people.append(Resident("person 2", Pose(*any_of(floor[is_free], dice)), dice.choice(list(RGB))))
     world.people = [
-        replace(person, walks=tuple(_any_of(floor, dice) for _ in range(PLACES_EACH))) for person in world.people
+        replace(person, walks=tuple(any_of(floor, dice) for _ in range(PLACES_EACH))) for person in world.people
     ]
     return world
 
@@ -50,7 +50,7 @@ def _put_down_later(world: World, item: Item, dice: random.Random) -> None:
         (to_door > FROM_A_DOOR[0]) & (to_door < FROM_A_DOOR[1]) & (_gaps(floor, world.robot) > FROM_THE_ROBOT)
     ]
     for _ in range(TRIES if len(spots) else 0):
-        placed = replace(item, pose=Pose(*_any_of(spots, dice), dice.uniform(-math.pi, math.pi)))
+        placed = replace(item, pose=Pose(*any_of(spots, dice), dice.uniform(-math.pi, math.pi)))
         if is_all_reachable(replace(world, items=[*world.items, placed])):
             world.items.append(placed)
             world.changes += [
@@ -62,8 +62,3 @@ def _put_down_later(world: World, item: Item, dice: random.Random) -> None:
 
 def _gaps(places: Array, pose: Pose) -> Array:
     return np.asarray(np.hypot(*(places - pose[:2]).T))
-
-
-def _any_of(places: Array, dice: random.Random) -> tuple[float, float]:
-    x, y = places[dice.randrange(len(places))].round(2).tolist()
-    return x, y

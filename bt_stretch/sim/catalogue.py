@@ -138,7 +138,6 @@ KINDS = {
     "apple": Kind((0.075, 0.075, 0.075), "green", _ball, mass=0.15),
     "shoe": Kind((0.26, 0.09, 0.09), "black", _block, mass=0.3),
 }
-LABELS = (*KINDS, "person")
 
 PERSON_RADIUS = 0.24
 PERSON = (

@@ -8,13 +8,12 @@ from typing import Protocol
 
 from bt_stretch.robot.kinematics import WRIST, Array, CameraName, Joints, Pose, camera_pose, grasp_pose, wrap
 from bt_stretch.robot.link import Frame, State
-from bt_stretch.sim.faults import Faults
+from bt_stretch.sim.faults import CAMERAS, Faults
 from bt_stretch.sim.motors import Motors
 
 GRIPPER_SPEED_UNIT = 0.0086  # the driver scales the servo's speed so that the fastest close reads about 0.004
 WRIST_EFFORT_NOISE = 0.1  # percent
 LONGEST_LIDAR_AGE = 15.0  # seconds of scans that are kept
-CAMERAS: tuple[CameraName, ...] = ("head", "gripper")
 
 
 class Body(Protocol):

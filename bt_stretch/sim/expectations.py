@@ -19,11 +19,15 @@ from bt_stretch.sim.world import FloorPlan, Item
 
 QUALIFIERS = ("on", "from", "to")  # the keys that only go with another
 EXPLORED_SHARE = 0.95
+USUAL_SURFACE = 0.8  # of its height, for furniture that has no surface of its own, such as a sink
 
 # Metres.
 NEAR, SEEN_WITHIN = 1.3, 0.3
 AT_PLACE, NEAR_PLACE = 0.6, 3.0  # from a named place: for the robot; for a thing or a person
 ITS_OWN_SPOT = 0.1  # further from where a thing was, another of its kind may stand
+HALF_A_BODY = 0.15  # from the middle of a person to their outside
+RESTING_SLACK = 0.06  # by which a thing's middle may be higher over a surface than half its longest side
+DRIVABLE, MAPPED_WITHIN = 0.35, 0.1  # the clearance of the floor that is to be explored; from it to a point of the map
 
 
 @dataclass(frozen=True)
@@ -92,8 +96,7 @@ class Truth:
         trail, world = np.array(self._course.trail), self._physics.world
         if names:
             return all(self._areas.holds(name, trail, AT_PLACE).any() for name in names)
-        plan = FloorPlan(world, with_people=True)
-        stops = plan.points[plan.reachable(world.robot, PASSAGE) & (plan.clearance >= TURNING)].tolist()
+        stops = FloorPlan(world, with_people=True).stops(world.robot, PASSAGE, TURNING).tolist()
         open_rooms = (room for room in world.rooms if any(room.contains(x, y, TURNING) for x, y in stops))
         return all(any(room.contains(x, y) for x, y in self._course.trail) for room in open_rooms)
 
@@ -111,10 +114,14 @@ class Truth:
 
     def _rests_on(self, body: int, receptacle: str | None) -> bool:
         """None stands for any furniture."""
+        if body in self._held or body in self._taken:
+            return False
         items, centre = self._physics.items, self._physics.centre(body)
-        for item in (item for item in items.values() if not item.movable and body not in self._held + self._taken):
-            rises = centre[2] - np.array(item.boards or [item.surface or 0.8 * item.size[2]])
-            is_level = ((rises > 0) & (rises < max(items[body].size) / 2 + 0.06)).any()
+        highest_rise = max(items[body].size) / 2 + RESTING_SLACK
+        for item in (item for item in items.values() if not item.movable):
+            surfaces = item.boards or [item.surface or USUAL_SURFACE * item.size[2]]
+            rises = centre[2] - np.array(surfaces)
+            is_level = ((rises > 0) & (rises < highest_rise)).any()
             is_on = item.gap_to(centre[:2]) == 0 and is_level
             if is_on and (receptacle is None or is_named(item, receptacle)):
                 return True
@@ -125,17 +132,18 @@ class Truth:
         from scipy.spatial import KDTree  # slow to import
 
         plan = FloorPlan(self._physics.world, with_people=True)
-        floor = plan.points[plan.reachable(self._physics.world.robot, 0.35)]
+        floor = plan.points[plan.reachable(self._physics.world.robot, DRIVABLE)]
         mapped = self._to_world.to_world(self._memory.occupancy.floor.points[:, :2])
-        return float(np.mean(KDTree(mapped).query(floor)[0] < 0.1)) if len(floor) and len(mapped) else 0.0
+        if not (len(floor) and len(mapped)):
+            return 0.0
+        gaps, _ = KDTree(mapped).query(floor)
+        return float(np.mean(gaps < MAPPED_WITHIN))
 
     def _gaps(self, name: str, x: float, y: float) -> list[float]:
         """From a point to everything that goes by this name."""
-        gaps = [
-            person.pose.distance_to(x, y) - 0.15
-            for person in self._people
-            if bare_name(name).split()[-1:] == ["person"]
-        ]
+        means_a_person = bare_name(name).split()[-1:] == ["person"]
+        people = self._people if means_a_person else []
+        gaps = [person.pose.distance_to(x, y) - HALF_A_BODY for person in people]
         for body, item in self._physics.items.items():
             if is_named(item, name):
                 moved = self._physics.data.xpos[body, :2] - item.pose[:2]

@@ -8,6 +8,7 @@ from bt_stretch.sim.conditions import Traits
 from bt_stretch.sim.motors import Motors
 from bt_stretch.sim.slam import Slam
 
+CAMERAS: tuple[CameraName, ...] = ("head", "gripper")
 CAMERA_STALL = (2.0, 5.0)  # seconds
 LATE_LIDAR_AGE, LATE_LIDAR_LASTS = 2.5, 5.0  # seconds
 FRICTION_SETTLES_WITHIN = 2.0  # seconds after a move
@@ -61,8 +62,7 @@ class Faults:
 
     def advance(self, seconds: float, motors: Motors) -> None:
         if self._happens(self._traits.camera_stalls_every, seconds):
-            cameras: tuple[CameraName, ...] = ("head", "gripper")
-            self.stall_camera(self._dice.choice(cameras), self._dice.uniform(*CAMERA_STALL))
+            self.stall_camera(self._dice.choice(CAMERAS), self._dice.uniform(*CAMERA_STALL))
         if self._happens(self._traits.lidar_is_late_every, seconds):
             self.delay_lidar(LATE_LIDAR_AGE, LATE_LIDAR_LASTS)
         self._time += seconds

@@ -15,9 +15,9 @@ from bt_stretch.sim.physics import Physics
 from bt_stretch.sim.staging import Verdict
 from bt_stretch.sim.stretch import SimulatedStretch
 
-DROP_HEIGHT = 0.1
-TRAIL_STEP = 0.1  # metres
-
+DROP_HEIGHT, TRAIL_STEP = 0.1, 0.1  # metres
+AT_REST = 1e-3  # metres a second
+SAME_COLLISION = 1.0  # seconds within which another touch of the same thing does not count again
 RATTLE = 0.25  # seconds for which a carried thing may leave one finger, and still count as held
 
 
@@ -74,13 +74,15 @@ class Judge:
         held = self._held()
         arm_moves = any(motors.velocities._replace(gripper=0, head_pan=0, head_tilt=0))
         for mine, other in physics.touched:
-            if (mine not in physics.robot_bodies and mine != held) or other in physics.robot_bodies or other == held:
+            is_mine, other_is_mine = (body in physics.robot_bodies or body == held for body in (mine, other))
+            if not is_mine or other_is_mine:
                 continue
-            handling = mine == held or (mine in physics.fingers and other in self._tops)
+            handling = mine == held or (mine in physics.fingers and other in self._loose)
             if handling and other not in physics.people and not motors.base_moving:
                 continue
-            lasting = physics.time - self._last_contact.get(other, -math.inf) < 1.0
-            self.collisions += (motors.base_moving or arm_moves) and not lasting
+            lasting = physics.time - self._last_contact.get(other, -math.inf) < SAME_COLLISION
+            if (motors.base_moving or arm_moves) and not lasting:
+                self.collisions += 1
             self._last_contact[other] = physics.time
 
     def _watch_falls(self) -> None:
@@ -89,9 +91,10 @@ class Judge:
             height = physics.data.xipos[body, 2]
             start = physics.model.body_dofadr[body]
             if body not in carried and self._tops[body] - height > DROP_HEIGHT and body not in self._falling:
-                self.drops += not self._is_over_basket(body)
+                if not self._is_over_basket(body):
+                    self.drops += 1
                 self._falling.add(body)
-            if body in carried or abs(physics.data.qvel[start : start + 3]).max() < 1e-3:
+            if body in carried or abs(physics.data.qvel[start : start + 3]).max() < AT_REST:
                 self._tops[body] = height
                 self._falling.discard(body)
                 if body not in carried and body != self._held():

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from bt_stretch.perception.colours import colour_name
 from bt_stretch.robot.kinematics import Array, turn_z
 from bt_stretch.sim.catalogue import Part, Vector
+from bt_stretch.sim.polygons import as_triangles
 
 Pixels = NDArray[np.uint8]
 Colour = tuple[int, int, int]
@@ -17,7 +18,7 @@ Colour = tuple[int, int, int]
 Y_UP = np.array([[0.0, 0, 1], [1, 0, 0], [0, 1, 0]])  # from a model with y up and its front to +z, to a thing's frame
 _BOX_CORNERS = np.array([(x, y, z) for x in (-1.0, 1.0) for y in (-1.0, 1.0) for z in (-1.0, 1.0)])
 _BOX_SIDES = np.array([(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)])
-_BOX = _BOX_CORNERS[_BOX_SIDES[:, [(0, 1, 2), (0, 2, 3)]].reshape(-1, 3)]
+_BOX = as_triangles(_BOX_CORNERS[_BOX_SIDES])
 
 
 @dataclass(frozen=True, eq=False)

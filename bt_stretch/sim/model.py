@@ -10,7 +10,7 @@ from bt_stretch.perception.colours import RGB
 from bt_stretch.robot import kinematics
 from bt_stretch.sim.catalogue import Part, ball, rod, slab
 from bt_stretch.sim.conditions import Offset
-from bt_stretch.sim.world import Form, World
+from bt_stretch.sim.world import FLOOR_RGB, WALL_RGB, Form, World
 
 TIMESTEP = 0.005
 SHELF_AT = (60.0, 60.0, -5.0)  # beyond every wall
@@ -38,7 +38,7 @@ _SLIDE, _HINGE = mujoco.mjtJoint.mjJNT_SLIDE, mujoco.mjtJoint.mjJNT_HINGE
 _FLOOR, _FIXED, _LOOSE, _ROBOT, _GHOST = (1, 0), (2, 0), (4, 1 | 2 | 4 | 8), (8, 2), (0, 0)
 _GRIPPER = (8, 1 | 2)
 SEEN, DETAIL, UNSEEN = 0, 1, 3  # groups of shapes: for all sensors, for the cameras alone, and for none
-_COLOURS = {**RGB, "floor": (214, 196, 168), "wall": (232, 228, 218), "metal": (190, 195, 200)}
+_COLOURS = {**RGB, "floor": FLOOR_RGB, "wall": WALL_RGB, "metal": (190, 195, 200)}
 
 
 def build_model(world: World, arm_offset: Offset) -> Any:
@@ -124,53 +124,70 @@ def _add_hand(spec: Any, index: int, world: World) -> None:
 
 
 def _add_robot(spec: Any, arm_offset: Offset) -> None:
-    def link(
-        parent: Any, name: str, kind: Any, axis: tuple[int, int, int], at: Any = (0, 0, 0), heading: float = 0.0
-    ) -> Any:
-        body = _add_body(parent, name, at, heading)
-        body.gravcomp = 1
-        body.add_joint(name=name, type=kind, axis=axis, armature=0.02 if kind == _HINGE else 0.3)
-        return body
+    base = _add_base(spec)
+    arm = _add_arm(spec, base, arm_offset)
+    _add_gripper(spec, arm)
+    _add_servos(spec)
 
+
+def _add_link(
+    parent: Any, name: str, kind: Any, axis: tuple[int, int, int], at: Any = (0, 0, 0), heading: float = 0.0
+) -> Any:
+    """A body on a joint of the same name, whose weight its servo need not carry."""
+    body = _add_body(parent, name, at, heading)
+    body.gravcomp = 1
+    body.add_joint(name=name, type=kind, axis=axis, armature=0.02 if kind == _HINGE else 0.3)
+    return body
+
+
+def _couple(spec: Any, follower: str, leader: str, ratio: float) -> None:
+    """Keep one joint at a multiple of another's position."""
+    coupling = spec.add_equality(
+        type=mujoco.mjtEq.mjEQ_JOINT, objtype=mujoco.mjtObj.mjOBJ_JOINT, name1=follower, name2=leader
+    )
+    coupling.data[:5] = (0, ratio, 0, 0, 0)  # the coefficients of a polynomial
+
+
+def _add_base(spec: Any) -> Any:
     base = _add_body(spec.worldbody, "robot")
     base.sleep = mujoco.mjtSleepPolicy.mjSLEEP_NEVER
     for name, kind, axis in (("x", _SLIDE, (1, 0, 0)), ("y", _SLIDE, (0, 1, 0)), ("heading", _HINGE, (0, 0, 1))):
         base.add_joint(name=name, type=kind, axis=axis)
     back, front, half = kinematics.BASE_BACK, kinematics.BASE_FRONT, kinematics.BASE_HALF_WIDTH
     _add_parts(base, [slab((back + front) / 2, 0, 0.02, front - back, 2 * half, 0.135)], "black", _ROBOT, 18)
-    _add_parts(
-        base,
-        [slab(*kinematics.MAST_AT, 0.155, 0.04, 0.04, 1.2), slab(-0.03, 0.05, 1.36, 0.1, 0.22, 0.05)],
-        "metal",
-        _ROBOT,
-        3,
-    )
+    mast, head = slab(*kinematics.MAST_AT, 0.155, 0.04, 0.04, 1.2), slab(-0.03, 0.05, 1.36, 0.1, 0.22, 0.05)
+    _add_parts(base, [mast, head], "metal", _ROBOT, 3)
+    return base
+
+
+def _add_arm(spec: Any, base: Any, arm_offset: Offset) -> Any:
     x, y, z = np.add(kinematics.WRIST_AT, arm_offset)
-    lift = link(base, "lift", _SLIDE, (0, 0, 1), (x, 0, z))
+    lift = _add_link(base, "lift", _SLIDE, (0, 0, 1), (x, 0, z))
     _add_parts(lift, [slab(0, 0.02, 0.06, 0.07, 0.28, 0.06)], "white", _ROBOT, 1.5)
-    arm = link(lift, "arm", _SLIDE, (0, -1, 0), (0, y, 0))
+    arm = _add_link(lift, "arm", _SLIDE, (0, -1, 0), (0, y, 0))
     _add_parts(arm, [slab(0, 0.13, 0.065, 0.045, 0.3, 0.045), rod(0, 0, -0.02, 0.045, 0.09)], "black", _ROBOT, 0.8)
-    middle = link(lift, "middle", _SLIDE, (0, -1, 0), (0, y, 0))  # the telescope's inner tubes
+    middle = _add_link(lift, "middle", _SLIDE, (0, -1, 0), (0, y, 0))  # the telescope's inner tubes
     _add_parts(middle, [slab(0, 0.15, 0.063, 0.05, 0.3, 0.05)], "black", _ROBOT, 0.2)
-    coupling = spec.add_equality(
-        type=mujoco.mjtEq.mjEQ_JOINT, objtype=mujoco.mjtObj.mjOBJ_JOINT, name1="middle", name2="arm"
-    )
-    coupling.data[:5] = (0, 0.5, 0, 0, 0)
-    yaw = link(arm, "wrist_yaw", _HINGE, (0, 0, 1), heading=-math.pi / 2)
-    pitch = link(yaw, "wrist_pitch", _HINGE, (0, -1, 0))
+    _couple(spec, "middle", "arm", 0.5)
+    return arm
+
+
+def _add_gripper(spec: Any, arm: Any) -> None:
+    yaw = _add_link(arm, "wrist_yaw", _HINGE, (0, 0, 1), heading=-math.pi / 2)
+    pitch = _add_link(yaw, "wrist_pitch", _HINGE, (0, -1, 0))
     for joint in (yaw, pitch):
         _add_parts(joint, [ball(0, 0, 0, 0.05)], "black", _GRIPPER, 0.1)
-    roll = link(pitch, "wrist_roll", _HINGE, (1, 0, 0), (kinematics.GRASP_AHEAD, 0, -kinematics.GRASP_BELOW))
+    roll = _add_link(pitch, "wrist_roll", _HINGE, (1, 0, 0), (kinematics.GRASP_AHEAD, 0, -kinematics.GRASP_BELOW))
     _add_parts(roll, [slab(-0.19, 0, -0.025, 0.14, 0.06, 0.05)], "white", _GRIPPER, 0.4)
     for name, side in (("left_finger", 1), ("right_finger", -1)):
-        finger = link(roll, name, _SLIDE, (0, side, 0))
+        finger = _add_link(roll, name, _SLIDE, (0, side, 0))
         offset, ahead = side * FINGER_THICKNESS / 2, kinematics.FINGERTIP_AHEAD
         _add_parts(finger, [slab(0, offset, -0.018, 2 * ahead, FINGER_THICKNESS, 0.036)], "black", _GRIPPER, 0.03)
         _add_parts(finger, [slab(-0.07, offset * 1.6, -0.008, 0.1, 0.004, 0.016)], "metal", _GRIPPER, 0.02)
-    centring = spec.add_equality(
-        type=mujoco.mjtEq.mjEQ_JOINT, objtype=mujoco.mjtObj.mjOBJ_JOINT, name1="left_finger", name2="right_finger"
-    )
-    centring.data[:5] = (0, 1, 0, 0, 0)
+    _couple(spec, "left_finger", "right_finger", 1.0)  # so that they close on the middle
+
+
+def _add_servos(spec: Any) -> None:
     for name, (stiffness, damping, most) in SERVOS.items():
         # The control is the set point's speed, so that it moves smoothly between two ticks.
         servo = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT, forcerange=(-most, most))

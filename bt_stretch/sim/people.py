@@ -3,18 +3,19 @@
 import itertools
 import math
 import random
-from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from bt_stretch.robot.commands import speech_seconds
 from bt_stretch.robot.kinematics import Array, Pose, sticks_out, wrap
 from bt_stretch.sim.catalogue import PERSON_RADIUS
 from bt_stretch.sim.physics import Hand, Physics
+from bt_stretch.sim.polygons import Mask
 from bt_stretch.sim.stretch import SimulatedStretch
-from bt_stretch.sim.walking import STEP, WALKING_SPEED, Script, Walker
-from bt_stretch.sim.world import FloorPlan
+from bt_stretch.sim.walking import STEP, WALKING_SPEED, Script, Walker, wait
+from bt_stretch.sim.world import CELL, FloorPlan
 
 MANNERS = ("attentive", "slow", "distracted", "bumps", "leaves", "refuses")
 ROUGH_MANNERS = ("leans", "knocks", "tugs", "light")
@@ -24,7 +25,11 @@ REACH_AT_REST = 0.75  # from between the shoulders of someone who sits or lies
 ATTENDS_WITHIN = 1.6  # metres from a robot whose arm is out, at which they stay where they are
 FORCE = (2.6, 10.0)  # newtons with which people take an object that is still gripped
 PATIENCE = (2.5, 5.0)  # seconds for which they keep that up
-RAMP = 0.5
+RAMP = 0.5  # seconds in which a pull comes to its full force
+HELD_OUT = 0.08  # metres of the arm, from which it is an offer
+LOOKS_UP_EVERY = 40.0  # mean seconds, of someone who is distracted
+HAND_STIFFNESS, HAND_STRENGTH = 130.0, 25.0  # newtons for each metre from where it should be, and at most
+FARTHEST_WALK = 200  # cells, of someone who leaves
 GRAVITY = 9.81
 
 # Newtons and seconds, each from least to most.
@@ -84,26 +89,26 @@ class Person:
     def _respond(self) -> Script:
         dice = self._dice
         if self.manner == "leaves" and self._body.posture == "standing":
-            yield from self._wait(dice.uniform(0.0, 3.0))
+            yield from wait(dice.uniform(0.0, 3.0))
             yield from self._walk_away()
         if self.manner == "distracted":
             yield from self._until_noticed()
         if self.manner not in ("leaves", "refuses"):
-            yield from self._wait(dice.uniform(5.0, 10.0) if self.manner == "slow" else dice.uniform(0.3, 2.0))
+            yield from wait(dice.uniform(5.0, 10.0) if self.manner == "slow" else dice.uniform(0.3, 2.0))
             false_start = {"bumps": self._bump, "knocks": self._knock, "leans": self._lean, "tugs": self._tug}
             for _ in range(dice.randint(1, 3) if self.manner in false_start else 0):
                 yield from false_start[self.manner]()
                 if self.hand.holds is not None:
                     return
-                yield from self._wait(dice.uniform(1.0, 3.0))
+                yield from wait(dice.uniform(1.0, 3.0))
             while self.hand.holds is None:
                 yield from self._take(LIGHT_FORCE if self.manner == "light" else FORCE, PATIENCE)
-                yield from self._wait(0 if self.hand.holds else dice.uniform(2.0, 4.0))
+                yield from wait(0 if self.hand.holds else dice.uniform(2.0, 4.0))
 
     def _is_offered(self) -> bool:
         """An object held out, within reach, on an arm that has stopped."""
         motors = self._robot.motors
-        if motors.joints.arm < 0.08 or self._physics.gripped() is None:
+        if motors.joints.arm < HELD_OUT or self._physics.gripped() is None:
             return False
         arm_moves = motors.velocities.lift or motors.velocities.arm or motors.velocities.wrist_pitch
         return not (arm_moves or motors.base_moving) and self._can_reach(self._robot.grasp_point)
@@ -116,22 +121,18 @@ class Person:
         is_behind = self._body.posture == "seated" and ahead < 0
         return math.dist(self._in_world(x, 0.0, z), point) < REACH_AT_REST and not is_behind
 
-    def _wait(self, seconds: float) -> Script:
-        for _ in range(round(seconds / STEP)):
-            yield
-
     def _until_noticed(self) -> Script:
-        """Each sentence has an even chance of getting through; unprompted, they look up every 40 s or so."""
+        """Each sentence has an even chance of getting through; unprompted, they look up now and then."""
         heard = len(self._robot.said)
-        while self._dice.random() > STEP / 40:
+        while self._dice.random() > STEP / LOOKS_UP_EVERY:
             if heard < len(self._robot.said):
                 heard += 1
                 if self._dice.random() < 0.5:
-                    yield from self._wait(speech_seconds(self._robot.said[-1][1]))
+                    yield from wait(speech_seconds(self._robot.said[-1][1]))
                     return
             yield
 
-    def _reach(self) -> Iterator[None]:
+    def _reach(self) -> Script:
         """Turn to the object and bring the hand to it, unless it is withdrawn."""
         while self._offered_for and (body := self._physics.gripped()) is not None:
             centre = self._physics.centre(body)
@@ -154,7 +155,8 @@ class Person:
         self.took_hold_at = self.took_hold_at or self._physics.time
         # Anything from a level pull to a straight lift.
         rise, strength = self._dice.uniform(0, math.pi / 2), self._dice.uniform(*newtons)
-        toward = math.atan2(*(self.pose[:2] - self.hand.position[:2])[::-1])
+        dx, dy = self.pose[:2] - self.hand.position[:2]
+        toward = math.atan2(dy, dx)
         force = strength * np.array(
             [math.cos(toward) * math.cos(rise), math.sin(toward) * math.cos(rise), math.sin(rise)]
         )
@@ -192,7 +194,7 @@ class Person:
         applied = self._physics.data.xfrc_applied[self._physics.wrist, :3]
         applied[:] = direction / np.linalg.norm(direction) * self._dice.uniform(*newtons)
         at = self.hand.position.copy()
-        for _ in self._wait(self._dice.uniform(*seconds)):
+        for _ in wait(self._dice.uniform(*seconds)):
             self._move_hand(at)
             yield
         applied[:] = 0.0
@@ -205,16 +207,9 @@ class Person:
         for centre, radius in ((self._robot.pose[:2], 0.6), (self._robot.grasp_point[:2], 0.3)):
             free &= np.linalg.norm(plan.points - centre, axis=-1) > radius
         free |= np.linalg.norm(plan.points - self.pose[:2], axis=-1) < 0.1
-        reached = np.zeros_like(free)
-        reached[plan.cell(self.pose.x, self.pose.y)] = True
-        rings = [np.argwhere(reached)]
-        while (ring := ndimage.binary_dilation(reached, mask=free) & ~reached).any() and len(rings) < 200:
-            rings.append(np.argwhere(ring))
-            reached |= ring
-        cells = [rings[-1][0]]
-        for earlier in reversed(rings[:-1]):
-            cells.append(earlier[np.abs(earlier - cells[-1]).sum(axis=1).argmin()])
-        for cell in cells[:: -round(WALKING_SPEED * STEP / 0.05)]:
+        way = _way_to_farthest(free, plan.cell(self.pose.x, self.pose.y))
+        cells_a_step = round(WALKING_SPEED * STEP / CELL)
+        for cell in way[::cells_a_step]:
             x, y = plan.points[tuple(cell)]
             self._step_to(Pose(x, y, self.pose.bearing_to(x, y)))
             yield
@@ -238,7 +233,22 @@ class Person:
         return np.array([*self.pose.to_world(np.array([x, y])), z])
 
     def _move_hand(self, goal: Array) -> None:
-        force = 130 * (goal - self.hand.position)
-        force *= min(1.0, 25 / (float(np.linalg.norm(force)) + 1e-9))
+        force = HAND_STIFFNESS * (goal - self.hand.position)
+        force *= min(1.0, HAND_STRENGTH / (float(np.linalg.norm(force)) + 1e-9))
         force[2] += 0.0 if self.hand.holds is None else GRAVITY * self._physics.mass(self.hand.holds)
         self.hand.push(force)
+
+
+def _way_to_farthest(free: Mask, start: tuple[int, int]) -> list[NDArray[np.intp]]:
+    """Flood the free cells in rings from the start, and then trace a way back from the last ring."""
+    reached = np.zeros_like(free)
+    reached[start] = True
+    rings = [np.argwhere(reached)]
+    while (ring := ndimage.binary_dilation(reached, mask=free) & ~reached).any() and len(rings) < FARTHEST_WALK:
+        rings.append(np.argwhere(ring))
+        reached |= ring
+    way_back = [rings[-1][0]]
+    for earlier in reversed(rings[:-1]):
+        steps = np.abs(earlier - way_back[-1]).sum(axis=1)
+        way_back.append(earlier[steps.argmin()])
+    return way_back[::-1]

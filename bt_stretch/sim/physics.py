@@ -5,15 +5,20 @@ from typing import Any
 
 import mujoco
 import numpy as np
+from numpy.typing import NDArray
 
 from bt_stretch.robot.kinematics import Array, Pose
 from bt_stretch.sim.conditions import Offset
 from bt_stretch.sim.drawing import Drawing, Posed
+from bt_stretch.sim.mesh import Mesh
 from bt_stretch.sim.model import DETAIL, SHELF_AT, TIMESTEP, UNSEEN, build_model, yaw_quaternion
 from bt_stretch.sim.scene import Scene
 from bt_stretch.sim.world import UNNAMED, Item, World
 
 _SHAPES = {mujoco.mjtGeom.mjGEOM_BOX: 0, mujoco.mjtGeom.mjGEOM_SPHERE: 1, mujoco.mjtGeom.mjGEOM_CYLINDER: 2}
+# For each of those shapes, which of MuJoCo's three sizes are its half extents in x, y and z.
+_SIZE_COLUMNS = np.array([(0, 1, 2), (0, 0, 0), (0, 0, 1)])
+_VISIBLE_MOVE = 5e-4  # metres
 _CONTACT_CHECKS = 4  # in each step
 
 
@@ -33,27 +38,36 @@ class Physics:
         self.touched: set[tuple[int, int]] = set()  # at any time during it
         self._seen = seen = np.flatnonzero(model.geom_group != UNSEEN)
         self._shapes = np.array([_SHAPES[mujoco.mjtGeom(kind)] for kind in model.geom_type[seen]], np.int32)
-        columns = np.array([(0, 1, 2), (0, 0, 0), (0, 0, 1)])[self._shapes]
+        columns = _SIZE_COLUMNS[self._shapes]
         self._sizes = np.take_along_axis(model.geom_size[seen], columns, axis=1)
+        owners = self._owners_of_bodies()
+        self._owners = owners[model.geom_bodyid[seen]]
+        self._labels = (*(item.kind for item in world.items), *("person" for _ in self.people))
+        meshes = self._meshes_of_bodies()
+        self._drawn = list(meshes)
+        self._drawing = Drawing(list(meshes.values()), owners[self._drawn].tolist()) if meshes else None
+        can_move = (model.body_weldid != 0) | (model.body_mocapid >= 0)
+        self._moving = np.flatnonzero(can_move[model.geom_bodyid])
+        self._scene_at = np.zeros((len(self._moving), 3))
+        self._scene: Scene | None = None
+
+    def _owners_of_bodies(self) -> NDArray[np.int16]:
+        """Each body's number among the labels, or -1 for what no detector names."""
+        model = self.model
         owners = np.full(model.nbody, -1, np.int16)
         owners[[*self.items, *self.people]] = np.arange(len(self.items) + len(self.people))
         for index, person in enumerate(self.people):
             owners[[model.body(f"hand {index}").id, model.body(f"forearm {index}").id]] = owners[person]
         owners[[body for body, item in self.items.items() if item.kind == UNNAMED]] = -1
-        self._owners = owners[model.geom_bodyid[seen]]
+        return owners
+
+    def _meshes_of_bodies(self) -> dict[int, Mesh]:
+        world, bodies = self.world, [*self.items, *self.people]
         forms = [item.form for item in world.items] + [person.form for person in world.people]
-        meshes = {
-            body: form.mesh for body, form in zip([*self.items, *self.people], forms, strict=True) if form and form.mesh
-        }
-        meshes |= {0: world.building.mesh} if world.building else {}
-        self._drawn = list(meshes)
-        self._drawing = Drawing(list(meshes.values()), owners[self._drawn].tolist()) if meshes else None
-        self._moving = np.flatnonzero(
-            (model.body_weldid != 0)[model.geom_bodyid] | (model.body_mocapid >= 0)[model.geom_bodyid]
-        )
-        self._scene_at = np.zeros((len(self._moving), 3))
-        self._labels = (*(item.kind for item in world.items), *("person" for _ in self.people))
-        self._scene: Scene | None = None
+        meshes = {body: form.mesh for body, form in zip(bodies, forms, strict=True) if form and form.mesh}
+        if world.building:
+            meshes[0] = world.building.mesh  # MuJoCo's body for the world itself
+        return meshes
 
     def step(self, seconds: float) -> None:
         self.touched = set()
@@ -71,7 +85,7 @@ class Physics:
     def scene(self) -> Scene:
         """The same object for as long as nothing moves visibly."""
         model, data, seen = self.model, self.data, self._seen
-        if self._scene is None or np.abs(data.geom_xpos[self._moving] - self._scene_at).max() > 5e-4:
+        if self._scene is None or np.abs(data.geom_xpos[self._moving] - self._scene_at).max() > _VISIBLE_MOVE:
             self._scene_at = data.geom_xpos[self._moving]
             shapes = (self._shapes, self._sizes, data.geom_xpos[seen], data.geom_xmat[seen].reshape(-1, 3, 3))
             colours, solid = model.geom_rgba[seen, :3] * 255.0, model.geom_group[seen] != DETAIL
@@ -95,14 +109,8 @@ class Physics:
     def gripped(self) -> int | None:
         """The item that both fingers touch."""
         left, right = self.fingers
-        return next(
-            (
-                body
-                for finger, body in sorted(self.touching)
-                if finger == left and (right, body) in self.touching and body in self.items
-            ),
-            None,
-        )
+        on_left = (body for finger, body in sorted(self.touching) if finger == left and body in self.items)
+        return next((body for body in on_left if (right, body) in self.touching), None)
 
     def put(self, body: int, position: Iterable[float], rotation: Array) -> None:
         quaternion = np.empty(4)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from bt_stretch.robot.kinematics import Array, Pose
 
@@ -18,6 +19,16 @@ def rectangle(pose: Pose, depth: float, width: float) -> Array:
 
 def edges(outline: Array) -> Iterator[tuple[Array, Array]]:
     return zip(outline, np.roll(outline, -1, axis=0), strict=True)
+
+
+def pose_along(start: Array, end: Array) -> Pose:
+    """At the start of an edge, facing its end."""
+    return Pose(start[0], start[1], Pose(*start).bearing_to(*end))
+
+
+def as_triangles(quads: Array) -> Array:
+    """Two for each shape of four corners, on the floor or in space."""
+    return quads[:, [(0, 1, 2), (0, 2, 3)]].reshape(-1, 3, quads.shape[-1])
 
 
 def area(outline: Array) -> float:
@@ -67,7 +78,7 @@ def triangles(outline: Array, holes: Sequence[Array] = ()) -> Array:
     kept = inside(outline, middles)
     for hole in holes:
         kept &= ~inside(hole, middles)
-    return corners[kept][:, [(0, 1, 2), (0, 2, 3)]].reshape(-1, 3, 2)
+    return as_triangles(corners[kept])
 
 
 def spans_left(whole: Span, gaps: Sequence[Span]) -> list[Span]:
@@ -77,6 +88,14 @@ def spans_left(whole: Span, gaps: Sequence[Span]) -> list[Span]:
         spans.append((start, min(low, end)))
         start = max(start, high)
     return [(low, high) for low, high in [*spans, (start, end)] if high - low > 1e-3]
+
+
+def largest_region(cells: Mask) -> Mask:
+    """The largest group of true cells that touch each other."""
+    regions, _ = ndimage.label(cells)
+    sizes = np.bincount(regions.ravel(), minlength=2)[1:]  # region 0 is the false cells
+    largest: Mask = regions == 1 + sizes.argmax()
+    return largest
 
 
 def blocks(cells: Mask) -> NDArray[np.intp]:

@@ -8,11 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from bt_stretch.perception.colours import RGB
-from bt_stretch.robot.kinematics import Pose
+from bt_stretch.robot.kinematics import Array, Pose
 from bt_stretch.sim.catalogue import KINDS
 from bt_stretch.sim.world import WALL, Change, Door, FloorPlan, Item, Resident, Room, World, unused_name
 
-SMALLEST_ROOM = 2.7
+SMALLEST_ROOM, DOOR_FROM_CORNER = 2.7, 0.25  # metres
+SECOND_WAY = 0.25  # the chance of a door between rooms that are connected already
 PASSAGE, TURNING = 0.37, 0.47  # clearances at which the robot counts as able to pass, and to turn
 FURNITURE = {  # always there; there at random
     "living room": (["sofa", "basket"], ["cabinet", "plant", "chair"]),
@@ -34,6 +35,9 @@ KEPT_IN = {  # where people mostly keep a loose thing
 }
 TIDINESS = 0.8  # the chance that it is put there; otherwise anywhere
 TOPS = ("table", "counter", "cabinet")
+ON_TOPS, ON_FLOORS = ("cup", "bottle", "block", "apple"), ("box", "shoe", "chair", "block", "plant")  # the clutter
+CLUTTER_COLOURS = ("blue", "green", "yellow", "purple", "orange")  # never red, so that "the red cup" is one thing
+BESIDE_A_THING, BESIDE_A_PERSON = (0.5, 0.8), (0.95, 1.15)  # metres at which the robot must be able to stop
 NAMED = ("sofa", "basket", "counter", "sink", "table", "hand sanitizer", "red cup", "toy chicken")
 
 
@@ -61,18 +65,20 @@ class _Builder:
     def build(self) -> World:
         dice, world = self.dice, self.world
         for room in world.rooms:
-            for kind in FURNITURE[room.name][0]:
+            always, _ = FURNITURE[room.name]
+            for kind in always:
                 if not self._against_wall(room, kind):
                     raise _NoRoom
         for room in world.rooms:
-            for kind in FURNITURE[room.name][1]:
+            _, sometimes = FURNITURE[room.name]
+            for kind in sometimes:
                 if dice.random() < 0.7:
                     self._against_wall(room, kind)
         self._on(self._top_for("cup"), "cup", "red cup", "red")
         self._on_floor("toy chicken", "yellow", self._rooms_for("toy chicken"))
-        for kind in dice.choices(["cup", "bottle", "block", "apple"], k=dice.randint(1, 4)):
-            self._on(self._top_for(kind), kind, kind, dice.choice(["blue", "green", "yellow", "purple", "orange"]))
-        for kind in dice.choices(["box", "shoe", "chair", "block", "plant"], k=dice.randint(1, 4)):
+        for kind in dice.choices(ON_TOPS, k=dice.randint(1, 4)):
+            self._on(self._top_for(kind), kind, kind, dice.choice(CLUTTER_COLOURS))
+        for kind in dice.choices(ON_FLOORS, k=dice.randint(1, 4)):
             self._on_floor(kind, KINDS[kind].colour, self._rooms_for(kind))
         world.people.append(Resident("person", self._free_pose(0.4), dice.choice(list(RGB))))
         world.robot = self._free_pose(0.55)
@@ -120,12 +126,17 @@ class _Builder:
         dice, doors = self.dice, []
         pairs = [(a, b) for a in rooms for b in rooms if a is not b]
         dice.shuffle(pairs)
-        group = {room: index for index, room in enumerate(rooms)}
+        group = {room: index for index, room in enumerate(rooms)}  # the same for rooms that doors connect
         for a, b in pairs:
-            for across, (edge, other, one, two) in enumerate(((a.x[1], b.x[0], a.y, b.y), (a.y[1], b.y[0], a.x, b.x))):
-                low, high, width = max(one[0], two[0]), min(one[1], two[1]), round(dice.uniform(0.8, 1.0), 2)
-                if edge == other and high - low > width + 0.5 and (group[a] != group[b] or dice.random() < 0.25):
-                    along = round(dice.uniform(low + 0.25 + width / 2, high - 0.25 - width / 2), 2)
+            # A wall that they may share: where `a` ends, where `b` begins, and how far each runs along it.
+            walls = ((a.x[1], b.x[0], a.y, b.y), (a.y[1], b.y[0], a.x, b.x))
+            for across, (edge, other_edge, span, other_span) in enumerate(walls):
+                low, high = max(span[0], other_span[0]), min(span[1], other_span[1])
+                width = round(dice.uniform(0.8, 1.0), 2)
+                fits = edge == other_edge and high - low > width + 2 * DOOR_FROM_CORNER
+                if fits and (group[a] != group[b] or dice.random() < SECOND_WAY):
+                    first, last = low + DOOR_FROM_CORNER + width / 2, high - DOOR_FROM_CORNER - width / 2
+                    along = round(dice.uniform(first, last), 2)
                     doors.append(Door(edge, along, width) if across == 0 else Door(along, edge, width))
                     group = {room: group[a] if number == group[b] else number for room, number in group.items()}
         return doors
@@ -139,9 +150,9 @@ class _Builder:
             side, inset = dice.randrange(4), depth / 2 + WALL / 2 + 0.01
             x, y = dice.uniform(*room.x), dice.uniform(*room.y)
             if kind != "table" or dice.random() < 0.6:  # some tables stand free
-                x, y = [(room.x[0] + inset, y), (x, room.y[0] + inset), (room.x[1] - inset, y), (x, room.y[1] - inset)][
-                    side
-                ]
+                (left, right), (near, far) = room.x, room.y
+                at_each_wall = [(left + inset, y), (x, near + inset), (right - inset, y), (x, far - inset)]
+                x, y = at_each_wall[side]
             item = Item(kind, kind, colour, Pose(x, y, side * math.pi / 2), (depth, width, height))
             items = [item, *self._sink_beside(item)] if kind == "counter" else [item]
             if all(self._fits(each, room) for each in items):
@@ -213,24 +224,29 @@ class _Builder:
         spots = plan.points[plan.clearance >= clearance]
         if not len(spots):
             raise _NoRoom
-        x, y = spots[self.dice.randrange(len(spots))].round(2).tolist()
-        return Pose(x, y, self.dice.uniform(-math.pi, math.pi))
+        return Pose(*any_of(spots, self.dice), self.dice.uniform(-math.pi, math.pi))
 
     def _require_reachable(self) -> None:
         if not is_all_reachable(self.world):
             raise _NoRoom
 
 
+def any_of(places: Array, dice: random.Random) -> tuple[float, float]:
+    """One of them, to the centimetre."""
+    x, y = places[dice.randrange(len(places))].round(2).tolist()
+    return x, y
+
+
 def is_all_reachable(world: World) -> bool:
     """Whether the robot can get into every room, and beside the person and each thing that a task may name."""
-    plan = FloorPlan(world, with_people=True)
-    stops = plan.points[plan.reachable(world.robot, PASSAGE) & (plan.clearance >= TURNING)]
+    stops = FloorPlan(world, with_people=True).stops(world.robot, PASSAGE, TURNING)
     for room in world.rooms:
         if not ((stops > (room.x[0], room.y[0])) & (stops < (room.x[1], room.y[1]))).all(axis=1).any():
             return False
     person = world.people[0].pose
-    wanted = [(item.pose, item.gap_to(stops), 0.5, 0.8) for item in world.items if item.name in NAMED]
-    for pose, gaps, least, most in [*wanted, (person, np.linalg.norm(stops - person[:2], axis=1), 0.95, 1.15)]:
+    wanted = [(item.pose, item.gap_to(stops), BESIDE_A_THING) for item in world.items if item.name in NAMED]
+    wanted.append((person, np.linalg.norm(stops - person[:2], axis=1), BESIDE_A_PERSON))
+    for pose, gaps, (least, most) in wanted:
         room = next(room for room in world.rooms if room.contains(pose.x, pose.y))
         if not any(room.contains(x, y) for x, y in stops[(gaps > least) & (gaps < most)]):
             return False

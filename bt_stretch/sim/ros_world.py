@@ -13,16 +13,17 @@ from bt_stretch.errors import BadInput
 from bt_stretch.robot.kinematics import Array, Pose
 from bt_stretch.sim.catalogue import Part
 from bt_stretch.sim.mesh import Finish, Mesh, boxes, flat
-from bt_stretch.sim.polygons import Mask, blocks, rectangle
+from bt_stretch.sim.polygons import Mask, as_triangles, blocks, largest_region, rectangle
 from bt_stretch.sim.sources import Folder, open_picture
-from bt_stretch.sim.world import CELL, FARTHEST, WALL_HEIGHT, Building, Room, World
+from bt_stretch.sim.world import CELL, FARTHEST, FLOOR_RGB, WALL_HEIGHT, WALL_RGB, Building, Room, World
 
 SPECK = 0.011  # square metres; what is smaller, and stands alone, is noise
 STREAK = 0.25  # metres; narrower floor is a beam that went through a gap in a wall
 MOST_WALLS = 10_000
 FARTHEST_IMPORT = 500.0  # metres from the origin
 NO_FLOOR = "the map has no free floor; check 'negate' and 'free_thresh'"
-FLOOR, PLASTER = Finish((214, 196, 168)), Finish((232, 228, 218))
+TOO_FAR = f"the map's floor must lie within {FARTHEST:g} m of the origin"
+FLOOR, PLASTER = Finish(FLOOR_RGB), Finish(WALL_RGB)
 
 
 class _Description(BaseModel):
@@ -110,7 +111,7 @@ def _window(free: Mask, described: _Description) -> tuple[slice, ...]:
         raise BadInput(NO_FLOOR)
     [window] = ndimage.find_objects(free.view(np.uint8))
     if max(free[window].shape) * described.resolution > 2 * FARTHEST:
-        raise BadInput(f"the map's floor must lie within {FARTHEST:g} m of the origin")
+        raise BadInput(TOO_FAR)
     return tuple(window)
 
 
@@ -127,9 +128,8 @@ def _world(free: Mask, described: _Description) -> World:
     walls = _slabs(ndimage.binary_dilation(floor, np.ones((3, 3), bool), margin) & ~floor, corner, cell)
     floors = np.array([_outline(part) for part in _slabs(floor, corner, cell)])
     if np.abs(floors).max() > FARTHEST:
-        raise BadInput(f"the map's floor must lie within {FARTHEST:g} m of the origin")
-    ground = floors[:, [(0, 1, 2), (0, 2, 3)]].reshape(-1, 3, 2)
-    mesh = Mesh((flat(ground, 0.0, FLOOR), boxes(walls, PLASTER)))
+        raise BadInput(TOO_FAR)
+    mesh = Mesh((flat(as_triangles(floors), 0.0, FLOOR), boxes(walls, PLASTER)))
     (left, near), (right, far) = floors.min(axis=(0, 1)).round(3).tolist(), floors.max(axis=(0, 1)).round(3).tolist()
     world = World([Room("home", (left, right), (near, far))], [], Pose(), building=Building(walls, list(floors), mesh))
     world.notes.append("a map has no heights: whatever is not free floor has become a wall")
@@ -146,11 +146,10 @@ def _coarser(free: Mask, step: int) -> Mask:
 def _cleaned(free: Mask, cell: float) -> Mask:
     """The largest floor, without speckle on it and without streaks beyond its walls."""
     lumps, _ = ndimage.label(~free, np.ones((3, 3), bool))
-    free = free | (np.bincount(lumps.ravel()) * cell**2 < SPECK)[lumps]
+    is_speck = np.bincount(lumps.ravel()) * cell**2 < SPECK
+    free = free | is_speck[lumps]
     side = math.ceil(STREAK / cell - 1e-6)
-    floors, count = ndimage.label(ndimage.binary_opening(free, np.ones((side, side), bool)))
-    largest: Mask = floors == 1 + (np.bincount(floors.ravel())[1:].argmax() if count else 0)
-    return largest
+    return largest_region(ndimage.binary_opening(free, np.ones((side, side), bool)))
 
 
 def _slabs(cells: Mask, corner: Pose, cell: float) -> list[Part]:

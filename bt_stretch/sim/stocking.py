@@ -16,7 +16,7 @@ from bt_stretch.errors import BadInput
 from bt_stretch.perception.colours import RGB
 from bt_stretch.robot.kinematics import Array, Pose
 from bt_stretch.sim.catalogue import KINDS, PERSON_RADIUS, Part
-from bt_stretch.sim.random_home import KEPT_IN, TIDINESS, TOPS
+from bt_stretch.sim.random_home import CLUTTER_COLOURS, KEPT_IN, ON_TOPS, TIDINESS, TOPS, any_of
 from bt_stretch.sim.world import RUG_HEIGHT, FloorPlan, Item, Resident, World, unused_name
 
 PASSING, TURNING = 0.25, 0.35  # the radii of the base, and of its turn on the spot, each with a little to spare
@@ -32,7 +32,6 @@ ELBOW_ROOM, ABOVE = 0.1, 0.35  # metres that are free round a thing for the fing
 RIM = 0.06  # metres from its middle to the edge of its support
 KEPT = 0.9  # the share of the robot's floor that new furniture must leave in reach
 TRIES = 150
-COLOURS = ("blue", "green", "yellow", "purple", "orange")
 _ROUND = np.array([(math.cos(angle), math.sin(angle)) for angle in np.arange(8) * math.tau / 8])
 
 
@@ -83,8 +82,8 @@ class _Stocker:
         self._add_loose("cup", "red cup", "red", on_top=True)
         self._add_loose("toy chicken", "toy chicken", "yellow", on_top=False)
         self._add_loose("hand sanitizer", "hand sanitizer", "blue", on_top=True)
-        for kind in dice.choices(["cup", "bottle", "block", "apple"], k=dice.randint(1, 4)):
-            self._add_loose(kind, kind, dice.choice(COLOURS), on_top=True)
+        for kind in dice.choices(ON_TOPS, k=dice.randint(1, 4)):
+            self._add_loose(kind, kind, dice.choice(CLUTTER_COLOURS), on_top=True)
         return self._world
 
     def _start_robot(self) -> None:
@@ -93,13 +92,12 @@ class _Stocker:
         spots = plan.points[plan.largest(PASSING) & (plan.clearance >= START)]
         if not len(spots):
             raise BadInput(f"it has no free floor for the robot to start on, which needs a circle of {2 * START:g} m")
-        x, y = spots[self._dice.randrange(len(spots))].round(2).tolist()
-        self._world.robot = Pose(x, y, self._dice.uniform(-math.pi, math.pi))
+        self._world.robot = Pose(*any_of(spots, self._dice), self._dice.uniform(-math.pi, math.pi))
 
     def _survey(self) -> None:
         world = self._world
         self._plan = plan = FloorPlan(world, with_people=True)
-        self._stops = plan.points[plan.reachable(world.robot, PASSING) & (plan.clearance >= TURNING)]
+        self._stops = plan.stops(world.robot, PASSING, TURNING)
         self._solids = _Solids([*world.walls, *(part for item in world.items for part in item.solids)])
 
     def _add_person(self) -> None:
@@ -118,9 +116,8 @@ class _Stocker:
         for spot in self._spots_on_floor(kind, radius, radius + 0.15):
             item = Item(self._name(kind), kind, KINDS[kind].colour, Pose(float(spot[0]), float(spot[1])), size)
             elsewhere = float(np.mean(item.gap_to(self._stops) > TURNING))
-            if (item.gap_to(doors) > DOORWAY).all() and self._try_item(
-                item, _Need(spot, size[2], BESIDE), KEPT * elsewhere
-            ):
+            is_clear_of_doors = (item.gap_to(doors) > DOORWAY).all()
+            if is_clear_of_doors and self._try_item(item, _Need(spot, size[2], BESIDE), KEPT * elsewhere):
                 return
         self._world.notes.append(f"there is no place for a {kind}")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from bt_stretch.errors import BadInput
-from bt_stretch.perception.words import FIXED
+from bt_stretch.perception.words import FURNITURE
 from bt_stretch.robot.kinematics import Array, Pose, turn_x, turn_y, turn_z
 from bt_stretch.sim.catalogue import slab
 from bt_stretch.sim.forms import form_of
@@ -26,7 +26,7 @@ SMALLEST_ROOM = 0.05  # square metres
 PIECES = ("pieceOfFurniture", "light", "shelfUnit")
 # A piece's kind is that of the last of these words in its catalogue id, or else in its name.
 KIND_OF_WORD = {
-    **{kind: kind for kind in FIXED[3:] if kind != "television"},
+    **{kind: kind for kind in FURNITURE if kind != "television"},
     **dict.fromkeys(("armchair", "stool"), "chair"),
     **dict.fromkeys(("bookcase", "shelves"), "shelf"),
     **dict.fromkeys(("chest", "dresser", "cupboard"), "cabinet"),

@@ -10,9 +10,9 @@ import numpy as np
 from bt_stretch.robot.kinematics import Array, Pose
 from bt_stretch.sim.catalogue import Part
 from bt_stretch.sim.mesh import Finish, Mesh, Surface, boxes, flat
-from bt_stretch.sim.polygons import edges, inside, rectangle, spans_left, triangles
+from bt_stretch.sim.polygons import Span, edges, inside, pose_along, rectangle, spans_left, triangles
 from bt_stretch.sim.sweet_home_xml import Element
-from bt_stretch.sim.world import RUG_HEIGHT, Building, Door
+from bt_stretch.sim.world import RUG_HEIGHT, WALL_RGB, Building, Door
 
 JAMB = 0.05  # metres of a door's width that its frame takes, on each side
 LOWEST_DOOR = 1.2  # metres; a lower opening is a hatch
@@ -22,9 +22,8 @@ ALIGNED = 0.9  # the cosine between an opening and a wall that it cuts
 ARC_STEP = math.radians(15)
 WALLED_SHARE = 0.7  # of the directions from a room's floor
 PIT_DEPTH = 2.5
-FLOOR, PLASTER, PANE, PIT = (
-    Finish(colour) for colour in ((205, 195, 175), (232, 228, 218), (205, 225, 240), (90, 90, 90))
-)
+FLOOR, PLASTER = Finish((205, 195, 175)), Finish(WALL_RGB)
+PANE, PIT = Finish((205, 225, 240)), Finish((90, 90, 90))
 
 FinishOf = Callable[[Element, str, Finish], Finish]  # of an element's side or floor, or else the default
 
@@ -74,7 +73,9 @@ def is_indoors(room: Element, walls: list[Element]) -> bool:
     walled = []
     for (x, y), heading in itertools.product(spots, np.linspace(0.1, 0.1 + math.tau, 8, endpoint=False)):
         (x0, x1), (y0, y1) = Pose(x, y, heading).to_base(ends).T
-        walled.append(((y0 * y1 < 0) & ((x0 * y1 - x1 * y0) * (y1 - y0) > 0)).any())
+        crosses_line_of_sight = y0 * y1 < 0
+        is_ahead = (x0 * y1 - x1 * y0) * (y1 - y0) > 0  # the sign of x where it crosses
+        walled.append((crosses_line_of_sight & is_ahead).any())
     return sum(walled) >= WALLED_SHARE * len(walled)
 
 
@@ -107,14 +108,13 @@ def build(
     for hole in holes:
         surfaces.append(flat(triangles(hole), -PIT_DEPTH, PIT))
         for start, end in edges(hole):
-            side = _Run(Pose(start[0], start[1], Pose(*start).bearing_to(*end)), (0, math.dist(start, end)), 0.002, 0)
+            side = _Run(pose_along(start, end), (0, math.dist(start, end)), 0.002, 0)
             surfaces.append(boxes([side.box(side.span, -PIT_DEPTH, 0.0)], PIT))
             solids.append(side.box(side.span, 0.0, 0.1))  # unseen, so that driving over the edge is a collision
     return Building(solids, floors, Mesh(tuple(surfaces)))
 
 
-_Span = tuple[float, float]
-_Cut = tuple[Opening, _Span]
+_Cut = tuple[Opening, Span]
 
 
 @dataclass(frozen=True)
@@ -122,18 +122,18 @@ class _Run:
     """A straight length of wall, along the x axis of its pose."""
 
     pose: Pose
-    span: _Span
+    span: Span
     thickness: float
     height: float
 
-    def span_of(self, opening: Opening) -> _Span | None:
+    def span_of(self, opening: Opening) -> Span | None:
         along, across = self.pose.to_base(np.array(opening.pose[:2])).tolist()
         start, end = max(along - opening.width / 2, self.span[0]), min(along + opening.width / 2, self.span[1])
         is_aligned = abs(math.sin(opening.pose.heading - self.pose.heading)) > ALIGNED
         is_in_wall = abs(across) < (self.thickness + opening.depth) / 2 + IN_WALL
         return (start, end) if is_aligned and is_in_wall and start < end else None
 
-    def box(self, span: _Span, bottom: float, top: float, aside: float = 0.0, share: float = 1.0) -> Part:
+    def box(self, span: Span, bottom: float, top: float, aside: float = 0.0, share: float = 1.0) -> Part:
         x, y = self.pose.to_world(np.array([sum(span) / 2, aside * self.thickness])).tolist()
         half = ((span[1] - span[0]) / 2, share * self.thickness / 2, (top - bottom) / 2)
         return Part("box", (x, y, (bottom + top) / 2), half, heading=self.pose.heading)
@@ -155,7 +155,7 @@ class _Run:
             boxes(panes, PANE),
         ]
 
-    def threshold(self, span: _Span) -> Array:
+    def threshold(self, span: Span) -> Array:
         middle = self.box(span, 0, 0)
         return rectangle(Pose(*middle.at[:2], middle.heading), span[1] - span[0], self.thickness + STEP_THROUGH)
 
@@ -165,7 +165,7 @@ def _runs(wall: Element, named: dict[str, Element], height: float) -> Iterator[_
     for index, (start, end) in enumerate(itertools.pairwise(points)):
         if math.dist(start, end) < 1e-3:
             continue
-        pose = Pose(start[0], start[1], Pose(*start).bearing_to(*end))
+        pose = pose_along(start, end)
         bend = thickness / 2 * math.tan(ARC_STEP / 2)
         before = _corner(pose, named.get(wall.text("wallAtStart"))) if index == 0 else bend
         after = _corner(pose, named.get(wall.text("wallAtEnd"))) if index == len(points) - 2 else bend

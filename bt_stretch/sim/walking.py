@@ -64,23 +64,23 @@ class Walker:
             if distance < ASKED_WITHIN:
                 self._script = itertools.chain(self._make_way(), self._go_round())
         elif distance < EARSHOT and self._dice.random() < HEEDS:
-            self._script = itertools.chain(_wait(WAITS_FOR_ROBOT), self._go_round())
+            self._script = itertools.chain(wait(WAITS_FOR_ROBOT), self._go_round())
 
     def _go_round(self) -> Script:
         while self._body.walks:
             yield from self._walk_to(np.array(next(self._places)))
-            yield from _wait(self._dice.uniform(*PAUSE))
+            yield from wait(self._dice.uniform(*PAUSE))
         yield from itertools.repeat(None)
 
     def _make_way(self) -> Script:
-        yield from _wait(self._dice.uniform(1.0, 3.0))
+        yield from wait(self._dice.uniform(1.0, 3.0))
         cells, metres, _ = self._ways()
         places = self._plan.points[cells]
         aside = np.abs(self._robot.pose.to_base(places)[:, 1])
         worth = np.where((metres > ASIDE[0]) & (metres < ASIDE[1]), aside + self._plan.clearance[cells], -np.inf)
         if np.isfinite(worth.max()):
             yield from self._walk_to(places[worth.argmax()])
-        yield from _wait(self._dice.uniform(*PAUSE))
+        yield from wait(self._dice.uniform(*PAUSE))
 
     def _walk_to(self, goal: Array) -> Script:
         for _ in range(MOST_DETOURS):
@@ -91,7 +91,7 @@ class Walker:
                 yield
             if self._pose.distance_to(*goal) < AT_PLACE:
                 return
-            yield from _wait(HELD_UP)
+            yield from wait(HELD_UP)
 
     def _meets_robot(self, x: float, y: float) -> bool:
         there, robot = Pose(x, y), self._robot
@@ -99,7 +99,7 @@ class Walker:
         return any(there.distance_to(*at) < min(gap, self._pose.distance_to(*at)) for at, gap in parts)
 
     def _strides_to(self, goal: Array) -> Array:
-        """A place for each tick. None if there is no way."""
+        """A place for each tick, or no places if there is no way."""
         cells, metres, before = self._ways()
         places = self._plan.points[cells]
         gaps = np.where(np.isfinite(metres), np.hypot(*(places - goal).T), np.inf)
@@ -149,5 +149,5 @@ def out_of_walking_reach(world: World, person: Resident) -> list[tuple[float, fl
     return [place for place in person.walks if np.hypot(*(floor - place).T).min(initial=np.inf) >= AT_PLACE]
 
 
-def _wait(seconds: float) -> Script:
+def wait(seconds: float) -> Script:
     return itertools.repeat(None, round(seconds / STEP))

@@ -13,9 +13,10 @@ from scipy import ndimage
 from bt_stretch.robot.kinematics import Array, Pose
 from bt_stretch.sim.catalogue import KINDS, PERSON_RADIUS, STOOL_HEIGHT, Part, Vector, board_heights, person_parts, slab
 from bt_stretch.sim.mesh import Mesh
-from bt_stretch.sim.polygons import edges, gap_to_edge, inside, rectangle, spans_left
+from bt_stretch.sim.polygons import Span, edges, gap_to_edge, inside, largest_region, pose_along, rectangle, spans_left
 
 WALL, WALL_HEIGHT = 0.1, 2.4
+FLOOR_RGB, WALL_RGB = (214, 196, 168), (232, 228, 218)
 CELL = 0.05
 RUG_HEIGHT = 0.02  # the base drives over what is no higher
 HEADROOM = 1.45  # and under what is no lower
@@ -230,7 +231,7 @@ class World:
         return walls
 
     def _along(self, start: Array, end: Array) -> list[Part]:
-        edge = Pose(start[0], start[1], Pose(*start).bearing_to(*end))
+        edge = pose_along(start, end)
         doors = [(np.array([door.x, door.y]), door.width / 2) for door in self.doors]
         middles = [(edge.to_base(at)[0], half) for at, half in doors if gap_to_edge(start, end, at) < WALL]
         gaps = [(middle - half, middle + half) for middle, half in middles]
@@ -238,31 +239,41 @@ class World:
         return _placed([slab((low + high) / 2, 0, 0, high - low, WALL, WALL_HEIGHT) for low, high in spans], edge)
 
     def _wall_runs(self) -> Iterator[tuple[int, float, float, float]]:
-        lines: dict[tuple[int, float], list[tuple[float, float]]] = {}
+        """The walls of the rectangular rooms, with one wall where two rooms meet.
+
+        Each is the axis that it lies across, its place on that axis, and its start and end on the other.
+        """
+        lines: dict[tuple[int, float], list[Span]] = {}
         for room in (room for room in self.rooms if not room.corners):
             for across, (sides, span) in enumerate(((room.x, room.y), (room.y, room.x))):
                 for edge in sides:
                     lines.setdefault((across, edge), []).append((span[0] - WALL / 2, span[1] + WALL / 2))
+        doors = [((door.x, door.y), door.width / 2) for door in self.doors]
         for (across, line), spans in lines.items():
-            doors = [((door.x, door.y), door.width / 2) for door in self.doors]
-            gaps = [
-                (at[1 - across] - half, at[1 - across] + half) for at, half in doors if abs(at[across] - line) < WALL
-            ]
-            pieces = list(itertools.pairwise(sorted({end for span in spans + gaps for end in span})))
+            along = 1 - across
+            gaps = [(at[along] - half, at[along] + half) for at, half in doors if abs(at[across] - line) < WALL]
+            for start, end in _solid_runs(spans, gaps):
+                yield across, line, start, end
 
-            def covered(piece: tuple[float, float], by: list[tuple[float, float]]) -> bool:
-                return any(low <= piece[0] and piece[1] <= high for low, high in by)
 
-            solid = [covered(piece, spans) and not covered(piece, gaps) for piece in pieces]
-            for is_solid, run in itertools.groupby(zip(solid, pieces, strict=True), key=lambda pair: pair[0]):
-                ends = [end for _, piece in run for end in piece]
-                if is_solid:
-                    yield across, line, ends[0], ends[-1]
+def _solid_runs(spans: list[Span], gaps: list[Span]) -> Iterator[Span]:
+    """The unbroken lengths of a line that lie in some span and in no gap."""
+
+    def covered(piece: Span, by: list[Span]) -> bool:
+        return any(low <= piece[0] and piece[1] <= high for low, high in by)
+
+    pieces = itertools.pairwise(sorted({end for span in spans + gaps for end in span}))
+    for is_solid, run in itertools.groupby(pieces, lambda piece: covered(piece, spans) and not covered(piece, gaps)):
+        if is_solid:
+            ends = [end for piece in run for end in piece]
+            yield ends[0], ends[-1]
 
 
 def unused_name(name: str, taken: Iterable[str]) -> str:
-    names = itertools.chain([name], (f"{name} {number}" for number in itertools.count(2)))
-    return next(itertools.filterfalse(set(taken).__contains__, names))
+    """The name itself if it is free, or else "cup 2", "cup 3" and so on."""
+    used = set(taken)
+    numbered = (f"{name} {number}" for number in itertools.count(2))
+    return next(each for each in itertools.chain([name], numbered) if each not in used)
 
 
 def _placed(parts: list[Part], pose: Pose, bottom: float = 0.0) -> list[Part]:
@@ -314,9 +325,11 @@ class FloorPlan:
 
     def largest(self, radius: float) -> NDArray[np.bool_]:
         """The largest region that a disc of this radius can slide about."""
-        regions, _ = ndimage.label(self.clearance >= radius)
-        largest: NDArray[np.bool_] = regions == 1 + np.bincount(regions.ravel(), minlength=2)[1:].argmax()
-        return largest
+        return largest_region(self.clearance >= radius)
+
+    def stops(self, start: Pose, passing: float, turning: float) -> Array:
+        """The points that a robot can get to and turn at, given the clearance that it needs for each."""
+        return self.points[self.reachable(start, passing) & (self.clearance >= turning)]
 
     def _block(self, free: NDArray[np.bool_], part: Part) -> None:
         pose, half = Pose(*part.at[:2], part.heading), np.array(part.half[:2])

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from bt_stretch.engine.params import fixed_value
 from bt_stretch.engine.ports import REQUIRED, Port
-from bt_stretch.engine.source import Fields, Items, Scalar, Value, Where, read_yaml
+from bt_stretch.engine.source import Fields, Items, Scalar, Value, Where
 from bt_stretch.errors import BadInput, suggest
 from bt_stretch.perception.colours import RGB
 from bt_stretch.perception.words import bare_name, words_of
@@ -18,7 +18,7 @@ from bt_stretch.robot.kinematics import BASE_BACK, BASE_FRONT, BASE_HALF_WIDTH, 
 from bt_stretch.sim.arranging import free_spot
 from bt_stretch.sim.catalogue import BOARD, PERSON_RADIUS, POSTURES
 from bt_stretch.sim.own_things import OwnThings
-from bt_stretch.sim.polygons import area, crosses_itself, edges, gap_to_edge, inside
+from bt_stretch.sim.polygons import area, crosses_itself, edges, gap_to_edge, inside, pose_along
 from bt_stretch.sim.walking import out_of_walking_reach
 from bt_stretch.sim.world import CELL, WALL, Change, Door, Item, Resident, Room, World
 
@@ -62,10 +62,6 @@ _FORMS = {
 # By posture: how far ahead of their place the middle of a person's space is, its depth, and its height.
 _TAKEN_UP = {"standing": (0.0, PERSON_RADIUS, 1.7), "seated": (0.16, 0.62, 1.3), "lying": (0.0, 1.7, 0.25)}
 _PORTS = {name: Port(name, annotation) for name, (annotation, _) in _FORMS.items()}
-
-
-def read_world(path: Path) -> World:
-    return world_from(read_yaml(path), path.parent, None)
 
 
 def world_from(document: Value, folder: Path, assets: Path | None) -> World:
@@ -165,7 +161,9 @@ class _Reader:
 
     def _add_room(self, world: World, record: dict[str, Any]) -> None:
         name, where = record["name"], record["where"]
-        if [bool(record[key]) for key in ("x", "y")] != [not record["corners"]] * 2:
+        is_rectangle = record["x"] and record["y"] and not record["corners"]
+        is_polygon = record["corners"] and not (record["x"] or record["y"])
+        if not (is_rectangle or is_polygon):
             self._problems.append(f"{where}: a room needs 'x' and 'y', or else 'corners'")
             return
         if record["corners"]:
@@ -185,22 +183,12 @@ class _Reader:
         world.rooms.append(room)
 
     def _add_door(self, world: World, door: Door, where: Where) -> None:
-        half = door.width / 2 - 1e-6
         at = np.array([door.x, door.y])
         walls = [edge for room in world.rooms for edge in edges(room.outline) if gap_to_edge(*edge, at) <= WALL]
-        for start, end in walls:
-            along, across = Pose(heading=Pose(*start).bearing_to(*end)).to_world(np.diag([half, WALL]))
-            sides = [
-                {
-                    world.room_at(*((door.x, door.y) + side * np.array(across) + end * np.array(along)))
-                    for end in (-1, 1)
-                }
-                for side in (-1, 1)
-            ]
-            if len(sides[0]) == len(sides[1]) == 1 and sides[0] != sides[1] and {None} not in sides:
-                world.doors.append(door)
-                return
-        self._problems.append(f"{where}: a door must lie, with all its width, on a wall that two rooms share")
+        if any(_joins_two_rooms(world, door, pose_along(*wall).heading) for wall in walls):
+            world.doors.append(door)
+        else:
+            self._problems.append(f"{where}: a door must lie, with all its width, on a wall that two rooms share")
 
     def _add_things(self, world: World, things: list[dict[str, Any]]) -> None:
         """From the floor up, whatever their order. On each level, those with a place of their own go first."""
@@ -240,26 +228,30 @@ class _Reader:
             self._problems.append(f"{where}: 'board' needs 'on', and a shelf with that many boards{boards}")
         elif not support and not thing["at"]:
             self._problems.append(f"{where}: '{name}' needs 'at', 'on' or both")
-        else:
-            pose = _pose({**thing, "at": thing["at"] or (support and support.pose[:2])})
-            item = replace(made, pose=pose, bottom=0.0, on=None)
-            if support and support.surface is not None:
-                item = replace(item, bottom=support.boards[board - 1] if board else support.surface, on=support.name)
-                if not thing["at"]:
-                    arriving = [change.to for change in world.changes if change.to and change.thing != name]
-                    spot = free_spot(item, support, [*world.items, *arriving])
-                    if spot is None:
-                        self._problems.append(f"{where}: there is no room left for '{name}' on '{support.name}'")
-                        return
-                    item = replace(item, pose=spot)
-                elif support.gap_to(np.array(pose[:2])) > 0:
-                    self._problems.append(
-                        f"{where}: '{name}' is not over '{support.name}'; 'at' is in the world's frame"
-                    )
-                if any(0 < top - item.bottom < item.size[2] + BOARD for top in support.boards):
-                    self._problems.append(f"{where}: '{name}' is too tall to fit under the board above it")
+        elif item := self._put_in_place(world, made, thing, support):
             self._require_space(world, item, where, [])
             world.items.append(item)
+
+    def _put_in_place(self, world: World, made: Item, thing: dict[str, Any], support: Item | None) -> Item | None:
+        """None if its support has no room left."""
+        if support is None or support.surface is None:
+            return replace(made, pose=_pose(thing), bottom=0.0, on=None)
+        name, where, board = _name(thing), thing["where"], thing.get("board")
+        pose = _pose(thing | {"at": thing["at"] or support.pose[:2]})
+        bottom = support.boards[board - 1] if board else support.surface
+        item = replace(made, pose=pose, bottom=bottom, on=support.name)
+        if not thing["at"]:
+            arriving = [change.to for change in world.changes if change.to and change.thing != name]
+            spot = free_spot(item, support, [*world.items, *arriving])
+            if spot is None:
+                self._problems.append(f"{where}: there is no room left for '{name}' on '{support.name}'")
+                return None
+            item = replace(item, pose=spot)
+        elif support.gap_to(np.array(pose[:2])) > 0:
+            self._problems.append(f"{where}: '{name}' is not over '{support.name}'; 'at' is in the world's frame")
+        if any(0 < top - item.bottom < item.size[2] + BOARD for top in support.boards):
+            self._problems.append(f"{where}: '{name}' is too tall to fit under the board above it")
+        return item
 
     def _add_change(self, world: World, change: dict[str, Any]) -> None:
         name, where = change["thing"], change["where"]
@@ -304,12 +296,21 @@ class _Reader:
             Item("a wall", "box", "grey", Pose(*wall.at[:2], wall.heading), (wall.half[0] * 2, wall.half[1] * 2, 9))
             for wall in world.walls
         ]
+        others = (other for other in (*walls, *world.items, *standing) if other.name != item.on)
         if world.room_at(item.pose.x, item.pose.y) is None:
             self._problems.append(f"{where}: '{item.name}' is outside every room")
-        elif other := next(
-            (o for o in (*walls, *world.items, *standing) if o.name != item.on and o.overlaps(item)), None
-        ):
+        elif other := next((other for other in others if other.overlaps(item)), None):
             self._problems.append(f"{where}: '{item.name}' overlaps '{other.name}'")
+
+
+def _joins_two_rooms(world: World, door: Door, wall_heading: float) -> bool:
+    """Whether both its ends have one room before them, and both have another behind."""
+    at = np.array([door.x, door.y])
+    along, across = Pose(heading=wall_heading).to_world(np.diag([door.width / 2 - 1e-6, WALL]))
+    before, behind = (
+        {world.room_at(*(beside + end * along)) for end in (-1, 1)} for beside in (at - across, at + across)
+    )
+    return len(before) == len(behind) == 1 and before != behind and None not in before | behind
 
 
 def _share_floor(room: Room, other: Room) -> bool:

@@ -29,8 +29,12 @@ def guides(nodes: Sequence[NodeInfo]) -> Iterator[str]:
     last_child = {node.parent: node.id for node in nodes}
     indents: dict[int | None, str] = {}
     for node in nodes:
-        last = last_child[node.parent] == node.id
-        guide, below = ("", "") if node.parent is None else ("└─ ", "   ") if last else ("├─ ", "│  ")
+        if node.parent is None:
+            guide, below = "", ""
+        elif last_child[node.parent] == node.id:
+            guide, below = "└─ ", "   "
+        else:
+            guide, below = "├─ ", "│  "
         yield indents.get(node.parent, "") + guide
         indents[node.id] = indents.get(node.parent, "") + below
 

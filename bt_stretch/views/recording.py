@@ -118,14 +118,15 @@ def read_events(folder: Path, *, with_pictures: bool) -> Iterator[tuple[float, E
         with (folder / EVENTS).open(encoding="utf-8-sig", errors="replace") as lines:
             for line in filter(str.strip, lines):
                 try:
-                    fields = json.loads(line)
-                    names = {field: Path(fields[field]).name for field in PICTURES if field in fields}
-                    pictures = {
-                        f: (folder / FRAMES / n).read_bytes() if with_pictures else b"" for f, n in names.items()
-                    }
-                    now, event = event_from(Entry(line, pictures))
+                    now, event = event_from(Entry(line, _pictures_of(line, folder, with_pictures)))
                 except (OSError, TypeError, ValueError):
                     event = Dropped(1)
                 yield now, event
     except OSError as error:
         raise BadInput(f"{folder / EVENTS}: {error.strerror}") from None
+
+
+def _pictures_of(line: str, folder: Path, with_content: bool) -> dict[str, bytes]:
+    fields = json.loads(line)
+    paths = {field: folder / FRAMES / Path(fields[field]).name for field in PICTURES if field in fields}
+    return {field: path.read_bytes() if with_content else b"" for field, path in paths.items()}

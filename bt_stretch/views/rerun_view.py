@@ -3,7 +3,7 @@
 import rerun as rr
 import rerun.blueprint as layout
 
-from bt_stretch.engine.events import Event, NodeEnded, RunEnded, RunStarted
+from bt_stretch.engine.events import Event, NodeEnded, NodeInfo, RunEnded, RunStarted
 from bt_stretch.errors import Unavailable
 from bt_stretch.telemetry import events
 from bt_stretch.views.entries import Dropped, Other
@@ -19,6 +19,8 @@ COLOURS = {
     "failure": (255, 85, 75),
     "interrupted": (245, 195, 60),
 }
+_FIRST_WIDTH = 8.0  # metres that the 3D view shows until the home has been seen
+_MOST_STATES = 100  # lines in the plot of beliefs
 _ROW, _INDENT, _LETTER, _LABEL = 30.0, 24.0, 5.9, 36  # the viewer's units, and characters
 
 
@@ -30,7 +32,7 @@ class RerunView:
         self._drawn: object = None
         self._panels: set[str] = set()
         self._plotted: set[tuple[int, str]] = set()
-        self._overlooked = (0.0, 0.0, 8.0)  # the middle and the width of what the 3D view opens on
+        self._overlooked = (0.0, 0.0, _FIRST_WIDTH)  # the middle and the width of what the 3D view opens on
         self._is_live = live
 
     def __call__(self, time: float, event: Event) -> None:
@@ -49,7 +51,7 @@ class RerunView:
                 if self._tree.nodes[node].kind == "tree":  # a leaf's failure is often only the answer to a question
                     self._tell("failures", f"{self._tree.nodes[node].word} failed: {message} ({reason})", "WARN")
             case events.Moved(pose) if not self._panels:
-                self._overlooked = (pose.x, pose.y, 8.0)
+                self._overlooked = (pose.x, pose.y, _FIRST_WIDTH)
                 self._open("world")
             case RunEnded(status, _, message):
                 self._tell("ending", f"The run's end: {status}. {message}", "INFO" if status == "success" else "ERROR")
@@ -90,7 +92,7 @@ class RerunView:
     def _plot(self, node: int, belief: dict[str, float]) -> None:
         self._open("belief")
         for state in belief:
-            if (node, state) not in self._plotted and len(self._plotted) < 100:
+            if (node, state) not in self._plotted and len(self._plotted) < _MOST_STATES:
                 self._plotted.add((node, state))
                 self._stream.log(["belief", str(node), state], rr.SeriesLines(names=printable(state)), static=True)
         for state in (state for owner, state in self._plotted if owner == node):
@@ -118,23 +120,34 @@ class RerunView:
         if rows == self._drawn:
             return
         self._drawn = rows
-        labels = [printable(n.label if len(n.label) <= _LABEL else n.label[: _LABEL - 1] + "…") for _, n, _ in rows]
+        labels = [printable(_shortened(node.label)) for _, node, _ in rows]
         lefts = {node.id: (depth * _INDENT, row * _ROW) for row, (depth, node, _) in enumerate(rows)}
         places = [(x + 8 + len(label) * _LETTER / 2, y) for (x, y), label in zip(lefts.values(), labels, strict=True)]
         colours = [COLOURS[status] for _, _, status in rows]
         self._stream.log(
             "tree/nodes", rr.GraphNodes(list(map(str, lefts)), positions=places, labels=labels, colors=colours)
         )
-        # Rerun frames each entity; these two keep the frame of the lines clear of the labels.
         widest = max(2 * x - left for (x, _), (left, _) in zip(places, lefts.values(), strict=True))
-        corners, edges = {"top": (-15.0, -_ROW), "bottom": (widest + 25, len(rows) * _ROW)}, []
-        for node in (node for _, node, _ in rows if node.parent is not None):  # lines that cross no label
-            (x, y), (left, top) = lefts[node.id], lefts[node.parent or 0]
+        self._draw_guides([node for _, node, _ in rows], lefts, widest)
+
+    def _draw_guides(self, nodes: list[NodeInfo], lefts: dict[int, tuple[float, float]], widest: float) -> None:
+        """From under each parent, down and then across to the left of its child's label, so as to cross no label."""
+        # Rerun frames each entity; these two keep the frame of the lines clear of the labels.
+        corners = {"top": (-15.0, -_ROW), "bottom": (widest + 25, len(nodes) * _ROW)}
+        edges = []
+        for node in nodes:
+            if node.parent is None:
+                continue
+            (x, y), (left, top) = lefts[node.id], lefts[node.parent]
             under, bend, tip = f"under {node.parent}", f"bend {node.id}", f"tip {node.id}"
             corners |= {under: (left + 10, top + 12), bend: (left + 10, y), tip: (x, y)}
             edges += [(under, bend), (bend, tip)]
         dots = rr.GraphNodes(list(corners), positions=list(corners.values()), radii=0.5, show_labels=False)
         self._stream.log("tree/lines", dots, rr.GraphEdges(edges))
+
+
+def _shortened(label: str) -> str:
+    return label if len(label) <= _LABEL else label[: _LABEL - 1] + "…"
 
 
 def _layout(panels: set[str], x: float, y: float, width: float) -> layout.Blueprint:

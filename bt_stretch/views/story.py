@@ -59,7 +59,7 @@ class Story:
             "status": "interrupted",
             "reason": "cut_off",
             "message": "the recording ends before the run did",
-            "where": "".join(node.where for node in self._chain[-1:]),
+            "where": self._chain[-1].where if self._chain else "",
             "seconds": round(self._now - self._began, 1),
             "said": [event.text for _, event in self._heard if isinstance(event, Said)],
             "result": None,
@@ -68,19 +68,17 @@ class Story:
 
     @property
     def _chain(self) -> list[NodeInfo]:
+        """From the root to the innermost node that is still running, or else to the one that ended the run."""
         return self._tree.path_to(next(reversed(self._since), self._culprit))
 
     def lines(self) -> Iterator[str]:
-        nodes = [node for node in self._in_order(None) if node.id in self._endings]
-        yield "Seconds  Node"
-        for guide, node in zip(guides(nodes), nodes, strict=True):
-            seconds = self._seconds.get(node.id, 0.0) + self._now - self._since.get(node.id, self._now)
-            endings = [f"{what} × {n}" if n > 1 else what for what, n in self._endings[node.id].items()]
-            yield f"{seconds:7.1f}  {guide}{node.label}: {', '.join(endings + ['running'] * (node.id in self._since))}"
-        yield from [""] * bool(self._heard)
+        yield from self._node_lines()
+        if self._heard:
+            yield ""
         for time, event in self._heard:
             yield f"{time - self._began:7.1f}  {'says' if isinstance(event, Said) else 'warning'}: {event.text}"
-        yield from [""] * bool(self._decisions)
+        if self._decisions:
+            yield ""
         for time, decision in self._decisions:
             yield f"{time - self._began:7.1f}  decides {_choice(decision)}".rstrip() + f", {in_words(decision)}"
         yield ""
@@ -91,12 +89,23 @@ class Story:
         if self._dropped:
             yield f"Events that are missing or damaged: {self._dropped}."
 
-    def _in_order(self, parent: int | None) -> Iterator[NodeInfo]:
+    def _node_lines(self) -> Iterator[str]:
+        """An outline of the nodes that ran, with how long each took in all and how it ended."""
+        nodes = [node for node in self._in_order() if node.id in self._endings]
+        yield "Seconds  Node"
+        for guide, node in zip(guides(nodes), nodes, strict=True):
+            seconds = self._seconds.get(node.id, 0.0) + self._now - self._since.get(node.id, self._now)
+            endings = [f"{what} × {n}" if n > 1 else what for what, n in self._endings[node.id].items()]
+            if node.id in self._since:
+                endings.append("running")
+            yield f"{seconds:7.1f}  {guide}{node.label}: {', '.join(endings)}"
+
+    def _in_order(self) -> Iterator[NodeInfo]:
         """Also the nodes that were mounted and then replaced."""
         children: dict[int | None, list[NodeInfo]] = {}
         for node in self._tree.nodes.values():
             children.setdefault(node.parent, []).append(node)
-        stack = children.get(parent, [])[::-1]
+        stack = children.get(None, [])[::-1]
         while stack:
             yield (node := stack.pop())
             stack += children.get(node.id, [])[::-1]
@@ -111,7 +120,8 @@ def stories(events: Iterable[tuple[float, Event]]) -> Iterator[Story]:
     story = None
     for time, event in events:
         if isinstance(event, RunStarted):
-            yield from [story] if story else []
+            if story:
+                yield story
             story = Story(time, event.params)
         if story:
             story.take(time, event)

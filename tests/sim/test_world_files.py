@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bt_stretch import BadInput
-from bt_stretch.sim.world_file import read_world
+from bt_stretch.sim.loading import find_world
 
 ROOM = "rooms: [{name: hall, x: [0, 5], y: [0, 5]}]\nrobot: {at: [4, 4]}\n"
 COUNTER = "{kind: counter, at: [2, 2]}"
@@ -14,7 +14,7 @@ COUNTER = "{kind: counter, at: [2, 2]}"
 
 def world_of(folder, *things, more=""):
     (folder / "world.yaml").write_text(f"{ROOM}things: [{', '.join(things)}]\n{more}")
-    return read_world(folder / "world.yaml")
+    return find_world(folder / "world.yaml", seed=0)
 
 
 @pytest.mark.parametrize(
