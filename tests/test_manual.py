@@ -74,3 +74,18 @@ def test_the_node_reference_is_current():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_their_headings(page):
+    links = re.findall(r"\]\(([^)#]*)#([^)]+)", page.read_text())
+    assert [(name, part) for name, part in links if part not in anchors_of(page.parent / (name or page))] == []
+
+
+def test_the_index_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []

@@ -18,6 +18,7 @@ from bt_stretch.cli import app
 from bt_stretch.engine.loader import check_file
 from bt_stretch.memory.map_file import load_map
 from bt_stretch.memory.memory import Memory
+from bt_stretch.robot.calibration import load_calibration
 from bt_stretch.robot.kinematics import Pose
 from bt_stretch.running.words import make_registry
 from bt_stretch.views.entries import Dropped, Other
@@ -104,6 +105,11 @@ def test_a_map_of_version_4_keeps_its_names_and_zones():
     load_map(HERE / "fixtures/map-4.npz", memory)
     assert [room.name for room in memory.survey().all] == ["den"]
     assert (memory.places.spot("dock").x, memory.places.zone_at(2.1, 0.3)) == (1.0, "rug")
+
+
+def test_a_calibration_of_version_1_opens_whole():
+    path = HERE / "fixtures/calibration-1.json"
+    assert load_calibration(path).model_dump() == json.loads(path.read_text())
 
 
 def test_a_recording_of_version_1_opens_whole_and_its_tree_still_runs(cli):
