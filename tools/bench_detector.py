@@ -28,7 +28,7 @@ from bt_stretch.robot.kinematics import STOWED, Array, Pose, camera_pose, head_t
 from bt_stretch.robot.link import Frame
 from bt_stretch.sim.scene import Scene
 from bt_stretch.sim.simulation import Simulation, load_world
-from bt_stretch.sim.world import FloorPlan
+from bt_stretch.sim.true_floor import TrueFloor
 
 COUNTS, MATCH = 0.3, 0.5
 VIEWS = 2  # of each thing, at each range
@@ -56,7 +56,7 @@ class Look:
 def views(seed: int) -> Iterator[tuple[int, str, str, str, Frame, Box]]:
     world, dice = load_world("furnished", seed), np.random.default_rng(seed)
     scene = Simulation(world, seed, "attentive", None).physics.scene()
-    plan = FloorPlan(world, with_people=True)
+    plan = TrueFloor(world, with_people=True)
     floor = plan.points[plan.clearance > 0.35]
     modelled = [item for item in world.items if item.form and item.form.mesh]
     furniture = [modelled[n] for n in dice.permutation(len(modelled)) if not modelled[n].movable][:MOST_FURNITURE]

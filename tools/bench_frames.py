@@ -16,7 +16,8 @@ from bt_stretch.sim.mesh import Mesh
 from bt_stretch.sim.physics import Physics
 from bt_stretch.sim.scene import Scene
 from bt_stretch.sim.simulation import load_world
-from bt_stretch.sim.world import FloorPlan, World
+from bt_stretch.sim.true_floor import TrueFloor
+from bt_stretch.sim.world import World
 
 TRIANGLES, FRAMES = 400_000, 100
 
@@ -54,7 +55,7 @@ def detailed(world: World) -> World:
 
 def frame_times(world: World) -> Iterator[float]:
     """From places where the robot could stand, with the head as it is when it looks around."""
-    physics, plan, dice = Physics(world), FloorPlan(world), np.random.default_rng(0)
+    physics, plan, dice = Physics(world), TrueFloor(world), np.random.default_rng(0)
     physics.refresh()
     scene: Scene = physics.scene()
     for x, y in dice.choice(plan.points[plan.reachable(world.robot, 0.35)], FRAMES):

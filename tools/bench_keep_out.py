@@ -15,7 +15,7 @@ from bt_stretch.evaluation.processes import over_seeds
 from bt_stretch.memory.places import Places, Zone
 from bt_stretch.robot.kinematics import BASE_BACK, BASE_FRONT, BASE_HALF_WIDTH
 from bt_stretch.sim.simulation import load_world
-from bt_stretch.sim.world import FloorPlan
+from bt_stretch.sim.true_floor import TrueFloor
 
 SIDES = (0.4, 1.5)  # metres
 FROM_START = (1.6, 3.5)  # metres to its middle, so that it is often in the way
@@ -27,7 +27,7 @@ _BASE = np.stack(
 def trial(seed: int) -> tuple[str, float, int]:
     """With the least gap between the base and the zone."""
     dice, world = random.Random(seed), load_world("random", seed)
-    plan = FloorPlan(world)
+    plan = TrueFloor(world)
     floor = plan.points[plan.reachable(world.robot, 0.4)].tolist()
     middle = np.array(dice.choice([p for p in floor if FROM_START[0] < math.dist(p, world.robot[:2]) < FROM_START[1]]))
     half, gaps = np.array([dice.uniform(*SIDES), dice.uniform(*SIDES)]) / 2, [math.inf]

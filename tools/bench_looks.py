@@ -10,7 +10,7 @@ import numpy as np
 
 import bt_stretch
 from bt_stretch.robot.kinematics import Pose
-from bt_stretch.sim.world import FloorPlan
+from bt_stretch.sim.true_floor import TrueFloor
 
 COMPARED = 4  # rooms
 
@@ -34,7 +34,7 @@ def measure(world: str) -> None:
     with bt_stretch.connect(world=world) as stretch:
         assert stretch.simulation
         home = stretch.simulation.physics.world
-        plan, poses = FloorPlan(home, with_people=True), []
+        plan, poses = TrueFloor(home, with_people=True), []
         for room in home.rooms:
             inside = ((plan.points > (room.x[0], room.y[0])) & (plan.points < (room.x[1], room.y[1]))).all(axis=-1)
             poses.append(Pose(*plan.points[inside][np.argmax(plan.clearance[inside])].tolist()))

@@ -18,7 +18,7 @@ from bt_stretch.robot.link import Frame
 from bt_stretch.sim.physics import Physics
 from bt_stretch.sim.simulation import load_world
 from bt_stretch.sim.stretch import DEPTH_NOISE
-from bt_stretch.sim.world import FloorPlan
+from bt_stretch.sim.true_floor import TrueFloor
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Ready(NoDetector):
 def fill(frames: int) -> Memory:
     physics, dice = Physics(load_world("apartment", 0)), np.random.default_rng(0)
     physics.refresh()
-    plan = FloorPlan(physics.world, with_people=True)
+    plan = TrueFloor(physics.world, with_people=True)
     places, detector = plan.points[plan.clearance > 0.4], LabelDetector(0)
     memory, ready, seconds = Memory(Pose()), Ready(), []
     for number in range(1, frames + 1):

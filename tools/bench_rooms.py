@@ -21,7 +21,8 @@ from bt_stretch.memory.memory import Memory
 from bt_stretch.navigation.grid import DRIVE_CLEARANCE
 from bt_stretch.robot.kinematics import Pose
 from bt_stretch.sim.simulation import load_world
-from bt_stretch.sim.world import CELL, FloorPlan
+from bt_stretch.sim.true_floor import TrueFloor
+from bt_stretch.sim.world import CELL
 from bt_stretch.views.map_picture import map_picture
 
 MATCHED = 0.7
@@ -38,7 +39,7 @@ def measure(folder: Path, home: tuple[str, int]) -> Counter[str]:
     rooms = memory.survey()
     map_picture(rooms, memory.objects.things(), memory.places).save(path.with_suffix(".png"))
 
-    plan = FloorPlan(world)
+    plan = TrueFloor(world)
     floor = plan.points[plan.reachable(world.robot, DRIVE_CLEARANCE)]
     found, tally = rooms.numbers_at(floor), Counter[str]()
     for room in world.rooms:

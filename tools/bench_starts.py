@@ -22,7 +22,8 @@ from bt_stretch.evaluation.processes import over_seeds
 from bt_stretch.memory.belief import SURE
 from bt_stretch.robot.poses import is_within
 from bt_stretch.sim.loading import find_world
-from bt_stretch.sim.world import FloorPlan, World
+from bt_stretch.sim.true_floor import TrueFloor
+from bt_stretch.sim.world import World
 
 ROOM_TO_START, PASSAGE = 0.45, 0.3  # metres
 BESIDE = (0.8, 1.0)  # metres from a thing, at which `go_to` stops
@@ -37,14 +38,14 @@ Home = tuple[str, int]  # the world, and the seed
 
 def random_start(home: Home) -> tuple[float, float, float]:
     world, dice = find_world(*home), random.Random(f"start {home[1]}")
-    plan = FloorPlan(world, with_people=True)
+    plan = TrueFloor(world, with_people=True)
     places = plan.points[plan.reachable(world.robot, PASSAGE) & (plan.clearance >= ROOM_TO_START)]
     x, y = places[dice.randrange(len(places))].tolist()
     return x, y, dice.uniform(-180, 180)
 
 
 def approachable_kinds(world: World) -> set[str]:
-    plan, counts = FloorPlan(world, with_people=True), Counter(item.kind for item in world.items)
+    plan, counts = TrueFloor(world, with_people=True), Counter(item.kind for item in world.items)
     stops = plan.points[plan.reachable(world.robot, PASSAGE) & (plan.clearance >= ROOM_TO_START)]
     kinds = set()
     for item in (item for item in world.items if counts[item.kind] == 1 and not item.movable):

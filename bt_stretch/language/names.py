@@ -211,7 +211,11 @@ def _without_determiner(phrase: str) -> str:
 
 def plural_of(word: str) -> str:
     irregular = {"person": "people", "shelf": "shelves", "knife": "knives", "man": "men", "woman": "women"}
-    return irregular.get(word, word if word.endswith("s") else word + ("es" if word.endswith(("x", "h")) else "s"))
+    if word in irregular or word.endswith("s"):
+        return irregular.get(word, word)
+    if re.search("[^aeiou]y$", word):
+        return word[:-1] + "ies"
+    return word + ("es" if word.endswith(("x", "ch", "sh")) else "s")
 
 
 def _singular_of(word: str) -> str:

@@ -96,7 +96,7 @@ class _Reader:
 
     def read(self, text: str) -> list[Any]:
         if self._is_question(text):
-            self._errand.add("Let me look.", {"eqa": {"question": text + "?"}})
+            self._errand.add("Let me look.", {"eqa": {"question": escaped(text) + "?"}})
         else:
             self._read_commands(text)
         return self._errand.steps

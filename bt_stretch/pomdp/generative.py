@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bt_stretch.errors import BadInput, install_command, suggest
+from bt_stretch.errors import BadInput, install_command
 from bt_stretch.pomdp.batches import batches_of
 from bt_stretch.pomdp.bounds import ROLLOUT_STEPS, Bounds, trivial_bounds
 from bt_stretch.pomdp.callers import Compiled, Interpreted
@@ -136,8 +136,8 @@ class GenerativeModel:
             functions.default_action(states)
 
     def as_states(self, states: list[Any]) -> States:
-        if self.is_compiled and not all(map(is_whole, states)):
-            raise BadInput(f"the states of {self.where} are whole numbers")
+        if self.has_whole_states and not all(map(is_whole, states)):
+            raise BadInput(f"the states of {self.where} are whole numbers, or names that the belief now has")
         return np.fromiter(states, np.int64 if self.is_compiled else object, len(states))
 
     def starts(self, randoms: Array) -> States:
@@ -170,17 +170,24 @@ class GenerativeModel:
         """As `step` gives it, from that, or from its name or its number as text."""
         names = self.functions.observations
         if self._has_numbered_observations:
+            if isinstance(given, bool) and truth_as_name(given) not in names:  # the model's own, from `step`
+                given = int(given)
             if names:
                 return Variable("observation", names).number(truth_as_name(given))
             number = int(given) if isinstance(given, str) and given.isascii() and given.isdigit() else given
             if not is_whole(number) or number < 0:
                 raise BadInput(f"there is no observation {given!r:.60}: this model's are whole numbers from 0")
             return int(number)
-        if names and given not in names:
-            raise BadInput(f"there is no observation {given!r:.60}{suggest(str(given), names)}")
-        seen: Hashable = tuple(given) if isinstance(given, list) else given
-        return seen
+        if names:
+            return names[Variable("observation", names).number(truth_as_name(given))]
+        return _with_tuples(given)
 
     def name_of(self, state: Any) -> str:
         with blaming(self.where):
             return str((self.functions.describe or str)(state))
+
+
+def _with_tuples(given: Any) -> Hashable:
+    """Trees and JSON give a list for a tuple."""
+    seen: Hashable = tuple(map(_with_tuples, given)) if isinstance(given, list) else given
+    return seen

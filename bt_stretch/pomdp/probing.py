@@ -72,6 +72,8 @@ def _visit(functions: Functions, state: Any, action: int, random: float) -> Visi
         hash((state, visit.after, visit.observation))
     except TypeError as error:
         raise TypeError(f"states and observations must be hashable, such as numbers or tuples: {error}") from None
+    if visit.observation is None:
+        raise ValueError("None stands for an observation that was not made: have step give a name, such as 'nothing'")
     if not isinstance(visit.reward, numbers.Real) or not math.isfinite(visit.reward):
         raise ValueError(f"step must give a finite number as its reward, not {visit.reward!r:.60}")
     return visit

@@ -31,6 +31,7 @@ LATE_LIDAR = (
 )
 RATTLE_TICKS = 8
 LONGEST_SPEECH = 1000  # characters; the bridge hears no stop while it synthesises
+STILL_TICKS = 2  # for the robot to count as still; one could be a joint turning round
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Robot:
         self._base = Odometry(now(), self.reckoned_pose)
         self._base_rested_at = now()
         self._joints = JointControl(self._state, now(), calibration)
-        self._still_ticks = 2 if self._joints.still else 0
+        self._still_ticks = STILL_TICKS if self._joints.still else 0
         self._sent_step = self._state.step
         self._sent_velocity = STOPPED
         self._speeches: list[Speech] = []
@@ -154,7 +155,7 @@ class Robot:
     def is_still(self, *, full_size: bool = False, camera: CameraName = "head") -> bool:
         """Whether nothing has moved for two ticks, and the camera's next frame is new and will match its pose."""
         age, shows_now = self._freshness(camera, full_size)
-        return self._still_ticks >= 2 and shows_now and age <= STALE_SECONDS
+        return self._still_ticks >= STILL_TICKS and shows_now and age <= STALE_SECONDS
 
     def picture_age(self, camera: CameraName = "head", *, full_size: bool = False) -> float:
         """Seconds since the camera last gave a new picture."""
@@ -300,7 +301,7 @@ class Robot:
     @property
     def at_rest(self) -> bool:
         stopped = self._sent_velocity == STOPPED and not self._joints.must_hold
-        return self._acknowledged and stopped and self._still_ticks >= 2  # one could be a joint turning round
+        return self._acknowledged and stopped and self._still_ticks >= STILL_TICKS
 
     @property
     def is_busy(self) -> bool:
@@ -330,7 +331,7 @@ class Robot:
         arm_driven = any(motion.targets.keys() - set(HEAD) for motion in self._joints.motions)
         self.touch.update(now, self.efforts, steady=not arm_driven and self._sent_velocity == STOPPED)
         self._still_ticks = self._still_ticks + 1 if self._base.still and self._joints.still else 0
-        if self._still_ticks >= 2 and self._reckoning.is_settled:
+        if self._still_ticks >= STILL_TICKS and self._reckoning.is_settled:
             self._measure_arm_error()
 
     def _measure_arm_error(self) -> None:

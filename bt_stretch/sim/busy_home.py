@@ -10,7 +10,8 @@ from bt_stretch.perception.colours import RGB
 from bt_stretch.robot.kinematics import Array, Pose
 from bt_stretch.sim.catalogue import PERSON_RADIUS
 from bt_stretch.sim.random_home import any_of, is_all_reachable, random_home
-from bt_stretch.sim.world import Change, FloorPlan, Item, Resident, World
+from bt_stretch.sim.true_floor import TrueFloor
+from bt_stretch.sim.world import Change, Item, Resident, World
 
 LOW_THINGS = (  # name, kind and size
     ("book", "block", (0.2, 0.28, 0.03)),
@@ -30,7 +31,7 @@ def busy_home(seed: int) -> World:
     world, dice = random_home(seed), random.Random(f"busy {seed}")
     for name, kind, size in LOW_THINGS:
         _put_down_later(world, Item(name, kind, dice.choice(("blue", "green", "purple")), Pose(), size), dice)
-    plan = FloorPlan(world)
+    plan = TrueFloor(world)
     floor = plan.points[plan.reachable(world.people[0].pose, PERSON_RADIUS + 0.05) & (plan.clearance >= ROOM_TO_STAND)]
     if dice.random() < 0.5:
         is_free = np.minimum(*(_gaps(floor, pose) for pose in (world.robot, world.people[0].pose))) > FROM_THE_ROBOT
@@ -43,7 +44,7 @@ def busy_home(seed: int) -> World:
 
 def _put_down_later(world: World, item: Item, dice: random.Random) -> None:
     """Never where it would cut the robot off from a room, or from a thing that it may be sent to."""
-    plan = FloorPlan(world, with_people=True)
+    plan = TrueFloor(world, with_people=True)
     floor = plan.points[plan.clearance >= ROOM_TO_STAND]
     to_door = np.min([_gaps(floor, Pose(door.x, door.y)) for door in world.doors], axis=0)
     spots = floor[

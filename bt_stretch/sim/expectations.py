@@ -15,7 +15,8 @@ from bt_stretch.sim.areas import Areas
 from bt_stretch.sim.people import Person
 from bt_stretch.sim.physics import Physics
 from bt_stretch.sim.random_home import PASSAGE, TURNING
-from bt_stretch.sim.world import FloorPlan, Item
+from bt_stretch.sim.true_floor import TrueFloor
+from bt_stretch.sim.world import Item
 
 QUALIFIERS = ("on", "from", "to")  # the keys that only go with another
 EXPLORED_SHARE = 0.95
@@ -96,7 +97,7 @@ class Truth:
         trail, world = np.array(self._course.trail), self._physics.world
         if names:
             return all(self._areas.holds(name, trail, AT_PLACE).any() for name in names)
-        stops = FloorPlan(world, with_people=True).stops(world.robot, PASSAGE, TURNING).tolist()
+        stops = TrueFloor(world, with_people=True).stops(world.robot, PASSAGE, TURNING).tolist()
         open_rooms = (room for room in world.rooms if any(room.contains(x, y, TURNING) for x, y in stops))
         return all(any(room.contains(x, y) for x, y in self._course.trail) for room in open_rooms)
 
@@ -131,7 +132,7 @@ class Truth:
         """Of the floor that the robot could drive on, how much is in its map."""
         from scipy.spatial import KDTree  # slow to import
 
-        plan = FloorPlan(self._physics.world, with_people=True)
+        plan = TrueFloor(self._physics.world, with_people=True)
         floor = plan.points[plan.reachable(self._physics.world.robot, DRIVABLE)]
         mapped = self._to_world.to_world(self._memory.occupancy.floor.points[:, :2])
         if not (len(floor) and len(mapped)):

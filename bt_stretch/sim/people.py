@@ -14,8 +14,9 @@ from bt_stretch.sim.catalogue import PERSON_RADIUS
 from bt_stretch.sim.physics import Hand, Physics
 from bt_stretch.sim.polygons import Mask
 from bt_stretch.sim.stretch import SimulatedStretch
+from bt_stretch.sim.true_floor import TrueFloor
 from bt_stretch.sim.walking import STEP, WALKING_SPEED, Script, Walker, wait
-from bt_stretch.sim.world import CELL, FloorPlan
+from bt_stretch.sim.world import CELL
 
 MANNERS = ("attentive", "slow", "distracted", "bumps", "leaves", "refuses")
 ROUGH_MANNERS = ("leans", "knocks", "tugs", "light")
@@ -202,7 +203,7 @@ class Person:
     def _walk_away(self) -> Script:
         """To the farthest place that they can walk to without squeezing past the robot."""
         self._has_left = True
-        plan = FloorPlan(self._physics.world)
+        plan = TrueFloor(self._physics.world)
         free = plan.clearance >= PERSON_RADIUS + 0.03
         for centre, radius in ((self._robot.pose[:2], 0.6), (self._robot.grasp_point[:2], 0.3)):
             free &= np.linalg.norm(plan.points - centre, axis=-1) > radius

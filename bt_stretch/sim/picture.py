@@ -9,7 +9,8 @@ from bt_stretch.robot.kinematics import Array, transform, turn_x
 from bt_stretch.sim.mesh import Finish, Mesh, boxes
 from bt_stretch.sim.physics import Physics
 from bt_stretch.sim.polygons import inside
-from bt_stretch.sim.world import HEADROOM, WALL_HEIGHT, FloorPlan, Room, World
+from bt_stretch.sim.true_floor import TrueFloor
+from bt_stretch.sim.world import HEADROOM, WALL_HEIGHT, Room, World
 
 WIDTH = 1100
 _SUPERSAMPLING = 2
@@ -63,7 +64,7 @@ def picture(physics: Physics) -> Image.Image:
             draw.rounded_rectangle(box, 4, "white")
         draw.text((middle, y - rise), text, colour, font, "mm", stroke_width=0 if pointer else 2, stroke_fill="white")
 
-    plan = FloorPlan(world, with_people=True)
+    plan = TrueFloor(world, with_people=True)
     for room in world.rooms:
         label(np.array([*_middle(room, plan), 0]), room.name.upper(), "#7a6a50", 17, pointer=False)
     label(np.array([*world.robot[:2], 1.45]), "robot", "#b00020", 15)
@@ -75,7 +76,7 @@ def picture(physics: Physics) -> Image.Image:
     return image
 
 
-def _middle(room: Room, plan: FloorPlan) -> Array:
+def _middle(room: Room, plan: TrueFloor) -> Array:
     """Where there is most room for its name."""
     room_for_it = np.where(inside(room.outline, plan.points), plan.clearance + 1, 0)
     middle: Array = plan.points.reshape(-1, 2)[room_for_it.argmax()]

@@ -10,7 +10,8 @@ import numpy as np
 from bt_stretch.perception.colours import RGB
 from bt_stretch.robot.kinematics import Array, Pose
 from bt_stretch.sim.catalogue import KINDS
-from bt_stretch.sim.world import WALL, Change, Door, FloorPlan, Item, Resident, Room, World, unused_name
+from bt_stretch.sim.true_floor import TrueFloor
+from bt_stretch.sim.world import WALL, Change, Door, Item, Resident, Room, World, unused_name
 
 SMALLEST_ROOM, DOOR_FROM_CORNER = 2.7, 0.25  # metres
 SECOND_WAY = 0.25  # the chance of a door between rooms that are connected already
@@ -220,7 +221,7 @@ class _Builder:
         self.world.items.append(replace(item, name=unused_name(item.name, [other.name for other in self.world.items])))
 
     def _free_pose(self, clearance: float) -> Pose:
-        plan = FloorPlan(self.world, with_people=True)
+        plan = TrueFloor(self.world, with_people=True)
         spots = plan.points[plan.clearance >= clearance]
         if not len(spots):
             raise _NoRoom
@@ -239,7 +240,7 @@ def any_of(places: Array, dice: random.Random) -> tuple[float, float]:
 
 def is_all_reachable(world: World) -> bool:
     """Whether the robot can get into every room, and beside the person and each thing that a task may name."""
-    stops = FloorPlan(world, with_people=True).stops(world.robot, PASSAGE, TURNING)
+    stops = TrueFloor(world, with_people=True).stops(world.robot, PASSAGE, TURNING)
     for room in world.rooms:
         if not ((stops > (room.x[0], room.y[0])) & (stops < (room.x[1], room.y[1]))).all(axis=1).any():
             return False

@@ -21,8 +21,9 @@ from bt_stretch.sim.people import MANNERS, ROUGH_MANNERS, Person
 from bt_stretch.sim.physics import Physics
 from bt_stretch.sim.staging import Verdict
 from bt_stretch.sim.stretch import SimulatedStretch
+from bt_stretch.sim.true_floor import TrueFloor
 from bt_stretch.sim.walking import STEP
-from bt_stretch.sim.world import FloorPlan, World
+from bt_stretch.sim.world import World
 
 MIXTURES = {"mixed": MANNERS, "rough": ROUGH_MANNERS}
 CHOICES = (*MANNERS, *MIXTURES, "none")
@@ -40,7 +41,7 @@ def manner_for(manner: str, seed: int) -> str:
 
 
 def _require_room(world: World, pose: Pose) -> None:
-    plan = FloorPlan(world, with_people=True)
+    plan = TrueFloor(world, with_people=True)
     if plan.clearance[plan.cell(pose.x, pose.y)] < TURN_RADIUS:
         raise BadInput(
             f"the robot cannot stand at ({pose.x:g}, {pose.y:g}): it needs {TURN_RADIUS:.2f} m of free floor all "

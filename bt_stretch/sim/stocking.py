@@ -17,7 +17,8 @@ from bt_stretch.perception.colours import RGB
 from bt_stretch.robot.kinematics import Array, Pose
 from bt_stretch.sim.catalogue import KINDS, PERSON_RADIUS, Part
 from bt_stretch.sim.random_home import CLUTTER_COLOURS, KEPT_IN, ON_TOPS, TIDINESS, TOPS, any_of
-from bt_stretch.sim.world import RUG_HEIGHT, FloorPlan, Item, Resident, World, unused_name
+from bt_stretch.sim.true_floor import TrueFloor
+from bt_stretch.sim.world import RUG_HEIGHT, Item, Resident, World, unused_name
 
 PASSING, TURNING = 0.25, 0.35  # the radii of the base, and of its turn on the spot, each with a little to spare
 START = 0.5  # clearance at which the robot starts
@@ -88,7 +89,7 @@ class _Stocker:
 
     def _start_robot(self) -> None:
         """In the largest part of the home that it can drive about."""
-        plan = FloorPlan(self._world)
+        plan = TrueFloor(self._world)
         spots = plan.points[plan.largest(PASSING) & (plan.clearance >= START)]
         if not len(spots):
             raise BadInput(f"it has no free floor for the robot to start on, which needs a circle of {2 * START:g} m")
@@ -96,7 +97,7 @@ class _Stocker:
 
     def _survey(self) -> None:
         world = self._world
-        self._plan = plan = FloorPlan(world, with_people=True)
+        self._plan = plan = TrueFloor(world, with_people=True)
         self._stops = plan.stops(world.robot, PASSING, TURNING)
         self._solids = _Solids([*world.walls, *(part for item in world.items for part in item.solids)])
 

@@ -14,7 +14,8 @@ from bt_stretch.robot.kinematics import TURN_RADIUS, Array, Pose
 from bt_stretch.sim.catalogue import PERSON_RADIUS
 from bt_stretch.sim.physics import Physics
 from bt_stretch.sim.stretch import SimulatedStretch
-from bt_stretch.sim.world import CELL, FloorPlan, Resident, World
+from bt_stretch.sim.true_floor import TrueFloor
+from bt_stretch.sim.world import CELL, Resident, World
 
 STEP = 0.1  # seconds
 WALKING_SPEED = 0.8
@@ -139,12 +140,12 @@ class Walker:
         return is_free
 
     @cached_property
-    def _plan(self) -> FloorPlan:
-        return FloorPlan(self._physics.world)
+    def _plan(self) -> TrueFloor:
+        return TrueFloor(self._physics.world)
 
 
 def out_of_walking_reach(world: World, person: Resident) -> list[tuple[float, float]]:
-    plan = FloorPlan(world)
+    plan = TrueFloor(world)
     floor = plan.points[plan.reachable(person.pose, PERSON_RADIUS)]
     return [place for place in person.walks if np.hypot(*(floor - place).T).min(initial=np.inf) >= AT_PLACE]
 

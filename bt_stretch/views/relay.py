@@ -35,6 +35,7 @@ class Relay:
         self._sink, self._rewrite, self._warn, self._patience = sink, rewrite, warn, patience
         self._waiting: deque[tuple[float, Event]] = deque()
         self._deferred_in = self._deferred_out = self._dropped = self._written = 0
+        self._dropped_at = 0.0
         self._closing, self._broken = threading.Event(), False
         self._thread = threading.Thread(target=self._work, daemon=True, name="bt-stretch relay")
         self._thread.start()
@@ -44,15 +45,20 @@ class Relay:
         backlog = self._deferred_in - self._deferred_out
         if self._broken or len(self._waiting) >= MOST_WAITING or (heavy and backlog >= MOST_DEFERRED):
             self._dropped += 1
+            self._dropped_at = time
             return
-        if self._dropped:
-            self._waiting.append((time, Dropped(self._dropped)))
-            self._dropped = 0
+        self._mark_gap(time)
         self._deferred_in += heavy
         self._waiting.append((time, event))
 
+    def _mark_gap(self, time: float) -> None:
+        if self._dropped and not self._broken:
+            self._waiting.append((time, Dropped(self._dropped)))
+            self._dropped = 0
+
     def close(self) -> None:
         """Wait for as long as the sink makes progress."""
+        self._mark_gap(self._dropped_at)
         self._closing.set()
         written, since = self._written, wall.monotonic()
         while self._thread.is_alive():

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from bt_stretch import behaviour
 from bt_stretch.language import rules
 from bt_stretch.language.dialogue import Situation
+from bt_stretch.language.names import plural_of
 from bt_stretch.perception.words import HOUSEHOLD
 from bt_stretch.running.words import make_registry
 from bt_stretch.testing import Bench
@@ -86,6 +87,15 @@ def test_rules_read_a_request_as_people_type_it(request_):
 )
 def test_rules_decline_what_they_do_not_wholly_understand(request_):
     assert by_rules(request_) == "declined"
+
+
+def test_a_question_about_a_place_with_a_dollar_sign_stays_text():
+    assert by_rules("is there a cup near a $5 seat") == [{"eqa": {"question": "is there a cup near a $$5 seat?"}}]
+
+
+@pytest.mark.parametrize(("word", "plural"), [("battery", "batteries"), ("toy", "toys"), ("cloth", "cloths")])
+def test_it_says_the_right_plural(word, plural):
+    assert plural_of(word) == plural
 
 
 def test_rules_bring_a_thing_unless_told_where_it_goes():

@@ -264,3 +264,34 @@ def test_the_lasers_likelihood_is_how_often_they_read_so():
 def test_on_rock_sample_the_search_earns_twice_what_leaving_at_once_does():
     agent = Agent(load_model("rock_sample.py:small"), trials=10)
     assert np.mean([play(agent, seed, 90).reward for seed in range(20)]) > 2 * 10 * 0.95**6
+
+
+def coin(show, **more):
+    """A model that shows its state, in whatever form."""
+
+    def step(state, action, random):
+        return state, show(state), 0.0, False
+
+    return SimpleNamespace(actions=["look"], discount=0.9, start=lambda random: int(random < 0.5), step=step, **more)
+
+
+@pytest.mark.parametrize(
+    ("model", "sent"),
+    [
+        (coin(lambda state: ((state, 2), 3)), [[1, 2], 3]),
+        (coin(lambda state: state == 1, observations=["no", "yes"]), True),
+        (coin(lambda state: ["no", "yes"][state], observations=["no", "yes"]), 1),
+    ],
+)
+def test_an_observation_is_understood_in_the_form_that_a_caller_has(model, sent, monkeypatch):
+    monkeypatch.setitem(sys.modules, "numba", None)
+    agent = Agent(model)
+    assert agent.observe(sent, action="look")
+    assert agent.belief == {"1": 1.0}
+    with pytest.raises(BadInput, match="names that the belief now has"):
+        agent.belief = {"typo": 1}
+
+
+def test_none_is_refused_as_a_models_observation():
+    with pytest.raises(BadInput, match="None stands for"):
+        Agent(coin(lambda state: None))

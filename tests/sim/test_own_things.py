@@ -14,7 +14,7 @@ from bt_stretch.robot.kinematics import Pose, transform, turn_x
 from bt_stretch.sim.library import installed_models
 from bt_stretch.sim.physics import Physics
 from bt_stretch.sim.simulation import Simulation, load_world
-from bt_stretch.sim.world import FloorPlan
+from bt_stretch.sim.true_floor import TrueFloor
 
 trimesh = pytest.importorskip("trimesh")
 ROOM = "rooms: [{name: hall, x: [0, 4], y: [0, 4]}]\nrobot: {at: [1, 1]}\n"
@@ -42,7 +42,7 @@ def can(folder, name="can.glb"):
 
 def test_a_slanted_wall_has_its_door(world):
     home = world(SLANTED)
-    plan, scan = FloorPlan(home), Physics(home).scene().scan(Pose(0.5, 2))
+    plan, scan = TrueFloor(home), Physics(home).scene().scan(Pose(0.5, 2))
     assert [home.room_at(1, 1), home.room_at(3, 3)] == ["hall", "den"]
     assert [plan.reachable(home.robot, radius)[plan.cell(3, 3)] for radius in (0.35, 0.5)] == [True, False]
     assert np.abs(scan.sum(axis=1) - 1.5).min() == pytest.approx(0, abs=0.08)

@@ -13,7 +13,7 @@ from bt_stretch.engine.source import read_yaml
 from bt_stretch.robot.kinematics import Pose
 from bt_stretch.sim.ros_world import read_ros_world
 from bt_stretch.sim.simulation import load_world
-from bt_stretch.sim.world import FloorPlan
+from bt_stretch.sim.true_floor import TrueFloor
 
 KEYS = {"image": "map.pgm", "resolution": 0.05, "origin": [-1, -2, 0], "negate": 0, "free_thresh": 0.196}
 
@@ -34,7 +34,7 @@ def save(folder, pixels, **keys):
 
 
 def plan_of(path):
-    return FloorPlan(read_ros_world(path, read_yaml(path)))
+    return TrueFloor(read_ros_world(path, read_yaml(path)))
 
 
 @given(st.floats(-9, 9), st.floats(-9, 9), st.floats(-3.2, 3.2), st.sampled_from([1, 2, 5]))

@@ -18,7 +18,7 @@ from bt_stretch.robot.kinematics import Pose
 from bt_stretch.sim.physics import Physics
 from bt_stretch.sim.simulation import Simulation, load_world
 from bt_stretch.sim.sweet_home import read_sweet_home
-from bt_stretch.sim.world import FloorPlan
+from bt_stretch.sim.true_floor import TrueFloor
 
 pytest.importorskip("trimesh")
 MEMORY_CAP = 2 * 2**30  # of address space
@@ -58,7 +58,7 @@ def test_a_door_opens_a_wall_at_any_angle(tmp_path_factory, angle, x, y):
     ends, floor = page.to_world(np.array([(-300, 0), (300, 0)])), [(-300, -200), (300, -200), (300, 200), (-300, 200)]
     body = wall(*ends) + room("Hall", page.to_world(np.array(floor))) + door(x, y, f"angle='{angle}'")
     world = read_sweet_home(save(tmp_path_factory.mktemp("home") / "home.sh3d", body))
-    plan = FloorPlan(world)
+    plan = TrueFloor(world)
     near, far, beside = page.to_world(np.array([(0, -100), (0, 100), (150, 0)])) * (0.01, -0.01)
     assert plan.reachable(Pose(*near), 0.3)[plan.cell(*far)]
     assert not plan.reachable(Pose(*near), 0.45)[plan.cell(*far)]
@@ -187,7 +187,7 @@ def test_any_value_in_any_attribute_gives_a_home_or_a_refusal(tmp_path_factory, 
     with contextlib.suppress(BadInput):
         world = read_sweet_home(path)
         assert np.isfinite(Physics(world).scene().scan(Pose(2, -2))).all()
-        assert FloorPlan(world).clearance.max() > 0.5
+        assert TrueFloor(world).clearance.max() > 0.5
 
 
 @given(st.floats(0, 0.999), st.binary(min_size=1, max_size=4))

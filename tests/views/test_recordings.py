@@ -193,8 +193,9 @@ def test_the_rerun_file_holds_the_run_and_replay_gives_the_same(cli, tmp_path):
         assert len(column(rows[f"/world/{entity}"], "Points3D:positions")) > 100
     assert all(rows[name] for name in ("/cameras/head", "/cameras/gripper", "/world/path", "/world/robot/arm"))
     assert column(rows["/world/robot"], "Transform3D:translation")[0] == pytest.approx([2.4, 2.0, 0], abs=0.01)
-    (holding,) = (found for name, found in rows.items() if name.startswith("/belief") and name.endswith("/holding"))
-    assert column(holding, "Scalars:scalars")[-1] > 0.9
+    taking = [found for name, found in rows.items() if name.startswith("/belief") and "pulling" in name]
+    assert sum(column(found, "Scalars:scalars")[-1] for found in taking) > 0.5
+    assert any(name.startswith("/values") and name.endswith("/release") for name in rows)
     drawn = sorted(rows["/tree/nodes"], key=lambda row: row["robot time"])
     roots = [(row["GraphNodes:labels"][0], row["GraphNodes:colors"][0] >> 8) for row in (drawn[0], drawn[-1])]
     assert roots == [("fetch", 0x46BEFF), ("fetch", 0x5ACD6E)]
