@@ -20,7 +20,7 @@ from bt_stretch.engine.syntax import Call, Word
 from bt_stretch.errors import BadInput, Failed
 
 F = TypeVar("F", bound=Callable[..., Any])
-_MARK, _USES = "__bt_stretch_behaviour__", "__bt_stretch_uses__"
+_MARK, _USES, _ONE_OF = "__bt_stretch_behaviour__", "__bt_stretch_uses__", "__bt_stretch_one_of__"
 
 
 @overload
@@ -69,6 +69,16 @@ def uses(*resources: str) -> Callable[[F], F]:
     return mark
 
 
+def gives_one_of(parameter: str) -> Callable[[F], F]:
+    """Say that the result is an item of this list, so that a `switch` on it can be checked."""
+
+    def mark(marked: F) -> F:
+        setattr(marked, _ONE_OF, parameter)
+        return marked
+
+    return mark
+
+
 def is_behaviour(member: object) -> bool:
     return (inspect.isfunction(member) or inspect.isclass(member)) and _MARK in vars(member)
 
@@ -82,6 +92,7 @@ def word_for(target: Callable[..., Any], conditions: Mapping[str, Condition]) ->
     needs, brings, leaves, llm = vars(target).get(_MARK, ((), None, (), False))
     word.contract = Contract(conditions, needs, brings, leaves)
     word.uses = vars(target).get(_USES, frozenset())
+    word.gives_one_of = vars(target).get(_ONE_OF)
     word.offer = offer_from(llm, {name: port.required for name, port in word.written_ports.items()})
     return word
 

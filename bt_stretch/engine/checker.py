@@ -24,6 +24,7 @@ class Binding:
     annotation: Any = Any
     values: tuple[Any, ...] = ()  # every value that it can take, if they are known
     is_parameter: bool = False
+    choices: tuple[str, ...] = ()  # that the step which set it was given
 
 
 Known = Mapping[str, Binding]
@@ -83,12 +84,15 @@ class Checker:
         self.problems: list[str] = []
 
     def check(self, call: Call, known: Known) -> Known | None:
+        choices: tuple[str, ...] = ()
         for name, value in call.arguments.items():
-            self.bind(call.word.written_ports[name], value, known, call.word.name)
+            values = self.bind(call.word.written_ports[name], value, known, call.word.name).values
+            if name == call.word.gives_one_of and len(values) == 1:
+                choices = tuple(values[0] or ())
         after = call.word.flow(call, known, self)
         if after is None or not call.into:
             return after
-        return self.assign(call, call.into, Binding(call.word.result), after)
+        return self.assign(call, call.into, Binding(call.word.result, choices=choices), after)
 
     def check_in_order(self, calls: Iterable[Call], known: Known) -> Known | None:
         """What they set is gathered in one layer, so that a long list makes no deep pile."""

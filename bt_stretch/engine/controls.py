@@ -2,20 +2,21 @@
 
 import inspect
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, ClassVar, Literal
 
 from py_trees import composites, decorators
 from py_trees.common import Access, ParallelPolicy, Status
 from pydantic import Field
 
-from bt_stretch.engine.arguments import as_text
+from bt_stretch.engine.arguments import as_text, whole_reference
 from bt_stretch.engine.checker import Binding, Checker, Known, constant, either, extended, set_since
 from bt_stretch.engine.clock import ROUNDING
 from bt_stretch.engine.contracts import Offer
 from bt_stretch.engine.nodes import Node, Scope, failure_of
 from bt_stretch.engine.ports import Count, VariableName, item_type, ports_of
 from bt_stretch.engine.runtime import Steps
+from bt_stretch.engine.source import Scalar
 from bt_stretch.engine.syntax import Call, Slot, Word
 from bt_stretch.errors import Failed, suggest
 
@@ -244,7 +245,19 @@ class Switch(Control, composites.Composite):
         for value in map(as_text, values if "default" not in call.slots else ()):
             if value not in cases:
                 checker.problems.append(f"{call.where}: switch has no case '{value}'{suggest(value, cases)}")
+        checker.problems += _slips_about_choices(call, known)
         return Fallback.flow(call, known, checker)
+
+
+def _slips_about_choices(switch: Call, known: Known) -> Iterator[str]:
+    """Either of these would send every answer to `default`, without a word."""
+    on = switch.arguments["on"]
+    if variable := whole_reference(on):
+        choices = known.get(variable.name, Binding()).choices
+        for case in (case for case in switch.slots["cases"] if choices and case.title not in choices):
+            yield f"{case.where}: {variable} is never '{case.title}'{suggest(case.title, choices)}"
+    elif isinstance(on, Scalar) and known.get(on.text, Binding()).choices:
+        yield f"{on.where}: 'on' is the text '{on.text}'; for the variable, write ${on.text}"
 
 
 class Guard(Control, composites.Composite):

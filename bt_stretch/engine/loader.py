@@ -32,7 +32,10 @@ def locate(name: str | Path, registry: Registry) -> Path:
     bare = str(name) == path.stem
     if path.stem in shipped and (bare or (path.parent == Path("trees") and path.suffix.lower() in SUFFIXES)):
         return shipped[path.stem]
-    hint = suggest(path.stem, [*shipped, *trees_in(path.parent), *registry.words])
+    nearby = trees_in(path.parent)
+    if path.stem in nearby:  # only its ending is missing or wrong
+        raise BadInput(f"{path}: no such tree file; did you mean '{nearby[path.stem]}'?")
+    hint = suggest(path.stem, [*shipped, *nearby, *registry.words])
     raise BadInput(f"{path}: no such tree file{hint}")
 
 

@@ -44,6 +44,7 @@ class Word(ABC):
     slots: tuple[Slot, ...] = ()
     result: Any = None  # the annotation of what `into` keeps
     has_result_to_show = True  # False if it has one only when a tree asks
+    gives_one_of: str | None = None  # the parameter that lists every result that it can have
     always_fails = False
     contract: Contract | None = None
     offer: Offer | None = None

@@ -96,7 +96,8 @@ def held_by(reach: Reach, thing: Measured) -> Held:
     """What is taken from above, and is no taller than it is wide, was lying, and may be tipped."""
     height = float(reach.point[2])
     is_upright = reach.pitch > STEEP or thing.size[2] > thing.width or thing.is_round
-    return Held((), reach.pitch, height - thing.bottom, thing.length / 2, max(thing.top - height, 0.0), is_upright)
+    below, above = height - thing.bottom, max(thing.top - height, 0.0)
+    return Held((), reach.pitch, below, thing.length / 2, above, is_upright, rgb=thing.rgb)
 
 
 def squeeze_for(thing: Measured) -> float:

@@ -39,6 +39,7 @@ class Measured(Thing):
     length: float = 0.0
     width: float = 0.0
     axis: float = 0.0  # the heading of its length, in the map
+    rgb: tuple[float, ...] | None = None  # as the camera saw it
 
     @property
     def is_round(self) -> bool:
@@ -154,7 +155,13 @@ def _boxed(thing: Thing, points: Array, support: float, view: View) -> Measured:
         length=length,
         width=width,
         axis=round(axis, 3),
+        rgb=_colour_at(points, view),
     )
+
+
+def _colour_at(points: Array, view: View) -> tuple[float, ...] | None:
+    _, rows, columns, _ = view.frame.project(points)
+    return tuple(np.median(view.frame.rgb[rows, columns], axis=0).tolist()) if len(rows) else None
 
 
 def _least_rectangle(outline: Array) -> tuple[Pose, Array, Array]:

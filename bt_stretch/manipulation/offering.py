@@ -4,9 +4,10 @@ No detector is used: a pull is over before one has answered, and none knows ever
 """
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from bt_stretch.manipulation.paths import Mask
+from bt_stretch.memory.memory import Held
 from bt_stretch.memory.scan_map import is_near
 from bt_stretch.memory.view import View
 from bt_stretch.robot.kinematics import OPENING_PER_UNIT, Array, on_robot
@@ -164,11 +166,39 @@ class Surroundings:
         return not self.foreign[in_front]  # a level wrist hides the grasp centre, but no hand at it
 
 
+class _Looks(NamedTuple):
+    """What the offered object is known again by."""
+
+    colour: Array
+    middle: Array
+    extent: float
+    area: float
+    has_sleeve_like_it: bool
+
+
+def _as_seen(before: Surroundings) -> _Looks | None:
+    colour = before.held_colour()
+    if colour is None or not (held := before.held_lump(colour)).any():
+        return None
+    points, area = before.points[held], float(before.areas[held].sum())
+    return _Looks(colour, np.median(points, axis=0), _extent(points), area, before.has_sleeve_like(colour, held))
+
+
+def _as_picked_up(before: Surroundings, held: Held | None) -> _Looks | None:
+    """For an object that the wrist hides from the head, as it does one that is held at a slant."""
+    if held is None or held.rgb is None:
+        return None
+    colour, length, height = np.add(held.rgb, DARK_NOISE), 2 * held.radius, held.below + held.above
+    has_sleeve_like_it = before.has_sleeve_like(colour, before.held_lump(colour))
+    return _Looks(colour, before.grasp, math.hypot(length, height), length * height / 2, has_sleeve_like_it)
+
+
 class Offer:
     """How an object and the space beyond it looked while the robot held it out."""
 
-    def __init__(self, before: Surroundings | None, asides: Sequence[View] = ()) -> None:
+    def __init__(self, before: Surroundings | None, asides: Sequence[View] = (), held: Held | None = None) -> None:
         self._before = before  # None if the gripper was empty
+        self._held = held
         self.asides = asides  # toward where the person may draw it out of that picture
 
     def __str__(self) -> str:
@@ -190,16 +220,13 @@ class Offer:
         """Whether a lump of its colour and size is aloft where there was air, and something else that is new touches
         it. The size tells it from a sleeve of the same colour."""
         before = self._before
-        colour = before.held_colour() if before else None
-        if before is None or colour is None:
+        looks = before and (_as_seen(before) or _as_picked_up(before, self._held))
+        if before is None or looks is None:
             return False
-        held = before.held_lump(colour)
-        if not held.any():
-            return False
-        largest = _extent(before.points[held]) + UNSEEN_PART
-        if before.has_sleeve_like(colour, held):
+        largest = looks.extent + UNSEEN_PART
+        if looks.has_sleeve_like_it:
             largest = min(largest, SHORTEST_SLEEVE)
-        least_area = max(LEAST_AREA, LEAST_SHARE * before.areas[held].sum())
+        least_area = max(LEAST_AREA, LEAST_SHARE * looks.area)
 
         lowest = before.grasp[2] - LOWEST_OVER_A_LAP if before.is_low else LOWEST_HAND
         aloft = now.foreign & (now.points[:, 2] > lowest) & (now.distances < 2 * ARMS_LENGTH)
@@ -208,12 +235,12 @@ class Offer:
             is_new[view.seen_through(now.points)] = True
         if before.is_low:
             is_new[aloft] |= self._were_in_thin_air(before, now.points[aloft])
-        alike = now.coloured_like(colour)
+        alike = now.coloured_like(looks.colour)
         for lump in now.lumps(aloft & alike):
             if now.areas[lump & is_new].sum() < least_area or _extent(now.points[lump]) > largest:
                 continue
             middle = np.median(now.points[lump], axis=0)
-            dx, dy, rise = middle - np.median(before.points[held], axis=0)
+            dx, dy, rise = middle - looks.middle
             was_drawn_away = rise > -DRAWN_LEVEL and np.hypot(dx, dy) > HAND_RINGS[-1]
             # A hand may go back to the very place where it waited. What fell is neither so high nor held from above.
             may_be_hand = is_new | (was_drawn_away & (now.points[:, 2] > middle[2]))

@@ -40,6 +40,7 @@ class Held:
     above: float = 0.05  # from the grasp centre up to its top
     is_upright: bool = False  # whether it must be kept so
     thing: Thing | None = None  # as it stood before it was picked up
+    rgb: tuple[float, ...] | None = None  # as the head saw it then
 
 
 @dataclass

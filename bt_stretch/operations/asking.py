@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import Field
 
 from bt_stretch.context import Context
-from bt_stretch.engine.behaviours import behaviour
+from bt_stretch.engine.behaviours import behaviour, gives_one_of
 from bt_stretch.engine.runtime import Steps
 from bt_stretch.errors import Failed
 from bt_stretch.language.answers import OpenQuestion
@@ -26,6 +26,7 @@ _EXAMPLE = [
 ]
 
 
+@gives_one_of("choices")
 @behaviour(brings=(), llm={"examples": {"Ask me which fruit I want, and bring it": _EXAMPLE}})
 def ask_person(
     ctx: Context,

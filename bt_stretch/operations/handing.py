@@ -88,13 +88,14 @@ def look_at_held(ctx: Context, around: list[View] | None = None) -> Steps[Offer]
     if not ctx.robot.is_holding:
         raise Failed("dropped", "the object left the gripper before it was offered, and the robot did not see where to")
     before = yield from ctx.background(lambda: Surroundings(view), message="looking at the gripper")
+    held = ctx.memory.held
     if around:
-        return Offer(before, around)
+        return Offer(before, around, held)
     pan = yield from ctx.background(lambda: _pan_toward_person(before), message="looking at the gripper")
     if pan is None:
-        return Offer(before)
+        return Offer(before, held=held)
     yield from move(ctx, "looking at the person", head_pan=pan)
-    return Offer(before, [(yield from take_view(ctx, "looking at the person"))])
+    return Offer(before, [(yield from take_view(ctx, "looking at the person"))], held)
 
 
 @behaviour(needs="empty_gripper", brings=())

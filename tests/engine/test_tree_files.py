@@ -235,3 +235,19 @@ def test_a_variable_counts_as_set_only_if_every_path_sets_it(tmp_path_factory, n
     with pytest.raises(BadInput) as refusal:
         bt_stretch.load(tree)
     assert {name for name in "abc" if f"${name} is not set" not in str(refusal.value)} == surely_set(node)
+
+
+@pytest.mark.parametrize(
+    ("on", "case", "problem"),
+    [("reply", "nod", "for the variable, write [$]reply"), ("$reply", "nodd", "never 'nodd'; did you mean 'nod'")],
+)
+def test_a_switch_that_would_ignore_an_answer_is_refused(write, on, case, problem):
+    asking = "ask_person: {text: Which one, choices: [nod, wave], into: reply}"
+    tree = f"do:\n- {asking}\n- switch: {{on: {on}, cases: {{{case}: [nod_head]}}, default: [wave]}}"
+    with pytest.raises(BadInput, match=problem):
+        bt_stretch.load(write(tree))
+
+
+def test_a_name_without_its_ending_is_pointed_to_the_file(write):
+    with pytest.raises(BadInput, match=r"did you mean '.*tea[.]yaml'"):
+        bt_stretch.load(write("do: [wave]", "tea.yaml").with_suffix(""))

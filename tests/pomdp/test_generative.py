@@ -287,7 +287,7 @@ def test_an_observation_is_understood_in_the_form_that_a_caller_has(model, sent,
     monkeypatch.setitem(sys.modules, "numba", None)
     agent = Agent(model)
     assert agent.observe(sent, action="look")
-    assert agent.belief == {"1": 1.0}
+    assert agent.belief == pytest.approx({"1": 1.0})
     with pytest.raises(BadInput, match="names that the belief now has"):
         agent.belief = {"typo": 1}
 

@@ -13,7 +13,7 @@ const MARKS = { idle: "·", running: "▶", success: "✓", failure: "✗", inte
 export function setUpEngineer() {
   const editor = byId("editor");
   const source = () => ({ source: byId("source").value });
-  keepUpdating(byId("tree"), TREE_PERIOD, async () => render(byId("tree"), await get("tree"), drawTree));
+  keepUpdating(byId("tree"), TREE_PERIOD, async () => render(byId("tree"), await get("tree"), drawTree) && followTheRun());
   keepUpdating(byId("past"), LIST_PERIOD, async () => {
     const runs = await get(`runs?limit=${PAST_RUNS}`);
     showRuns(byId("past"), runs.filter((run) => run.report), describePast);
@@ -34,13 +34,21 @@ export function showProblems(problems) {
   render(byId("problems"), problems, () => problems.map(line));
 }
 
+// Keep the running step in view, or the solver's decision that chose it; but not while someone reads the tree.
+function followTheRun() {
+  const box = byId("tree");
+  const row = box.querySelector(".running.decides") ?? [...box.querySelectorAll(".running")].at(-1);
+  if (!row || box.matches(":hover, :focus")) return;
+  box.scrollTop += row.getBoundingClientRect().top - box.getBoundingClientRect().top - box.clientHeight / 4;
+}
+
 function drawTree(rows) {
   if (!rows.length) return "Nothing has run yet.";
   return rows.flatMap(({ depth, label, where, status, note, variables, decision }) => {
     const indent = "  ".repeat(depth);
     const mark = html("span", { role: "img", "aria-label": status }, MARKS[status]);
     const values = Object.entries(variables).map(([name, value]) => html("div", { class: "variable" }, `${indent}    $${name} = ${value}`));
-    return [html("div", { class: status, title: where }, indent, mark, ` ${label}${note ? `: ${note}` : ""}`), ...drawDecision(decision, indent), ...values];
+    return [html("div", { class: decision ? `${status} decides` : status, title: where }, indent, mark, ` ${label}${note ? `: ${note}` : ""}`), ...drawDecision(decision, indent), ...values];
   });
 }
 

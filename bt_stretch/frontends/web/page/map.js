@@ -13,6 +13,7 @@ const NEAR = 1; // metres, within which a spot is described by a thing
 let map = null;
 let pose = null;
 let spot = null;
+let enterMeans = "name-place"; // the button that Enter presses, from the name's box
 let corner = null; // the first, of a keep-out zone that is being marked
 
 const act = (action) => attempt(byId("map-card"), action);
@@ -27,6 +28,7 @@ export function setUpMap() {
   byId("go-there").addEventListener("click", () => goTo({ x: spot[0], y: spot[1] }));
   byId("name-place").addEventListener("click", () => editWithName("name", { at: spot }));
   byId("name-room").addEventListener("click", () => editWithName("name", { at: spot, room: true }));
+  byId("spot-name").addEventListener("keydown", ({ key }) => key === "Enter" && byId(corner ? "keep-out" : enterMeans).click());
   byId("keep-out").addEventListener("click", markZone);
   byId("drop-zone").addEventListener("click", () => (setCorner(null), picture.focus()));
   keepUpdating(picture, PERIOD, async () => showMap(await get("map")));
@@ -45,7 +47,8 @@ function showMap(newMap) {
   render(byId("map-home"), [map, metresPerPixel], () => drawHome(map, metresPerPixel));
   const namesOf = (entries) => entries.map((entry) => entry.name);
   const things = map.things.map((thing) => `${thing.colour} ${thing.label}${thing.room ? `, in the ${thing.room}` : ""}`);
-  const names = { rooms: namesOf(map.rooms), places: namesOf(map.places), zones: namesOf(map.keep_out), things };
+  const guesses = namesOf(map.rooms.filter((room) => !room.sure));
+  const names = { rooms: namesOf(map.rooms), places: namesOf(map.places), zones: namesOf(map.keep_out), things, guesses };
   render(byId("names"), names, listNames);
 }
 
@@ -62,6 +65,7 @@ function pressKey(event) {
 }
 
 function choose(point) {
+  enterMeans = "name-place";
   spot = point.map((metres) => Math.round(metres * 100) / 100);
   const distanceTo = (thing) => Math.hypot(thing.at[0] - spot[0], thing.at[1] - spot[1]);
   const [nearest] = (map?.things ?? []).filter((thing) => distanceTo(thing) < NEAR).sort((a, b) => distanceTo(a) - distanceTo(b));
@@ -107,17 +111,18 @@ function setCorner(point) {
   choose(spot);
 }
 
-function listNames({ rooms, places, zones, things }) {
+function listNames({ rooms, places, zones, things, guesses }) {
   const button = (label, name, click) => html("button", { click, "aria-label": `${label}: ${name}` }, label);
   const go = (name) => button("Go", name, () => goTo(name));
   const remove = (name) => button("Remove", name, () => act(() => edit("forget", { name })));
   const rename = (name) =>
     button("Rename", name, () => {
       choose(map.rooms.find((room) => room.name === name).at);
+      enterMeans = "name-room";
       byId("spot-name").focus();
     });
   const list = (heading, names, ...buttons) => {
-    const row = (name) => html("li", {}, html("span", {}, plainName(name)), buttons.map((make) => make(name)));
+    const row = (name) => html("li", {}, html("span", {}, plainName(name), guesses.includes(name) ? "?" : ""), buttons.map((make) => make(name)));
     return names.length ? [html("h3", {}, heading), html("ul", {}, names.map(row))] : [];
   };
   const isOpen = byId("names").querySelector("details")?.open;

@@ -19,7 +19,7 @@ export function setUpTasks() {
   });
 }
 
-const gistOf = (task) => task.summary.split(/[.;:]/)[0];
+const gistOf = (task) => task.summary.split(/[.;:](?: |$)/)[0];
 
 function formFor(task) {
   const fields = task.parameters.filter((port) => port.schema).map((port) => fieldFor(task, port));
