@@ -82,6 +82,7 @@ def _names_above(shared: list[Any], known: Known) -> list[str]:
 class Checker:
     def __init__(self) -> None:
         self.problems: list[str] = []
+        self._outcomes: dict[tuple[int, str], tuple[Call, Known | None]] = {}  # the call is kept, so its id lasts
 
     def check(self, call: Call, known: Known) -> Known | None:
         choices: tuple[str, ...] = ()
@@ -93,6 +94,13 @@ class Checker:
         if after is None or not call.into:
             return after
         return self.assign(call, call.into, Binding(call.word.result, choices=choices), after)
+
+    def check_once(self, body: Call, parameters: Known) -> Known | None:
+        """A tree such as `travel` is called from dozens of places, mostly with parameters that are alike."""
+        key = (id(body), repr(parameters))
+        if key not in self._outcomes:
+            self._outcomes[key] = (body, self.check(body, parameters))
+        return self._outcomes[key][1]
 
     def check_in_order(self, calls: Iterable[Call], known: Known) -> Known | None:
         """What they set is gathered in one layer, so that a long list makes no deep pile."""

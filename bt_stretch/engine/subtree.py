@@ -44,7 +44,7 @@ class TreeFile(Word):
         return self.body.word.is_instant(self.body)
 
     def flow(self, call: Call, known: Known, checker: Checker) -> Known | None:
-        after = checker.check(self.body, self.parameters(call, known, checker))
+        after = checker.check_once(self.body, self.parameters(call, known, checker))
         if after is None:
             return None
         if self.returns is not None:

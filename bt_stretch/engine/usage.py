@@ -32,7 +32,9 @@ class _Usage(Checker):
     def check(self, call: Call, known: Known) -> Known | None:
         self.words.add(call.word)
         for word in call.word.mountable():
-            self.words |= _reachable(Call(word, call.where)) if word.kind == "tree" else {word}
+            self.words.add(word)
+            if word.kind == "tree":
+                self.check(Call(word, call.where), {})
         if "cases" in call.slots and "on" in call.arguments:
             values = set(map(as_text, self.bind(call.word.ports["on"], call.arguments["on"], known, "").values))
             if cases := [case for case in call.slots["cases"] if case.title in values]:
