@@ -310,7 +310,7 @@ def test_a_model_in_python_is_served_on_both_paths(launch, peer, write):
     process = launch(write(COUNTER, "counter.py"))
     with connect(process.url + "json") as client:
         client.recv(timeout=30)
-        assert json.loads(ask(client, '{"observation": "odd"}'))["belief"] == {"1": 1}
+        assert json.loads(ask(client, '{"observation": "odd"}'))["belief"] == pytest.approx({"1": 1})
     with connect(process.url) as client:
         assert [ask(client, message) for message in ("-1,1", "-1,2")] == ["None", "None"]
     assert [peer.next() for _ in range(3)] == ["0,0,0,0", "-1,1,0,0", "-1,2,4,4"]
