@@ -112,6 +112,7 @@ def confirm_grasp(ctx: Context, target: Thing) -> Steps[None]:
         raise Failed("unsure", f"the robot has picked up what it took for the {target}, but is not sure that it is one")
     names = (target.label, f"{target.colour} {target.label}")
     ctx.memory.held = replace(ctx.memory.held or Held(()), names=names, thing=believed)
+    ctx.dialogue.subject = names[-1]  # "it" now means this, also if no words asked for it
     yield from with_memory(ctx, partial(ctx.memory.forget, target), "checking the grasp")
 
 

@@ -45,6 +45,14 @@ def planning(server, seconds=60, **options):
     return bench
 
 
+@pytest.mark.slow
+def test_it_means_what_a_tree_has_picked_up_since_the_last_words(write):
+    with bt_stretch.connect(world=write(ROOM, "room.yaml")) as stretch:
+        assert stretch.chat("Find the toy chicken").status == "success"
+        assert stretch.run("pickup", params={"object": "red cup"}).status == "success"
+        assert stretch.chat("Give it to me").sim.person_holds == ["red cup"]
+
+
 def test_a_conversation_by_the_rules(chat, write):
     requests = ["Hi!", "Don't touch the cup", "Open the oven", "Pick up the red cup", "Give it to me"]
     requests += ["Where is the toy chicken?", "Bring it to me"]
