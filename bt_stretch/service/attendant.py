@@ -92,14 +92,15 @@ class Attendant:
 
     @contextmanager
     def _connection(self) -> Iterator[Stretch]:
-        options, previous = self._options, self._previous
-        if previous:  # these were for the first connection alone
+        options = self._options
+        if self._previous:  # these were for the first connection alone
             options = replace(options, holding=None, save_rerun=None)
         with closing(Stretch(options)) as stretch:
             self._fit_out(stretch)
-            if previous:
-                _carry_over(previous, stretch)
+            if self._previous:
+                _carry_over(self._previous, stretch)
             self.stretch = self._previous = stretch
+            gc.collect()  # the last connection, with its copy of the map, would else stay for many hours
             try:
                 yield stretch
             finally:
