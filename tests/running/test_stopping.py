@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+from functools import partial
 
 import numpy as np
 import pytest
@@ -48,7 +49,8 @@ def handover_on_the_mock(stop_at):
 
     def take():
         if bench.mock.joints.arm > 0.19 and not bench.mock.moving:
-            bench.after(2.5, lambda: setattr(bench.mock, "pull", 6))
+            for seconds, pull in ((2.5, 2), (2.7, 4), (2.9, 6)):  # all at once, it would feel like a knock
+                bench.after(seconds, partial(setattr, bench.mock, "pull", pull))
             bench.after(2.2, lambda: bench.mock.add("person", *hand(), size=(0.08, 0.08, 0.08), bottom=1.02))
         else:
             bench.after(0.1, take)
