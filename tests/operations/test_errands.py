@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import bt_stretch
+from bt_stretch.engine.events import NodeStarted, RunStarted
 from bt_stretch.memory.places import Mark, Places, Zone
 from bt_stretch.robot.kinematics import BASE_BACK, BASE_FRONT, BASE_HALF_WIDTH
 from bt_stretch.sim.simulation import Simulation, load_world
@@ -150,9 +151,11 @@ def test_it_gets_near_someone_whom_it_cannot_reach_and_tells_them():
 @pytest.mark.slow
 def test_tidy_leaves_what_is_in_the_receptacle_already(write):
     with bt_stretch.connect(world=write(ROOM, "world.yaml"), robot_condition="ideal") as stretch:
-        grasps = []
-        stretch.ctx.events.subscribe(lambda _, event: grasps.append(getattr(event, "message", "") == "coming down"))
+        events = []
+        stretch.ctx.events.subscribe(lambda _, event: events.append(event))
         report = stretch.run("tidy", params={"receptacle": "table"})
+    words = {node.id: node.word for event in events if isinstance(event, RunStarted) for node in event.nodes}
+    grasps = [words[event.node] == "grasp" for event in events if isinstance(event, NodeStarted)]
     assert (report.status, report.sim.expected, sum(grasps)) == ("success", True, 1), report.message
 
 
