@@ -126,6 +126,7 @@ def test_a_recording_of_version_1_opens_whole_and_its_tree_still_runs(cli):
 @pytest.mark.parametrize(
     ("name", "params"), [("handover", {}), ("fetch", {"object": "red cup"}), ("eqa", {"question": "Is there a cup?"})]
 )
+@pytest.mark.slow
 def test_users_copies_of_the_first_shipped_trees_still_work(name, params, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     world = tmp_path / "world.yaml"

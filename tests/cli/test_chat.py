@@ -53,6 +53,7 @@ def test_it_means_what_a_tree_has_picked_up_since_the_last_words(write):
         assert stretch.chat("Give it to me").sim.person_holds == ["red cup"]
 
 
+@pytest.mark.slow
 def test_a_conversation_by_the_rules(chat, write):
     requests = ["Hi!", "Don't touch the cup", "Open the oven", "Pick up the red cup", "Give it to me"]
     requests += ["Where is the toy chicken?", "Bring it to me"]
@@ -66,6 +67,7 @@ def test_a_conversation_by_the_rules(chat, write):
     assert (brought["status"], brought["sim"]["person_holds"]) == ("success", ["red cup", "toy chicken"])
 
 
+@pytest.mark.slow
 def test_the_rules_fall_back_and_place(chat, write):
     world = write(ROOM.replace("toy chicken", "block"))
     _, (placed, brought) = chat(
@@ -74,6 +76,7 @@ def test_the_rules_fall_back_and_place(chat, write):
     assert [placed["status"], brought["status"], brought["sim"]["person_holds"]] == ["success", "success", ["red cup"]]
 
 
+@pytest.mark.slow
 def test_a_new_task_and_a_new_skill_are_offered_with_no_other_edit(chat, cli, write, tmp_path):
     write("description: Agree warmly.\nllm: {examples: {Do you agree: [agree]}}\ndo: [cheer, nod_head]", "agree.yaml")
     write("description: Kept back.\ndo: [wave]", "private.yaml")
@@ -110,6 +113,7 @@ def test_the_model_mends_a_rejected_fragment_and_hears_how_it_ended():
     ("second", "reason"),
     [([{"turn": 0.1}], ""), ([{"say": "Sorry."}, "shake_head"], "timeout"), ([{"decline": "Sorry."}], "timeout")],
 )
+@pytest.mark.slow
 def test_after_a_failure_the_model_is_told_why_and_an_apology_is_no_success(second, reason):
     with scripted([{"timeout": {"seconds": 1, "do": [{"turn": 3}]}}], second) as server:
         assert planning(server).call("chat", request="Turn").reason == reason
@@ -118,6 +122,7 @@ def test_after_a_failure_the_model_is_told_why_and_an_apology_is_no_success(seco
 
 @pytest.mark.parametrize("first", [{"find": "cup"}, {"timeout": {"seconds": 1, "do": [{"find": "cup"}]}}])
 @pytest.mark.parametrize("target", ["person", "box"])
+@pytest.mark.slow
 def test_finding_something_else_makes_up_for_nothing(first, target):
     with scripted([first], [{"find": target}, {"say": "Sorry."}]) as server:
         bench = planning(server, room=2.5)
@@ -136,6 +141,7 @@ def test_an_apology_for_a_broken_contract_is_no_success():
     assert (report.reason, report.said[0]) == ("empty_gripper", "Sorry.")
 
 
+@pytest.mark.slow
 def test_a_signal_as_a_request_ends_does_not_start_the_next(chat, write):
     skill = (
         "import signal, bt_stretch\n@bt_stretch.behaviour\ndef press(ctx):\n    signal.raise_signal(signal.SIGINT)\n"
@@ -150,6 +156,7 @@ def test_a_dry_run_refuses_a_tree_that_could_move_by_itself(chat, write):
     assert (result.returncode, "leave out --tree" in result.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_an_apology_within_a_fragment_is_no_success():
     with scripted([{"fallback": [{"find": "cup"}, {"say": "Sorry."}]}]) as server:
         assert planning(server, room=2.5).call("chat", request="Find it").reason == "not_found"
@@ -180,6 +187,7 @@ def test_the_guards_bound_any_fragment():
     ],
     ids=["prose", "unknown", "huge", "truncated", "refusal", "empty", "401", "429", "500", "silence"],
 )
+@pytest.mark.slow
 def test_a_bad_reply_moves_nothing_and_shows_no_key(chat, tmp_path, reply, status, cause, calls):
     with scripted(reply) as server:
         flags = [*server.flags, "--llm-timeout", 2 if reply is None else 60, "--record", "r"]
@@ -223,6 +231,7 @@ def test_instructions_in_a_name_are_data_and_obeying_them_moves_nothing():
     assert json.loads(server.requests[0]["messages"][1]["content"])["seen"][0].endswith(name)
 
 
+@pytest.mark.slow
 def test_the_tick_goes_on_while_a_server_is_silent(write):
     tree = write("do: [parallel: {wait_for: any, branches: [plan: Wave, repeat: {times: 25, do: [is_holding]}]}]")
     with scripted(None) as server, served() as robot:
@@ -233,6 +242,7 @@ def test_the_tick_goes_on_while_a_server_is_silent(write):
 @pytest.mark.parametrize(
     ("reply", "words"), [(None, "Please, STOP!"), ([{"turn": 6}, {"turn": 6}], "No")], ids=["thinking", "moving"]
 )
+@pytest.mark.slow
 def test_stop_halts_without_the_model_and_the_conversation_goes_on(reply, words):
     with scripted(reply, ["nod_head"]) as server:
         command = [
@@ -263,6 +273,7 @@ def test_stop_halts_without_the_model_and_the_conversation_goes_on(reply, words)
     ("typed", "flags", "reason"),
     [("", [], "not_approved"), ("no\n", [], "not_approved"), ("y\n", [], ""), ("", ["--yes"], "")],
 )
+@pytest.mark.slow
 def test_on_a_robot_it_asks_first(chat, typed, flags, reason):
     with served() as robot:
         result, (report,) = chat("Say hi", *robot.flags, *flags, typed=typed, world=None)
@@ -270,6 +281,7 @@ def test_on_a_robot_it_asks_first(chat, typed, flags, reason):
     assert '{"say": "Hi."}' in result.stderr
 
 
+@pytest.mark.slow
 def test_a_dry_run_only_shows(chat):
     result, (report,) = chat("Bring me the red cup", "--dry-run")
     assert (result.returncode, report["fragment"]["do"][-1], report["said"], report["seconds"] < 1) == (
@@ -280,6 +292,7 @@ def test_a_dry_run_only_shows(chat):
     )
 
 
+@pytest.mark.slow
 def test_a_dry_run_of_a_refusal_is_a_failure(chat):
     result, reports = chat("Open the oven", "Get me the thing", "--dry-run")
     assert (result.returncode, [report["reason"] for report in reports]) == (1, ["declined", "unclear"])
@@ -296,6 +309,7 @@ def test_a_dry_run_of_a_refusal_is_a_failure(chat):
         ([{"fallback": [{"pickup": "cup"}, "wave"]}], ["nod_head"], "failure"),
     ],
 )
+@pytest.mark.slow
 def test_only_a_step_that_ends_the_same_way_makes_up_for_a_failure(first, second, status):
     @bt_stretch.behaviour(brings="holding", llm=True)
     def take(ctx, object: str):
@@ -315,6 +329,7 @@ def test_only_a_step_that_ends_the_same_way_makes_up_for_a_failure(first, second
     assert (report.status, report.reason) == (status, "" if status == "success" else "not_found")
 
 
+@pytest.mark.slow
 def test_quit_ends_the_conversation_and_a_long_line_does_not(chat):
     _, reports = chat(typed="\ufeffnod\r\n\r\n" + "x" * 5000 + "\nquit\nwave\n")
     assert [report["reason"] for report in reports] == ["", "bad_value", ""]

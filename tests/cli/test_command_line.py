@@ -66,6 +66,7 @@ def test_a_terminal_gets_the_live_tree(write):
         ("render handover -o no/where.dot", "No such file"),
     ],
 )
+@pytest.mark.slow
 def test_bad_input_is_exit_2_and_a_cause(cli, arguments, cause):
     done = cli(*arguments.split())
     assert (done.returncode, done.stdout) == (2, "")
@@ -78,6 +79,7 @@ def test_check_reports_on_every_file(cli, write):
     assert (done.returncode, done.stdout.count(": ok")) == (2, 3)
 
 
+@pytest.mark.slow
 def test_eval_counts_false_successes(cli, write):
     tree = write("sim: {holding: red cup, expect: {holding: red cup}}\ndo: [move_arm: {extension: 0.2}, open_gripper]")
     summary = json.loads(cli("eval", tree, "--runs", 3, "--seed", 7, "--jobs", 2, "--json").stdout)
@@ -86,6 +88,7 @@ def test_eval_counts_false_successes(cli, write):
     assert summary["interval"] == pytest.approx([0, 0.5615], abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_plug_in_appears_in_the_listing_and_the_schema(cli):
     assert "greet: Bow the head" in cli("list", "--behaviours", ROOT / "behaviours").stdout
     validator = jsonschema.Draft202012Validator(json.loads(cli("schema", "--behaviours", ROOT / "behaviours").stdout))
@@ -103,6 +106,7 @@ def test_an_installed_plug_in_is_found(cli, write, tmp_path):
     assert cli("check", write("do: [bow]")).returncode == 0
 
 
+@pytest.mark.slow
 def test_render_works_without_graphviz(cli, tmp_path):
     assert "└─ stow_arm" in cli("render", "handover", env={"PATH": ""}).stdout
     assert cli("render", "handover", "-o", "tree.dot", env={"PATH": ""}).returncode == 0
@@ -136,6 +140,7 @@ def test_sim_show(cli, tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs /dev/full")
 @pytest.mark.parametrize("arguments", ["list", "--help", "check handover", "run tree.yaml", "run tree.yaml --json"])
+@pytest.mark.slow
 def test_a_full_disk_on_standard_output_is_named(write, tmp_path, arguments):
     write("do: [wait: 1]")
     with open("/dev/full", "w") as full:

@@ -108,6 +108,7 @@ def test_a_users_plug_in_wins_over_a_newer_node_but_not_in_shipped_trees():
 
 @pytest.mark.parametrize("name", ["succeed", "round_robin", "travel", "drive"])
 @pytest.mark.parametrize("is_beside", [True, False])
+@pytest.mark.slow
 def test_a_users_tree_wins_over_a_newer_node(write, name, is_beside):
     own, text = write("do: [say: Mine.]", f"{name}.yaml"), f"do: [{name}, go_to: {{target: {{x: 0.8, y: 0}}}}]"
     report = Bench().run(write(text)) if is_beside else Bench(behaviours=[own]).run(text)

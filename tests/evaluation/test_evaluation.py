@@ -77,6 +77,7 @@ def start(tmp_path, *arguments):
     return subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
+@pytest.mark.slow
 def test_values_are_compared_and_failures_are_kept(cli, task, tmp_path):
     result = cli(*task, "--runs", 4, "--compare", "mood=calm,=cmd|x", "--csv", "t.csv", "--record", "bad", "--json")
     calm, moody = map(json.loads, result.stdout.splitlines())
@@ -93,6 +94,7 @@ def test_values_are_compared_and_failures_are_kept(cli, task, tmp_path):
     assert "--set 'mood==cmd|x' --world home.yaml --seed" in story
 
 
+@pytest.mark.slow
 def test_an_eval_that_gives_no_row_keeps_an_older_table(cli, write):
     table = write("older", "t.csv")
     result = cli("eval", write("do: [wait: 1]"), "--csv", table, "--cluster", "nonsense://")
@@ -100,10 +102,12 @@ def test_an_eval_that_gives_no_row_keeps_an_older_table(cli, write):
 
 
 @pytest.mark.parametrize(("tree", "share", "status"), [("wait", 1, 0), ("fail", 0.1, 1), ("wait", 95, 2)])
+@pytest.mark.slow
 def test_min_success_is_a_gate(cli, write, tree, share, status):
     assert cli("eval", write(f"do: [{tree}: 1]"), "--runs", 1, "--min-success", share).returncode == status
 
 
+@pytest.mark.slow
 def test_an_interrupted_eval_keeps_its_rows(task, tmp_path):
     process = start(tmp_path, *task, "--runs", 5000, "--jobs", 1, "--csv", "t.csv")
     until(lambda: len(rows(tmp_path / "t.csv")) >= 2)

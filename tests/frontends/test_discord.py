@@ -143,6 +143,7 @@ def reports(process):
     return [json.loads(line) for line in process.communicate(timeout=60)[0].splitlines()]
 
 
+@pytest.mark.slow
 def test_it_obeys_only_the_listed_queues_posts_and_stops(discord):
     loud = [{"say": "@everyone <@100> **hi**"}, "take_picture"]
     with scripted(loud, [{"wait": 1000}], ["nod_head"]) as server:
@@ -163,6 +164,7 @@ def test_it_obeys_only_the_listed_queues_posts_and_stops(discord):
     assert [Image.open(io.BytesIO(post["picture"])).size for post in discord.posts if "picture" in post] == [(480, 640)]
 
 
+@pytest.mark.slow
 def test_it_knows_its_role_and_hears_only_a_stop_in_a_thread(discord):
     with scripted([{"wait": 1000}]) as server:
         process = discord.start("chat", "--discord", "--world", BESIDE, "--speed", 10, *server.flags)
@@ -176,6 +178,7 @@ def test_it_knows_its_role_and_hears_only_a_stop_in_a_thread(discord):
         assert [(r["request"], r["status"]) for r in reports(process)] == [("Idle", "interrupted")] * 2
 
 
+@pytest.mark.slow
 def test_on_a_robot_only_whoever_asked_can_say_yes(discord):
     with served() as robot:
         process = discord.start("chat", "-D", *robot.flags)
@@ -188,6 +191,7 @@ def test_on_a_robot_only_whoever_asked_can_say_yes(discord):
         assert reports(process)[0]["said"] == []
 
 
+@pytest.mark.slow
 def test_an_answer_comes_with_its_pictures(discord):
     process = discord.start("ask", "-D", "-N")
     discord.write("What colour is the sofa?")
@@ -196,6 +200,7 @@ def test_an_answer_comes_with_its_pictures(discord):
     assert reports(process)[0]["answer"] == "blue"
 
 
+@pytest.mark.slow
 def test_a_bad_token_is_named_but_not_shown(discord):
     process = discord.start("chat", "--discord", token="not-the-right-token")
     errors = process.communicate(timeout=60)[1]

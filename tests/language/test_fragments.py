@@ -65,6 +65,7 @@ def problems(vocabulary, reply, facts=EMPTY):
         ([{"say": "$secret"}], EMPTY, "not set"),
     ],
 )
+@pytest.mark.slow
 def test_unsafe_fragments_are_rejected_with_the_path(vocabulary, steps, facts, problem):
     assert problem in problems(vocabulary, steps, facts)
 
@@ -88,6 +89,7 @@ def test_safe_fragments_pass_both_the_checker_and_the_schema(vocabulary, steps):
     jsonschema.validate({"do": steps}, prompt.fragment_schema(vocabulary))
 
 
+@pytest.mark.slow
 def test_the_examples_are_safe_and_fit_the_schema(vocabulary):
     examples = [steps for word in vocabulary.words.values() for steps in word.offer.examples.values()]
     assert len(examples) > 8
@@ -219,6 +221,7 @@ def mutate(steps, dice):
     chosen[at : at + 1] = dice.choice([[leaf, chosen[at]], [leaf], *([wrapper] for wrapper in wrappers)])
 
 
+@pytest.mark.slow
 def test_an_accepted_fragment_never_breaks_a_need_whichever_steps_fail():
     """The steps move the mock as the shipped tasks do, under their contracts, and fail before or after their work."""
     dice, broken, accepted, started = random.Random(0), [], 0, 0

@@ -138,6 +138,7 @@ def no_grammar(request):
         (no_grammar, False),
     ],
 )
+@pytest.mark.slow
 def test_another_server_is_asked_without_what_it_refuses_from_then_on(limits, keeps_schema):
     with scripted(lambda request: limits(request) or NOD) as server:
         model = own(server)
@@ -190,6 +191,7 @@ def test_an_error_is_given_in_the_services_own_words(hosted, error, words):
 
 
 @pytest.mark.parametrize("ending", ["content_filter", "content_filter: PROHIBITED_CONTENT", "SAFETY"])
+@pytest.mark.slow
 def test_a_filter_is_named(ending):
     with scripted((200, completion(None, ending))) as server:
         report = chat(own(server))
@@ -213,6 +215,7 @@ def test_a_reply_in_parts_is_read():
 
 
 @pytest.mark.parametrize(("context", "status"), [(2048, 3), (4096, 0)])
+@pytest.mark.slow
 def test_a_prompt_that_ollama_has_cut_is_reported_and_nothing_runs(cli, context, status):
     def ollama(request):
         tokens = min(context, len(str(request["messages"])) * 2 // 7)

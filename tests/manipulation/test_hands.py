@@ -47,6 +47,7 @@ def test_what_stood_is_carried_at_its_own_pitch_inside_the_footprint(pitch, radi
 
 
 @pytest.mark.parametrize("tree", ["fetch", OLD_TREES / "pickup.yaml"], ids=["ours", "a user's old copy"])
+@pytest.mark.slow
 def test_a_cup_stays_upright_and_is_not_squeezed_with_all_its_might(tree):
     squeezes = []
 
@@ -62,6 +63,7 @@ def test_the_judge_measures_a_tip():
 
 
 @pytest.mark.parametrize("facing", [0, 50, 90])
+@pytest.mark.slow
 def test_a_shoe_is_taken_across_its_narrow_way(facing):
     assert ending(run(home({"kind": "shoe", "at": [2.6, 2.4], "facing": facing}), seed=1, object="shoe")[0]) == (
         "",
@@ -108,6 +110,7 @@ def test_each_try_differs_and_then_it_takes_another_such_thing():
 
 
 @pytest.mark.parametrize("receptacle", ["shelf", "sink"])
+@pytest.mark.slow
 def test_a_cup_is_set_down_gently_and_stays_standing(receptacle):
     outcome, details = bench_hands.place_cup(receptacle, 0)
     assert (outcome, float(details.split()[2]) < 3) == (f"{receptacle}: success, standing", True)
@@ -152,6 +155,7 @@ def test_a_load_that_slips_out_on_the_way_ends_the_errand_at_once():
 
 
 @pytest.mark.parametrize(("posture", "seed"), [("seated", 2), ("lying", 7), ("lying", 3)])
+@pytest.mark.slow
 def test_someone_who_sits_or_lies_is_given_it(posture, seed):
     assert bench_hands.hand_over(posture, seed)[0] == "success"
 

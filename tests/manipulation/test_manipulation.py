@@ -85,16 +85,19 @@ def test_the_heading_for_a_point_needs_no_wrist_yaw(bearing, distance):
 @pytest.mark.parametrize(
     "params", [{}, {"object": "the blue cup", "receptacle": "cabinet", "match": "feature"}, {"object": "toy chicken"}]
 )
+@pytest.mark.slow
 def test_pick_and_place(session, params):
     assert outcome(session("pick_and_place", **params).run()) == ("", True, 0, 0)
 
 
+@pytest.mark.slow
 def test_a_cup_is_set_down_upright(session):
     run = session("pick_and_place", receptacle="cabinet")
     assert run.run().sim.expected
     assert run.simulation.physics.data.body("item 4").xmat[8] > 0.99
 
 
+@pytest.mark.slow
 def test_fetch_from_the_floor(session):
     assert outcome(session("fetch").run()) == ("", True, 0, 0)
 
@@ -123,6 +126,7 @@ def test_without_a_gripper_camera_the_grasp_is_open_loop(session):
 
 
 @pytest.mark.parametrize(("servo", "off_centre"), [(True, 0), (False, 0.03)])
+@pytest.mark.slow
 def test_the_servo_follows_a_cup_that_is_nudged(session, servo, off_centre):
     run, offsets = session("pickup", servo=servo), []
     physics, cup = run.simulation.physics, run.simulation.physics.model.body("item 4").id
@@ -132,6 +136,7 @@ def test_the_servo_follows_a_cup_that_is_nudged(session, servo, off_centre):
     assert np.hypot(*offsets[0]) == pytest.approx(off_centre, abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_grasp_on_nothing_is_no_success(session):
     run = session("pickup")
     physics = run.simulation.physics
@@ -140,6 +145,7 @@ def test_a_grasp_on_nothing_is_no_success(session):
     assert run.ctx.robot.joints.arm < 0.02
 
 
+@pytest.mark.slow
 def test_a_placement_that_is_not_seen_is_no_success(session):
     run = session("place")
     physics = run.simulation.physics
@@ -147,6 +153,7 @@ def test_a_placement_that_is_not_seen_is_no_success(session):
     assert outcome(run.run())[:2] == ("not_confirmed", False)
 
 
+@pytest.mark.slow
 def test_a_moved_thing_is_found_again_and_a_removed_one_is_not(session):
     moved = session("pickup", "changes: [{thing: red cup, when: seen, after: 12, on: cabinet}]").run()
     assert outcome(moved) == ("", True, 0, 0)
@@ -186,6 +193,7 @@ def test_a_restless_home_is_the_random_one_with_two_moves():
 
 
 @pytest.mark.parametrize(("gap", "reason"), [(0.1, ""), (0.0, "no_room")])
+@pytest.mark.slow
 def test_a_cup_in_a_corner_is_grasped_narrowly_or_given_up_without_wandering(write, gap, reason):
     world = f"""
         rooms: [{{name: room, x: [0, 2.5], y: [0, 2.5]}}]
@@ -195,10 +203,12 @@ def test_a_cup_in_a_corner_is_grasped_narrowly_or_given_up_without_wandering(wri
     assert (report.reason, report.sim.collisions, report.sim.metres < 4) == (reason, 0, True)
 
 
+@pytest.mark.slow
 def test_furniture_is_too_large(write):
     assert bt_stretch.run("pickup", params={"object": "table"}, world=write(ROOM)).reason == "too_large"
 
 
+@pytest.mark.slow
 def test_a_map_spares_the_second_run_its_search(cli, write):
     arguments = ("run", "find", "--set", "target=red cup", "--world", write(ROOM), "--map", "my home.map", "--json")
     first, second = (json.loads(cli(*arguments, "--set", f"match={match}").stdout) for match in ("name", "feature"))

@@ -69,6 +69,7 @@ def test_no_two_names_are_sure_at_once(views):
     assert 0 <= sum(confidences[:2]) < 1
 
 
+@pytest.mark.slow
 def test_what_proves_to_be_something_else_is_left_and_the_search_goes_on(run_with):
     report = run_with(lambda label, metres: label == "bottle" and metres > 1.9 and {"cup": 0.9}, "pickup")
     assert (report.status, report.sim.holding) == ("success", "red cup")
@@ -86,16 +87,19 @@ def test_a_small_thing_that_the_detector_misses_from_afar_is_found_at_the_end(mo
     assert (report.status, report.sim.expected) == ("success", True)
 
 
+@pytest.mark.slow
 def test_a_thing_that_stays_in_doubt_is_not_picked_up(run_with):
     report = run_with(lambda label, metres: label == "cup" and {"cup": 0.5, "can": 0.45}, "pickup")
     assert (report.reason, report.sim.holding) == ("unsure", None)
 
 
+@pytest.mark.slow
 def test_nothing_is_put_in_a_receptacle_that_stays_in_doubt(run_with):
     report = run_with(lambda label, metres: label == "basket" and {"basket": 0.5, "bin": 0.45}, "place")
     assert (report.reason, report.sim.holding) == ("unsure", "red cup")
 
 
+@pytest.mark.slow
 def test_a_count_is_not_given_while_a_thing_in_doubt_would_change_it(monkeypatch, write):
     def answer(guess):
         detector = Biased(lambda label, metres: label == "bottle" and guess)

@@ -93,6 +93,7 @@ def test_a_thing_has_a_best_view_with_its_feature(seen):
 
 
 @pytest.mark.parametrize("node", ["recall", "locate"])
+@pytest.mark.slow
 def test_a_moved_thing_moves_in_memory(seen, node):
     seen.mock.remove("cup")
     seen.call("look_around")
@@ -148,6 +149,7 @@ def test_on_in_and_near(write, monkeypatch):
         (lambda frame: replace(frame, pose=np.full((4, 4), np.nan)), "without its pose"),
     ],
 )
+@pytest.mark.slow
 def test_a_useless_frame_loses_nothing_and_is_reported(seen, spoil, cause):
     before, frame, events = contents(seen.ctx.memory), seen.ctx.robot.frame, []
     seen.ctx.robot.frame = lambda *arguments, **size: spoil(frame(*arguments, **size))

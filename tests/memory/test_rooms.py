@@ -98,6 +98,7 @@ def home(tmp_path):
     return tmp_path / "home.npz"
 
 
+@pytest.mark.slow
 def test_the_map_commands_name_rename_forget_and_draw(cli, home, tmp_path):
     assert cli("map", "name", home, "Den", -3, 1, "--room").returncode == 0
     assert cli("map", "name", home, "reading chair", -2.5, -0.5, -90).returncode == 0
@@ -111,6 +112,7 @@ def test_the_map_commands_name_rename_forget_and_draw(cli, home, tmp_path):
     assert json.loads(cli("map", "forget", home, "rug", "--json").stdout)["keep_out"] == []
 
 
+@pytest.mark.slow
 def test_a_refused_edit_leaves_the_map_as_it_is(cli, home):
     before = home.read_bytes()
     for words, cause in [
@@ -125,6 +127,7 @@ def test_a_refused_edit_leaves_the_map_as_it_is(cli, home):
     assert home.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_the_robot_finds_itself_in_a_map_that_has_been_through_ros(cli, write):
     world = """
 rooms: [{name: a, x: [0, 4], y: [0, 3]}]

@@ -82,6 +82,7 @@ def test_a_worn_robot_reports_a_pose_that_drifts_and_jumps_with_the_base_lagging
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_drift_and_jumps_move_neither_the_pose_nor_what_is_remembered(seed):
     bench = furnished_bench(robot_condition="worn", seed=seed)
     bench.call("look_around")
@@ -111,6 +112,7 @@ def test_it_notices_being_carried_and_goes_on_from_there(to):
     assert bench.mock.pose.distance_to(1.2, -0.5) < 0.1
 
 
+@pytest.mark.slow
 def test_carried_to_where_every_way_looks_the_same_it_says_that_it_is_lost(bench):
     bench.call("look_around")
     bench.mock.carry_to(0.9, 0.6, 0.7)
@@ -146,6 +148,7 @@ def test_relocalising_takes_any_lidar(beams, spread):
     assert is_within(relocaliser.pose, truth, 0.05, 0.02)
 
 
+@pytest.mark.slow
 def test_it_starts_anywhere_in_a_saved_map(home_map, write, tmp_path):
     tree = "sim: {expect: {near: sofa, seen: fridge}}\ndo: [recall: {target: sofa, into: it}, go_to: $it, go_home]"
     copy = shutil.copy(home_map, tmp_path)
@@ -162,6 +165,7 @@ def test_the_judge_allows_for_a_new_map_in_another_frame(write):
     assert (report.sim.expected, math.dist(report.result.centre[:2], (0.5, 1.5)) > 1) == (True, True)
 
 
+@pytest.mark.slow
 def test_the_map_of_another_home_is_refused_and_left_alone(cli, home_map, write, tmp_path):
     copy = shutil.copy(home_map, tmp_path)
     done = cli("run", "look_around", "--world", write(OTHER_HOME, "world.yaml"), "--map", copy)

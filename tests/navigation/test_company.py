@@ -72,6 +72,7 @@ def test_an_old_sighting_is_only_a_hint_and_nobody_is_on_the_floor(bench):
     assert bench.ctx.memory.objects.seen_at(person) > 130
 
 
+@pytest.mark.slow
 def test_it_does_not_hail_yesterdays_person(write, tmp_path):
     path = tmp_path / "home.npz"
     bt_stretch.run("look_around", world=write(ROOMS + "people: [{at: [3, 2.4]}]", "then.yaml"), map=path)
@@ -79,6 +80,7 @@ def test_it_does_not_hail_yesterdays_person(write, tmp_path):
     assert (report.reason, report.said) == ("not_found", [])
 
 
+@pytest.mark.slow
 def test_it_asks_someone_in_a_door_to_let_it_past(write):
     world = write(ROOMS + "people: [{at: [4, 1.5], facing: 180}]", "world.yaml")
     report = bt_stretch.run(write("do: [go_to: {target: {x: 5.2, y: 1.5}}]"), world=world)

@@ -65,6 +65,7 @@ def test_it_keeps_clear_of_a_table_top_that_the_lidar_cannot_see():
 
 
 @pytest.mark.parametrize(("door", "reason"), [(0.8, ""), (0.56, ""), (0.4, "no_path")])
+@pytest.mark.slow
 def test_a_door_must_fit_the_base(door, reason):
     bench = Bench(room=5)
     for side in (-1, 1):

@@ -63,6 +63,7 @@ def test_a_stop_still_stops_while_a_question_is_open(text, sender, outcome):
     assert [name for name, did in happened.items() if did] == [outcome]
 
 
+@pytest.mark.slow
 def test_answers_come_from_the_flag_and_from_a_pipe(cli, write):
     run = ("run", write(DRINK), "--world", BESIDE, "--json")
     assert json.loads(cli(*run, "--answer", "tea", input="").stdout)["result"] == "tea"

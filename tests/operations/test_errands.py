@@ -43,6 +43,7 @@ def flat(tmp_path, monkeypatch):
     return bench
 
 
+@pytest.mark.slow
 def test_it_explores_for_a_room_and_finds_things_by_where_they_are(flat):
     assert (flat.call("go_to", target="The Kitchen").status, flat.mock.pose.x > 0.95) == ("success", True)
     assert flat.call("room_of").result == "kitchen"
@@ -55,6 +56,7 @@ def test_it_explores_for_a_room_and_finds_things_by_where_they_are(flat):
     assert flat.call("go_to", target="bathroom").reason == "not_found"
 
 
+@pytest.mark.slow
 def test_questions_about_rooms(flat):
     def answer(question):
         return flat.call("eqa", question=question, scan=False).result.answer
@@ -65,6 +67,7 @@ def test_questions_about_rooms(flat):
     assert answer("Is there a saxophone in the living room?") == "no"
 
 
+@pytest.mark.slow
 def test_an_opening_that_it_cannot_pass_is_something_unseen(flat):
     flat.mock.add("shoe", 0.6, 0, size=(0.1, 0.26, 0.09))
     flat.mock.add("apple", 0.9, 1.9, size=(0.08, 0.08, 0.08))
@@ -135,6 +138,7 @@ def test_a_patrol_reports_what_is_new_and_gone_and_nothing_else(bench):
     assert bench.call("patrol", places=["post", "moon"]).reason == "unknown_place"
 
 
+@pytest.mark.slow
 def test_it_gets_near_someone_whom_it_cannot_reach_and_tells_them():
     bench = Bench(room=5, holding=True)
     bench.mock.add(None, 1.2, 0, size=(1.0, 5.0, 0.5))

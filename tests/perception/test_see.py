@@ -110,6 +110,7 @@ def test_wrong_depth_is_refused(tmp_path, depth, cause):
         (["--perception", "labels"], "no model that looks at pictures"),
     ],
 )
+@pytest.mark.slow
 def test_wrong_options_are_refused(cli, tmp_path, arguments, cause):
     marked().save(tmp_path / "a.png")
     result = cli("see", "a.png", *arguments)

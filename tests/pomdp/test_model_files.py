@@ -256,6 +256,7 @@ def test_arrays_are_checked(change, cause):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.slow
 def test_a_damaged_file_is_refused_or_can_be_played(write, seed):
     dice, dense = random.Random(seed), random_model(seed)
     junk = [

@@ -51,6 +51,7 @@ def test_readers_and_belief_agree_with_dense_arrays(write, seed, source):
 
 @pytest.mark.parametrize("lower", ["auto", "trivial", "rollout"])
 @pytest.mark.parametrize("seed", SEEDS[:12])
+@pytest.mark.slow
 def test_the_search_finds_the_value_and_action_of_expectimax(write, form, seed, lower):
     dense = random_model(seed, horizon=3)
     model = load_model(write(dense.text, "model"))
@@ -74,6 +75,7 @@ def test_the_bounds_enclose_the_true_value(write, seed, lower):
 
 @pytest.mark.parametrize("lower", ["auto", "trivial", "blind", "rollout"])
 @pytest.mark.parametrize("seed", SEEDS[:8])
+@pytest.mark.slow
 def test_without_a_discount_the_depth_is_the_horizon(write, form, seed, lower):
     dense = random_model(seed, discount=1)
     model, cancelled = load_model(write(dense.text, "model")), Cancellation()
@@ -96,6 +98,7 @@ def test_without_a_discount_a_reward_is_not_put_off(form, depth, lower):
 
 
 @pytest.mark.parametrize("seed", range(10))
+@pytest.mark.slow
 def test_on_tiger_it_follows_the_exact_policy(seed):
     """Open a door once the tiger has been heard twice more behind the other."""
     agent, dice, lead = Agent(load_model("tiger"), trials=2000, seed=seed), np.random.default_rng(seed), 0

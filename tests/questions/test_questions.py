@@ -70,6 +70,7 @@ def test_what_is_in_sight_is_answered_at_once_with_its_picture(home):
     assert ((red > 2 * green) & (red > 2 * blue)).sum() > 10
 
 
+@pytest.mark.slow
 def test_no_and_counts_wait_for_the_whole_search_which_then_lasts(home):
     count = home.ask("How many cups are there?")
     assert (count["answer"], count["search"]["more_to_explore"], count["rounds"] > 2) == ("2", False, True)
@@ -83,17 +84,20 @@ def test_no_and_counts_wait_for_the_whole_search_which_then_lasts(home):
 @pytest.mark.parametrize(
     ("budget", "cause"), [({"rounds": 1}, "all of my 1 rounds"), ({"metres": 0.3}, "as far as I may")]
 )
+@pytest.mark.slow
 def test_out_of_budget_it_does_not_know_and_says_why(home, budget, cause):
     answer = home.ask("Is there a banana?", **budget)
     assert (answer["answer"], answer["confident"], answer["report"].reason) == ("unknown", False, "unsure")
     assert (cause in answer["report"].said[0], home.ctx.robot.odometer < 0.6) == (True, True)
 
 
+@pytest.mark.slow
 def test_a_way_that_was_blocked_earlier_is_tried_again(home):
     home.ctx.search.dead_ends += [(x / 2, y / 2) for x in range(-5, 0) for y in range(-5, 6)]
     assert home.ask("Is there a blue cup?")["answer"] == "yes"
 
 
+@pytest.mark.slow
 def test_an_old_sighting_is_looked_at_again(home):
     assert home.ask("Where is the red cup?")["answer"] == "on the table"
     home.mock.remove("cup")
@@ -117,6 +121,7 @@ def test_a_model_gets_the_pictures_in_their_colours_and_answers_a_choice(home):
 @pytest.mark.parametrize(
     ("question", "reply"), [("Is there a unicorn?", says("No.", 1.0, [])), ("Cat home?", says("B", 1.0, unseen=True))]
 )
+@pytest.mark.slow
 def test_a_models_no_is_not_believed_before_the_search_is_complete(home, question, reply):
     with scripted(reply) as server:
         answer = home.ask(question, server)
@@ -142,6 +147,7 @@ def test_a_model_that_cites_an_old_picture_gets_a_new_one(home):
         (says("red", 0.2), "nowhere else to look", 1),
     ],
 )
+@pytest.mark.slow
 def test_a_bad_reply_is_retried_and_the_robot_does_not_wander(home, reply, cause, calls):
     with scripted(reply) as server:
         answer = home.ask("What shade is the cup?", server)
@@ -171,12 +177,14 @@ def test_a_target_that_cannot_be_reached_is_given_up(home):
     assert (answer["confident"], answer["rounds"] <= 4, home.ctx.robot.odometer < 0.5) == (False, True, True)
 
 
+@pytest.mark.slow
 def test_calls_can_be_capped(cli):
     with scripted(says("no", 1.0, [])) as server:
         result = cli("ask", "Is there a cat?", "-N", "--json", "--max-calls", 1, *server.flags, input="")
     assert ("cap of 1 calls" in json.loads(result.stdout)["sentence"], len(server.requests)) == (True, 1)
 
 
+@pytest.mark.slow
 def test_ask_takes_stretch_ais_flags_and_lines(cli, tmp_path, monkeypatch):
     pytest.importorskip("rerun")
     typed = "\nis there a PERSON??\r\nWhy is the sky blue?\n"

@@ -12,6 +12,7 @@ def findings(result):
     return {line["check"]: line for line in map(json.loads, result.stdout.splitlines())}
 
 
+@pytest.mark.slow
 def test_doctor_names_a_dead_wrist_a_frozen_camera_and_a_late_lidar(cli):
     with served() as robot:
         robot.simulation.faults.drop_wrist()
@@ -23,6 +24,7 @@ def test_doctor_names_a_dead_wrist_a_frozen_camera_and_a_late_lidar(cli):
     assert result.returncode == 3
 
 
+@pytest.mark.slow
 def test_calibration_asks_first_and_is_then_used(cli, tmp_path):
     with served(holding=None) as robot:
         before = robot.simulation.motors.targets
@@ -37,6 +39,7 @@ def test_calibration_asks_first_and_is_then_used(cli, tmp_path):
             bt_stretch.run("handover", **robot.address)
 
 
+@pytest.mark.slow
 def test_calibration_leaves_a_held_thing_alone(cli, tmp_path):
     with served() as robot:
         result = cli("doctor", "--calibrate", "--yes", *robot.flags)
@@ -45,6 +48,7 @@ def test_calibration_leaves_a_held_thing_alone(cli, tmp_path):
     assert not list(tmp_path.glob("config/**/*.json"))
 
 
+@pytest.mark.slow
 def test_a_repeated_picture_under_a_new_pose_is_not_used(write):
     tree = write("do: [move_head: {pan: -1}, take_picture]")
     with served() as robot:
@@ -53,6 +57,7 @@ def test_a_repeated_picture_under_a_new_pose_is_not_used(write):
     assert (report.reason, "head camera is frozen" in report.message) == ("unavailable", True)
 
 
+@pytest.mark.slow
 def test_a_late_scan_is_not_driven_on(write):
     with served() as robot:
         robot.simulation.faults.delay_lidar()

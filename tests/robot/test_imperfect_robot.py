@@ -27,6 +27,7 @@ def test_an_unknown_condition_is_refused():
 
 
 @on_many_robots
+@pytest.mark.slow
 def test_air_and_a_thin_thing_read_rightly_through_the_back_off(condition, seed):
     bench = Bench(robot_condition=condition, seed=seed)
     assert bench.run("do: [open_gripper, close_gripper, is_empty, wait: 15, is_empty, open_gripper]").reason == ""
@@ -182,6 +183,7 @@ def test_an_object_lost_on_the_way_is_not_taken_for_an_empty_gripper(at):
 
 
 @pytest.mark.parametrize("release", ["despot", "pull"])
+@pytest.mark.slow
 def test_an_object_that_is_pulled_from_the_fingers_is_handed_over(release):
     bench = Bench(holding=True, robot_condition="worn")
     bench.mock.add("person", 0, -1.3)

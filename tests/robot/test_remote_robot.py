@@ -66,6 +66,7 @@ def test_the_handover_succeeds_over_a_poor_network(cli):
     assert (verdict["expected"], verdict["drops"], verdict["collisions"]) == (True, 0, 0)
 
 
+@pytest.mark.slow
 def test_releasing_the_run_stop_resumes_nothing(write):
     with served() as server:
         report = run_while(
@@ -88,6 +89,7 @@ def test_releasing_the_run_stop_resumes_nothing(write):
         ("lidar", "lidar"),
     ],
 )
+@pytest.mark.slow
 def test_a_fault_ends_the_run_and_says_what_to_do(write, monkeypatch, fault, cause):
     with served() as server:
         working = publishing.surroundings
@@ -129,6 +131,7 @@ def test_an_unfit_or_absent_robot_is_exit_3_before_anything_moves(cli, write, mo
     assert "no robot answers" in refusal(server, "explore")
 
 
+@pytest.mark.slow
 def test_doctor_moves_nothing_and_copes_without_a_gripper_camera(cli, write):
     with served(gripper_camera=False) as server:
         before = server.simulation.motors.targets
@@ -140,6 +143,7 @@ def test_doctor_moves_nothing_and_copes_without_a_gripper_camera(cli, write):
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.slow
 def test_the_base_stops_when_the_client_is_stopped_or_killed(write, number):
     with served() as server:
         with subprocess.Popen([sys.executable, "-m", "bt_stretch", "run", write(SPIN), *server.flags]) as client:
@@ -220,6 +224,7 @@ def test_a_damaged_pickle_is_read_or_refused():
     assert refused > 2500
 
 
+@pytest.mark.slow
 def test_holding_keeps_the_squeeze_when_the_effort_does_not_show_it(write, monkeypatch):
     honest = publishing.state_message
     monkeypatch.setattr(publishing, "state_message", lambda *parts: honest(*parts) | {"joint_efforts": np.zeros(11)})
@@ -228,6 +233,7 @@ def test_holding_keeps_the_squeeze_when_the_effort_does_not_show_it(write, monke
         assert server.simulation.motors.targets.gripper == -0.3
 
 
+@pytest.mark.slow
 def test_the_arm_is_stopped_when_another_program_cuts_in(write):
     with served() as server, commanding(server) as send:
 

@@ -62,6 +62,7 @@ def rig(request):
         yield rig
 
 
+@pytest.mark.slow
 def test_each_joint_arrives_and_the_grip_is_kept(rig):
     robot = rig.robot
     targets = {"lift": 0.66, "arm": 0.08, "wrist_yaw": 0.4, "wrist_pitch": -0.5, "wrist_roll": -0.3, "head_pan": -1.0}
@@ -75,6 +76,7 @@ def test_each_joint_arrives_and_the_grip_is_kept(rig):
     assert not robot.is_holding
 
 
+@pytest.mark.slow
 def test_a_cancelled_motion_stops_and_spares_the_others(rig):
     robot = rig.robot
     lift, arm = robot.move_joints(lift=1.1), robot.move_joints(arm=0.2)
@@ -86,6 +88,7 @@ def test_a_cancelled_motion_stops_and_spares_the_others(rig):
     assert robot.is_holding
 
 
+@pytest.mark.slow
 def test_the_base_stops_before_the_robot_speaks_or_moves_a_joint(rig):
     robot, start = rig.robot, rig.robot.pose
     with robot.drive() as drive:
@@ -105,6 +108,7 @@ def test_the_base_stops_before_the_robot_speaks_or_moves_a_joint(rig):
     assert not motors.moving
 
 
+@pytest.mark.slow
 def test_the_sensors_agree_on_where_the_room_is(rig):
     robot = rig.robot
     rig.finish(robot.move_joints(head_tilt=-0.3))

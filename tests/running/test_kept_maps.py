@@ -81,6 +81,7 @@ def test_a_run_killed_at_once_leaves_a_map_that_opens(cli, command, path):
 
 
 @pytest.mark.parametrize("second", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.slow
 def test_a_second_signal_does_not_cut_the_save_short(cli, command, path, second):
     done = cli(*command(f"[look_around, signal_each_save: {second.value}, wait: 5]"), "--json")
     assert (done.returncode, json.loads(done.stdout)["status"]) == (130, "interrupted")
@@ -131,6 +132,7 @@ def test_a_map_that_has_not_changed_is_not_written_again_and_again(run, path):
     assert written[0] == written[1]
 
 
+@pytest.mark.slow
 def test_a_full_disk_warns_once_and_keeps_the_old_map(cli, command, run, path):
     def fill_the_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
@@ -159,6 +161,7 @@ def test_a_save_waits_for_the_job_that_an_interruption_left_behind(run, path):
     assert labels_in(path) == set()
 
 
+@pytest.mark.slow
 def test_replay_repeats_a_run_from_the_map_that_it_began_with(cli, command, tmp_path, path):
     arguments = command("[fallback: [recall: sofa, sequence: [look_around, fail: new_here]]]")
     first, second = (cli(*arguments, "--json", "--record", folder).stdout for folder in "ab")

@@ -54,6 +54,7 @@ def run_with_pause(tree, is_time, seconds=20, stop_in_it=False, params=None, **o
 
 
 @pytest.mark.parametrize("at", [0.2, 1.4, 2.5, 6, 9, 12, 15, 18, 21])
+@pytest.mark.slow
 def test_it_rests_at_any_moment_and_then_ends_as_it_would_have(write, at):
     steps = "move_arm: {lift: 0.9, extension: 0.1}, say: Hello, stow_arm, turn: 1, drive: 0.6"
     tree = write(f"do: [timeout: {{seconds: 60, do: [{steps}]}}]")
@@ -70,6 +71,7 @@ def test_a_stop_in_a_pause_sets_nothing_moving_again(write):
     assert Resumed() not in events
 
 
+@pytest.mark.slow
 def test_the_handover_does_not_let_go_on_what_it_knew_before_a_pause():
     warning = Said("I am about to let go.")
     _, events, _ = run_with_pause("handover", lambda run, events: warning in events, params={"release": "timer"})

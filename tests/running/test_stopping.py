@@ -80,6 +80,7 @@ def test_the_handover_can_be_stopped_at_every_tick(shard):
 
 
 @pytest.mark.parametrize("seconds", [0.3, 7.7, 21.5, 27.0, 38.5, 43.0, 46.0])
+@pytest.mark.slow
 def test_the_handover_can_be_stopped_in_the_simulator(write, seconds):
     world = """
         rooms: [{name: room, x: [0, 4], y: [0, 3]}]
@@ -99,6 +100,7 @@ def test_the_handover_can_be_stopped_in_the_simulator(write, seconds):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_signal_stops_the_run(write, number):
     tree = write("sim: {holding: red cup}\ndo: [repeat: {do: [turn: 3]}]")
     command = [sys.executable, "-m", "bt_stretch", "run", tree, "--json", "--speed", "5"]

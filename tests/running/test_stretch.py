@@ -156,6 +156,7 @@ def test_a_fault_that_lasts_ends_each_run_and_one_that_is_over_ends_none():
         until(lambda: stretch.run("wait", params={"seconds": 0.2}).status == "success")
 
 
+@pytest.mark.slow
 def test_what_one_run_saw_answers_a_later_question(stretch, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     stretch.run("look_around")
@@ -170,6 +171,7 @@ def test_a_plug_in_sees_with_the_configured_detector(write):
     assert bt_stretch.run(tree, behaviours=[labels_in_view], world=BESIDE, perception="none").result == []
 
 
+@pytest.mark.slow
 def test_two_hundred_runs_leave_nothing_behind(stretch):
     def twenty_runs():
         for _ in range(10):
@@ -188,12 +190,14 @@ def test_two_hundred_runs_leave_nothing_behind(stretch):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 def test_one_node_runs_from_the_command_line(cli):
     assert "Hello" in cli("run", "say", "--set", "text=Hello", "--world", BESIDE).stdout
     assert (refused := cli("run", "say")).returncode == 2
     assert "--set text=" in refused.stderr
 
 
+@pytest.mark.slow
 def test_render_folds_subtrees(cli):
     alone, one_deep = (cli("render", "handover", "--depth", depth).stdout for depth in (0, 1))
     assert ("go_to $person …" in alone, "travel" in alone) == (True, False)

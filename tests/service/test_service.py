@@ -55,6 +55,7 @@ def refusal(service, status, path="runs", **body):
     return "\n".join(response.json()["errors"])
 
 
+@pytest.mark.slow
 def test_each_kind_of_run_is_carried_out_and_recorded(service, cli):
     assert service.run(tree="say", params={"text": "It costs $5."})["report"]["said"] == ["It costs $5."]
     assert service.run(request="Nod")["plan"][-1] == "nod_head"
@@ -153,6 +154,7 @@ def test_events_come_live(service):
     assert [event["text"] for event in events if event["event"] == "said"] == ["Two\nlines"]
 
 
+@pytest.mark.slow
 def test_an_edit_is_taken_up_and_a_broken_one_leaves_the_old_tree(service):
     file = service.folder / "trees/greet.yaml"
     file.write_text("llm: true\nbrings: []\ndo: [say: Second]")
@@ -171,6 +173,7 @@ def test_an_edit_is_taken_up_and_a_broken_one_leaves_the_old_tree(service):
     assert service.get("state")["problems"] == []
 
 
+@pytest.mark.slow
 def test_every_route_needs_the_token_and_other_sites_are_refused(service):
     paths = service.http.get("openapi.json").json()["paths"]
     routes = [(method, re.sub(r"{\w+}", "0", path)) for path, methods in paths.items() for method in methods]
@@ -183,6 +186,7 @@ def test_every_route_needs_the_token_and_other_sites_are_refused(service):
     assert service.http.get("api/state", headers={"Origin": service.url.rstrip("/")}).status_code == 200
 
 
+@pytest.mark.slow
 def test_the_token_is_in_no_log_and_no_recording(tmp_path):
     other = "given-as-a-flag-0123456"
     with service_process(tmp_path, *FAST, "--record", "runs", "--token", other) as service:
@@ -192,6 +196,7 @@ def test_the_token_is_in_no_log_and_no_recording(tmp_path):
     assert [file for file in tmp_path.rglob("*") if file.is_file() and other.encode() in file.read_bytes()] == []
 
 
+@pytest.mark.slow
 def test_a_token_is_made_only_on_a_terminal(cli, monkeypatch):
     monkeypatch.delenv("BT_STRETCH_TOKEN", raising=False)
     done = cli("serve", "--port", 0)
@@ -206,6 +211,7 @@ def test_a_token_is_made_only_on_a_terminal(cli, monkeypatch):
         assert (state.json()["status"], process.wait(60)) == ("idle", 0)
 
 
+@pytest.mark.slow
 def test_size_and_rate_are_limited_but_a_stop_never_is(service):
     assert "100,000 bytes" in refusal(service, 413, source="#" * 100_001)
     unannounced = service.http.post("api/runs", content=(b" " * 50_001 for _ in range(2)))
@@ -222,6 +228,7 @@ def test_size_and_rate_are_limited_but_a_stop_never_is(service):
     time.sleep(3)  # for the allowance to fill again
 
 
+@pytest.mark.slow
 def test_after_a_kill_the_map_and_the_past_runs_are_whole(tmp_path, cli):
     flags = (*FAST, "--map", "home.npz", "--record", "runs")
     with service_process(tmp_path, *flags) as service:
@@ -245,6 +252,7 @@ def test_after_a_kill_the_map_and_the_past_runs_are_whole(tmp_path, cli):
     assert "Success" in cli("replay", tmp_path / "runs" / looked["id"]).stdout
 
 
+@pytest.mark.slow
 def test_past_runs_stay_within_their_size_and_other_files_are_left_alone(tmp_path):
     (tmp_path / "runs").mkdir()
     (tmp_path / "runs/mine.json").write_text("{}")

@@ -133,6 +133,7 @@ def test_a_model_may_be_among_the_assets_but_not_behind_a_link(world, tmp_path, 
         ("lying", "{kind: bed, at: [2.9, 2.5]}", 0.72),
     ],
 )
+@pytest.mark.slow
 def test_people_sit_and_lie_on_what_is_there_and_take_a_cup(write, posture, furniture, top):
     things = f"things: [{{kind: cup, name: red cup, at: [0.5, 3]}}, {furniture}]\n"
     path = write(f"{ROOM}{things}people: [{{at: [2.9, 2.5], facing: 180, posture: {posture}}}]", "world.yaml")

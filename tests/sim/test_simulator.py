@@ -23,6 +23,7 @@ def room(write):
     return write(ROOM, "room.yaml")
 
 
+@pytest.mark.slow
 def test_the_default_handover_succeeds_and_repeats():
     first = bt_stretch.run("handover")
     assert (first.status, first.sim.expected, first.sim.person_holds) == ("success", True, ["red cup"])
@@ -32,12 +33,14 @@ def test_the_default_handover_succeeds_and_repeats():
 
 @pytest.mark.parametrize("release", ["despot", "pull"])
 @pytest.mark.parametrize("person", ["attentive", "slow", "distracted", "bumps"])
+@pytest.mark.slow
 def test_a_willing_person_gets_the_cup(room, person, release):
     report = bt_stretch.run("handover", params={"release": release}, world=room, person=person)
     assert (report.status, report.sim.expected, report.sim.drops) == ("success", True, 0)
 
 
 @pytest.mark.parametrize(("person", "reason"), [("leaves", "give_up"), ("refuses", "give_up"), ("none", "not_found")])
+@pytest.mark.slow
 def test_otherwise_the_robot_keeps_it(room, person, reason):
     report = bt_stretch.run("handover", world=room, person=person)
     assert (report.reason, report.sim.holding, report.sim.collisions) == (reason, "red cup", 0)
@@ -49,12 +52,14 @@ def test_the_robot_and_the_judge_both_catch_the_timer_dropping_the_cup(room):
     assert "fell" in report.said[-1]
 
 
+@pytest.mark.slow
 def test_only_the_timer_runs_with_an_empty_gripper(room):
     assert bt_stretch.run("handover", world=room, holding="none").reason == "empty_gripper"
     assert bt_stretch.run("handover", params={"release": "timer"}, world=room, holding="none").status == "success"
 
 
 @pytest.mark.parametrize("thing", ["toy chicken", "hand sanitizer", "apple"])
+@pytest.mark.slow
 def test_other_things_can_be_handed_over(write, thing):
     world = write(ROOM + f"  - {{kind: {thing}, at: [3, 2]}}", "room.yaml")
     assert bt_stretch.run("handover", world=world, holding=thing).sim.expected

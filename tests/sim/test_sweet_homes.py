@@ -90,6 +90,7 @@ def test_a_model_is_turned_and_mirrored(home, more, back):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_a_seed_stocks_the_home_with_things_that_stay_where_they_are_put(home, seed):
     path = home(FLAT + piece("Rug", 500, 200, (200, 200, 0)))
     world = load_world(path, seed)
@@ -105,6 +106,7 @@ def test_a_seed_stocks_the_home_with_things_that_stay_where_they_are_put(home, s
     assert not {other for mine, other in physics.touched if mine in physics.robot_bodies} - physics.robot_bodies
 
 
+@pytest.mark.slow
 def test_a_handover_in_a_home_with_a_cellar_says_what_it_left_out(home, cli):
     path = home(LEVELS + FLAT + room("Store", [(0, 0), (900, 0), (0, 900)], "level='b'"))
     result = cli("run", "handover", "--world", path, "--json")
@@ -169,6 +171,7 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("cause", REFUSED)
+@pytest.mark.slow
 def test_a_bad_home_is_refused_under_a_cap_on_memory(tmp_path, cli, cause):
     REFUSED[cause](tmp_path / "home.sh3d")
     capped = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))}
@@ -178,6 +181,7 @@ def test_a_bad_home_is_refused_under_a_cap_on_memory(tmp_path, cli, cause):
 
 
 @given(st.data())
+@pytest.mark.slow
 def test_any_value_in_any_attribute_gives_a_home_or_a_refusal(tmp_path_factory, data):
     body = FLAT + piece("Lamp", 500, 90, more="pitch='1' roll='1' elevation='5' color='FF0000FF' modelRotation=''")
     values = [match.span(1) for match in re.finditer("='([^']*)'", body)]
@@ -187,7 +191,9 @@ def test_any_value_in_any_attribute_gives_a_home_or_a_refusal(tmp_path_factory, 
     with contextlib.suppress(BadInput):
         world = read_sweet_home(path)
         assert np.isfinite(Physics(world).scene().scan(Pose(2, -2))).all()
-        assert TrueFloor(world).clearance.max() > 0.5
+        if TrueFloor(world).clearance.max() < 0.5:  # a wall may be so thick that it fills the home
+            with pytest.raises(BadInput, match="no free floor"):
+                load_world(path, 0)
 
 
 @given(st.floats(0, 0.999), st.binary(min_size=1, max_size=4))
@@ -201,6 +207,7 @@ def test_damage_anywhere_gives_a_home_or_a_refusal(tmp_path_factory, where, dama
         assert len(read_sweet_home(path).rooms) == 2
 
 
+@pytest.mark.slow
 def test_sim_show_draws_it_from_above_and_as_the_head_sees_it(home, cli, tmp_path):
     for name, flags in (("above.png", []), ("view.png", ["--view"])):
         assert cli("sim", "show", "--world", home(), "-o", name, *flags).returncode == 0

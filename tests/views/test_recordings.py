@@ -41,6 +41,7 @@ def column(rows, name):
     return [value for row in having for value in row[name]]
 
 
+@pytest.mark.slow
 def test_replay_names_the_chain_to_the_failure_and_a_command_that_repeats_it(cli, write, tmp_path):
     write(FAILING, "my tree.yaml")
     write("do:\n  - wait: 1.5\n  - is_holding\n", "inner.yaml")
@@ -103,6 +104,7 @@ def test_replay_says_that_a_plugin_has_changed(cli, write):
     assert "skill.py has changed" in cli("replay", "r").stdout
 
 
+@pytest.mark.slow
 def test_a_conversation_is_repeated_with_its_settings(cli):
     cli("chat", "Nod", "--set", "seconds=5", "--dry-run", "--record", "r", "--world", BESIDE, input="")
     command = cli("replay", "r").stdout.splitlines()[-1]
@@ -181,6 +183,7 @@ def test_a_bad_viewer_stops_neither_the_robot_nor_the_file(cli, write, tmp_path,
     assert column(rrd_rows(tmp_path / "r.rrd")["/log/speech"], "TextLog:text") == ["“Done.”"]
 
 
+@pytest.mark.slow
 def test_the_rerun_file_holds_the_run_and_replay_gives_the_same(cli, tmp_path):
     pytest.importorskip("rerun")
     report = bt_stretch.run("fetch", record=tmp_path / "r", save_rerun=tmp_path / "live.rrd")
@@ -201,6 +204,7 @@ def test_the_rerun_file_holds_the_run_and_replay_gives_the_same(cli, tmp_path):
     assert roots == [("fetch", 0x46BEFF), ("fetch", 0x5ACD6E)]
 
 
+@pytest.mark.slow
 def test_text_stays_text_in_replays_and_in_rerun(cli, write, tmp_path):
     tree = write("do: [fail: {message: " + json.dumps(HOSTILE) + "}]")
     cli("run", tree, "--record", "r")
