@@ -61,6 +61,7 @@ def _installed_from() -> str | None:
     if url.startswith("file:") and not Path(url2pathname(urlsplit(url).path)).exists():
         return None
     if repository := origin.get("vcs_info"):
+        url = url.replace("file:///", "file://localhost/")  # the pip of Python 3.11 wants a host in such an address
         return f"{repository['vcs']}+{url}@{repository['commit_id']}"
     return url or None
 
