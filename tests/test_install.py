@@ -77,10 +77,14 @@ def test_extras_that_include_others_never_ask_an_index_for_us():
             {"url": "https://example.org/bt.git", "vcs_info": {"vcs": "git", "commit_id": "abc"}},
             "bt-stretch[rerun] @ git+https://example.org/bt.git@abc",
         ),
+        (
+            {"url": ROOT.as_uri(), "vcs_info": {"vcs": "git", "commit_id": "abc"}},
+            f"bt-stretch[rerun] @ git+{ROOT.as_uri().replace('file://', 'file://localhost')}@abc",
+        ),
         ({"url": (ROOT / "gone.whl").as_uri(), "archive_info": {}}, ".[rerun],"),
         ({}, ".[rerun],"),
     ],
-    ids=["folder", "git", "deleted", "unrecorded"],
+    ids=["folder", "git", "local git", "deleted", "unrecorded"],
 )
 def test_an_installed_copy_names_where_it_came_from(tmp_path, origin, target):
     for folder in ("bt_stretch", "bt_stretch-0.1.0.dist-info"):

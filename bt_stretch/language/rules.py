@@ -239,7 +239,7 @@ class _Reader:
 
     def _putting(self, text: str) -> bool:
         if found := re.fullmatch(r"(?:put|set) (it|this|that) down", text):
-            self._hold(found[1])
+            self._hold_to_put(found[1])
             self._errand.set_down()
         elif found := re.fullmatch(r"(?:put|place|set|leave) (.+?) (?:down )?(?<! is )(in|into|on|onto) (.+)", text):
             is_plain = self._errand.held is not None or (
@@ -338,6 +338,13 @@ class _Reader:
             raise NotUnderstood("I do not know which of those is where.")
         errand.hold([self._thing(choice) for choice in choices])
 
+    def _hold_to_put(self, phrase: str) -> None:
+        """To put "it" somewhere is about the load, whatever an earlier request spoke of."""
+        errand = self._errand
+        is_the_load = phrase in _PRONOUNS and errand.held is not None and errand.subject == errand.first_subject
+        if not is_the_load:
+            self._hold(phrase)
+
     def _move(self, phrase: str, preposition: str, destination: str) -> None:
         if (place := self._names.place(destination)) and not preposition.startswith("on"):
             self._hold(phrase)
@@ -347,5 +354,5 @@ class _Reader:
         is_in_a_thing = receptacle.in_ and not self._names.place(receptacle.in_)
         if receptacle.on or is_in_a_thing:  # as in "put the cup on the table in the basket"
             raise NotUnderstood("I do not know which of those says where it is, and which where it goes.")
-        self._hold(phrase)
+        self._hold_to_put(phrase)
         self._errand.place(preposition, receptacle)

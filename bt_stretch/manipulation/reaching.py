@@ -144,6 +144,8 @@ def find_stance(
     planner: Planner, points: Array, fits: Callable[[Pose, Array], bool], avoid: Sequence[Pose] = ()
 ) -> tuple[Pose, Array] | None:
     """The best reachable place from which one of the points `fits`, with that point."""
+    if not len(points):
+        return None
     places, costs = planner.places()
     low, high = points[:, :2].min(axis=0) - FURTHEST, points[:, :2].max(axis=0) + FURTHEST
     near = ((places > low) & (places < high)).all(axis=1)

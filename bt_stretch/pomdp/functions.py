@@ -90,7 +90,8 @@ def blaming(where: str) -> Iterator[None]:
     except BadInput:
         raise
     except SyntaxError as error:
-        raise BadInput(f"{error.filename}:{error.lineno}: SyntaxError: {error.msg}") from error
+        place = f"{error.filename}:{error.lineno}" if error.lineno else where
+        raise BadInput(f"{place}: SyntaxError: {error.msg}") from error
     except (Exception, SystemExit) as error:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if _may_be_the_models(frame.filename)]
         own = [frame for frame in frames if frame.filename == frames[0].filename]  # and not a library's that it calls

@@ -123,6 +123,8 @@ def test_rules_know_the_robots_state():
     assert by_rules("Find the apple and put it in the basket", held=()) == "declined"
     placing = [{"go_to": "kitchen"}, find("table", in_="kitchen"), {"place": "$found"}]
     assert by_rules("Go to the kitchen and put it on the table", held=("cup",)) == placing
+    assert by_rules("Put it on the table", held=("cup",), subject="basket") == [{"place": "table"}]
+    assert by_rules("Bring it to me", held=("cup",), subject="apple") == "declined"
     assert by_rules("Go home", stowed=False) == ["stow_arm", "go_home"]
 
 

@@ -9,7 +9,7 @@ from urchin import URDF
 
 import bt_stretch
 from bt_stretch.errors import BadInput, Failed
-from bt_stretch.manipulation.reaching import Reach, heading_for, joints_for
+from bt_stretch.manipulation.reaching import Reach, find_stance, heading_for, joints_for
 from bt_stretch.manipulation.spots import find_spots
 from bt_stretch.robot.kinematics import Joints, Pose, grasp_pose, solve_arm
 from bt_stretch.running.options import Options
@@ -220,3 +220,7 @@ def test_a_flat_top_is_no_basket_whatever_the_detector_calls_it(bench, label, ha
     bench.mock.add(label, 1.2, 0, size=(0.5, 0.5, 0.45))
     thing = bench.call("find", target=label).result
     assert (find_spots(bench.ctx.memory, thing) is not None) == has_spots
+
+
+def test_there_is_no_stance_for_no_point():
+    assert find_stance(None, np.empty((0, 3)), lambda base, point: True) is None
