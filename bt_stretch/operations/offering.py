@@ -51,10 +51,15 @@ MOST_SIDES = 2  # from which it looks for which way they face
 @behaviour(brings=())
 def posture_of(ctx: Context, person: Thing) -> Steps[Posture]:
     """Whether someone is standing, seated or lying. Unless they plainly stand, the head first looks above them."""
-    judge = partial(_posture, ctx, person)
-    if (yield from with_memory(ctx, judge, "looking at the person")) == "standing":
+    if (yield from with_memory(ctx, partial(_posture, ctx, person), "looking at the person")) == "standing":
         return "standing"
-    yield from view_of(ctx, Place(person.x, person.y, person.top))
+    view = yield from view_of(ctx, Place(person.x, person.y, person.top))
+
+    def judge() -> Posture:
+        """Someone who has been seen to walk is left out of the map, so only the picture has their head."""
+        around = np.vstack([ctx.memory.occupancy.solid.points, view.surface[0]])
+        return posture_in(ctx.memory.objects.points_of(person), around)
+
     return (yield from with_memory(ctx, judge, "looking at the person"))
 
 
