@@ -155,4 +155,4 @@ def _escaped(text: str) -> str:
     """So that Discord shows it as it is: without markup, and without mentions, which begin with @ or <."""
     lines = "\n".join(map(printable, text.splitlines()))
     without_markup = discord.utils.escape_markdown(lines, ignore_links=False)
-    return without_markup.replace("@", "@\u200b").replace("<", "\\<")
+    return str(without_markup.replace("@", "@\u200b").replace("<", "\\<"))

@@ -60,7 +60,8 @@ def shares_of(weights: Mapping[Any, float]) -> NDArray[np.float64]:
     are_numbers = all(isinstance(value, int | float | np.number) and 0 <= value < math.inf for value in values)
     if not are_numbers or not 0 < sum(values) < math.inf:
         raise BadInput("a belief maps states to weights, which are 0 or more and not all 0")
-    return np.array(values, float) / float(sum(values))
+    shares: NDArray[np.float64] = np.array(values, float) / sum(values)
+    return shares
 
 
 class TableTracker:
