@@ -10,7 +10,7 @@ from typing import Any
 
 from bt_stretch.context import Context
 from bt_stretch.engine.behaviours import name_of
-from bt_stretch.engine.clock import VirtualClock
+from bt_stretch.engine.clock import ROUNDING, VirtualClock
 from bt_stretch.engine.loader import build, check_text, require_arguments
 from bt_stretch.engine.registry import Plugin
 from bt_stretch.engine.syntax import Call, Word
@@ -79,7 +79,7 @@ class Bench:
 
     def after(self, seconds: float, action: Callable[[], object]) -> None:
         """Call `action` between two ticks, this long from now."""
-        self._clock.actions.append((self._clock.now() + seconds - 1e-9, action))
+        self._clock.actions.append((self._clock.now() + seconds - ROUNDING, action))
 
     def interrupt(self) -> None:
         """Stop the run, as Ctrl-C does."""

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from collections.abc import Iterator
 
+from bt_stretch.engine.contracts import CLAIMS
+
 HEADINGS = {"tree": "Trees", "behaviour": "Behaviours", "instant": "Instant behaviours", "control": "Control words"}
 
 
@@ -19,7 +21,7 @@ def lines() -> Iterator[str]:
         yield f"\n## {heading}\n\n| Node | Does | Parameters | Contract |\n|---|---|---|---|"
         for node in (node for node in nodes if node["kind"] == kind):
             parameters = "<br>".join(f"`{name}`: {text}" for name, text in node["parameters"].items())
-            contract = [f"{part} {', '.join(node[part])}" for part in ("needs", "brings", "leaves") if part in node]
+            contract = [f"{part} {', '.join(node[part])}" for part in CLAIMS if part in node]
             contract += ["LLM"] if node["llm"] else []
             yield f"| `{node['name']}` | {node['summary']} | {parameters} | {'<br>'.join(contract)} |"
 

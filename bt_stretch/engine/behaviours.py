@@ -51,29 +51,23 @@ def behaviour(
     `needs`, `brings` (on success) and `leaves` (on failure) name conditions such as "holding". `llm` offers the node
     to language models: True, or a mapping with the `params` that they may set and some `examples`.
     """
-
-    def mark(marked: F) -> F:
-        setattr(marked, _MARK, (needs, brings, leaves, llm))
-        return marked
-
+    mark: Callable[[F], F] = _marking(_MARK, (needs, brings, leaves, llm))
     return mark if target is None else mark(target)
 
 
 def uses(*resources: str) -> Callable[[F], F]:
     """Name what is slow to make ready, so that it is done before the first tick, and not on first use."""
-
-    def mark(marked: F) -> F:
-        setattr(marked, _USES, frozenset(resources))
-        return marked
-
-    return mark
+    return _marking(_USES, frozenset(resources))
 
 
 def gives_one_of(parameter: str) -> Callable[[F], F]:
     """Say that the result is an item of this list, so that a `switch` on it can be checked."""
+    return _marking(_ONE_OF, parameter)
 
+
+def _marking(attribute: str, value: object) -> Callable[[F], F]:
     def mark(marked: F) -> F:
-        setattr(marked, _ONE_OF, parameter)
+        setattr(marked, attribute, value)
         return marked
 
     return mark

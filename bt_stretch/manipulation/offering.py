@@ -220,8 +220,10 @@ class Offer:
         """Whether a lump of its colour and size is aloft where there was air, and something else that is new touches
         it. The size tells it from a sleeve of the same colour."""
         before = self._before
-        looks = (_as_seen(before) or _as_picked_up(before, self._held)) if before else None
-        if before is None or looks is None:
+        if before is None:
+            return False
+        looks = _as_seen(before) or _as_picked_up(before, self._held)
+        if looks is None:
             return False
         largest = looks.extent + UNSEEN_PART
         if looks.has_sleeve_like_it:
